@@ -1,0 +1,80 @@
+"""What is measured. Each case is source text, which a worker process or TorchScript can compile."""
+
+import dataclasses
+import enum
+
+
+class Kind(enum.StrEnum):
+    SINGLE = "single"
+    MIN_DIM = "min(dim)"
+    CHAIN = "chain"
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """`expression` is over the tensors of `worker.make_inputs`, their size `n` and `device`."""
+
+    name: str
+    kind: Kind
+    expression: str
+
+
+_SINGLES = {
+    "neg": "torch.negative(x)",
+    "abs": "x.abs()",
+    "exp": "x.exp()",
+    "log": "y.log()",
+    "sqrt": "y.sqrt()",
+    "sin": "x.sin()",
+    "cos": "x.cos()",
+    "tanh": "x.tanh()",
+    "sigmoid": "x.sigmoid()",
+    "relu": "x.relu()",
+    "isfinite": "x.isfinite()",
+    "isnan": "x.isnan()",
+    "isinf": "x.isinf()",
+    "add": "x + y",
+    "sub": "x - y",
+    "mul": "x * y",
+    "div": "x / y",
+    "pow": "y.pow(x)",
+    "minimum": "torch.minimum(x, y)",
+    "maximum": "torch.maximum(x, y)",
+    "eq": "x == y",
+    "ne": "x != y",
+    "lt": "x < y",
+    "le": "x <= y",
+    "gt": "x > y",
+    "ge": "x >= y",
+    "clamp": "x.clamp(-1.0, 1.0)",
+    "where": "torch.where(mask, x, y)",
+    "linspace": "torch.linspace(-1.0, 3.0, n, device=device)",
+    "arange": "torch.arange(n, dtype=torch.float32, device=device)",
+    "fill": "out.fill_(1.5)",
+    "min": "x.min()",
+    "max": "x.max()",
+    "amin": "x.amin(0)",
+    "amax": "x.amax(1)",
+    "argmin": "x.argmin()",
+    "argmax": "x.argmax(1)",
+    "sum": "y.sum()",
+    "mean": "y.mean(0)",
+    "max_dim1": "x.max(1)",
+}
+_MIN_DIMS = {"min_dim0": "x.min(0)", "min_dim1": "x.min(1)"}
+# The number in a name is how many operators the chain has.
+_CHAINS = {
+    "gelu_9": "0.5 * x * (1 + (0.79788456 * (x + 0.044715 * x * x * x)).tanh())",
+    "polynomial_10": "((((0.1 * x + 0.2) * x - 0.3) * x + 0.4) * x - 0.5) * x + 0.6",
+    "adam_step_12": (
+        "z - 0.01 * (0.9 * z + 0.1 * x) / ((0.999 * y + 0.001 * x * x).sqrt() + 1e-8)"
+    ),
+    "gate_8": "torch.where(x > z, torch.minimum(-x, x * x + 1), (y * z).sigmoid())",
+    "loss_mean_9": "(0.5 * ((x - z) * (x - z) / y + y.log())).abs().mean()",
+}
+
+CASES = [
+    Case(name, kind, expression)
+    for kind, table in {Kind.SINGLE: _SINGLES, Kind.MIN_DIM: _MIN_DIMS, Kind.CHAIN: _CHAINS}.items()
+    for name, expression in table.items()
+]

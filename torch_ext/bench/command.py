@@ -1,0 +1,132 @@
+"""The benchmark's command line."""
+
+import argparse
+import contextlib
+import dataclasses
+import fnmatch
+import json
+import sys
+from pathlib import Path
+
+import torch
+
+from torch_ext.bench.cases import CASES, Case, Kind
+from torch_ext.bench.goals import GOAL_SIZE
+from torch_ext.bench.measure import measure
+from torch_ext.bench.peers import EXT, PEERS_OF_TARGET, Peer, PeerError, PeerProcess
+from torch_ext.bench.report import Report, cpu_name
+from torch_ext.bench.text import format_size, parse_size
+
+DEFAULT_SIZES = {"host": [64, 64 << 10, 1 << 20, GOAL_SIZE["host"]], "cuda": [GOAL_SIZE["cuda"]]}
+
+
+def cases_matching(pattern: str) -> list[Case]:
+    cases = [case for case in CASES if pattern == case.kind or fnmatch.fnmatch(case.name, pattern)]
+    if not cases:
+        names = ", ".join(case.name for case in CASES)
+        raise argparse.ArgumentTypeError(f"no case matches {pattern!r}; there are: {names}")
+    return cases
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m torch_ext bench",
+        description="Times the device beside PyTorch's own backends, and prints Markdown tables. "
+        "Fails if the device gives a wrong result, but not if it misses a goal.",
+    )
+    parser.add_argument(
+        "--cases",
+        nargs="+",
+        type=cases_matching,
+        default=[CASES],
+        metavar="CASE",
+        help=f"names, patterns such as 'min*', or kinds: {', '.join(Kind)} (default: all)",
+    )
+    parser.add_argument(
+        "--sizes",
+        nargs="+",
+        type=parse_size,
+        metavar="SIZE",
+        help="element counts (default: 64 64K 1M 16M on the host target, 64M on cuda)",
+    )
+    parser.add_argument(
+        "--peers",
+        nargs="*",
+        choices=sorted({peer.name for peers in PEERS_OF_TARGET.values() for peer in peers}),
+        help="whom to compare with (default: all that suit the target)",
+    )
+    parser.add_argument("--rounds", type=count, default=7, help="timings a median is taken of")
+    parser.add_argument("--threads", type=count, default=torch.get_num_threads(), help="for all")
+    parser.add_argument(
+        "--compile-all",
+        action="store_true",
+        help="torch.compile takes seconds for each case and size, so by default it gets chains "
+        "at every size and the other cases only at the largest",
+    )
+    parser.add_argument("--strict", action="store_true", help="also fail if a peer cannot start")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    return parser.parse_args(argv)
+
+
+def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Report:
+    processes: dict[Peer, PeerProcess] = {}
+
+    def start(peer: Peer) -> dict[str, str]:
+        process = cleanup.enter_context(contextlib.closing(PeerProcess(peer)))
+        facts: dict[str, str] = process.ask("start", device=peer.device, threads=options.threads)
+        if peer.compiled:
+            process.ask("check_compiler")
+        processes[peer] = process
+        return facts
+
+    device = start(EXT)
+    report = Report(
+        target=device["target"],
+        device_name=device["device_name"],
+        cpu_name=cpu_name(),
+        torch_version=torch.__version__,
+        threads=options.threads,
+        rounds=options.rounds,
+    )
+    suitable = {peer.name: peer for peer in PEERS_OF_TARGET[report.target]}
+    for name in dict.fromkeys(suitable if options.peers is None else options.peers):
+        try:
+            if name not in suitable:
+                raise PeerError(f"it is no peer of the {report.target} target")
+            start(suitable[name])
+            report.peers.append(suitable[name])
+        except PeerError as error:
+            report.unavailable[name] = str(error)
+
+    sizes = sorted(set(options.sizes or DEFAULT_SIZES[report.target]))
+    cases = [case for case in CASES if any(case in chosen for chosen in options.cases)]
+    eager = {peer: process for peer, process in processes.items() if not peer.compiled}
+    for size in sizes:
+        print(f"Measuring at {format_size(size)} elements", file=sys.stderr)
+        for case in cases:
+            compiles = options.compile_all or case.kind == Kind.CHAIN or size == sizes[-1]
+            report.rows.append(
+                measure(case, size, processes if compiles else eager, options.rounds)
+            )
+    return report
+
+
+def main(argv: list[str]) -> int:
+    options = parse(argv)
+    try:
+        with contextlib.ExitStack() as cleanup:
+            report = run(options, cleanup)
+    except PeerError as error:
+        print(f"The device could not start: {error}", file=sys.stderr)
+        return 1
+    print(report.markdown())
+    if options.json:
+        options.json.write_text(json.dumps(dataclasses.asdict(report), indent=1) + "\n")
+    device_failed = any(EXT.name in row.failures for row in report.rows)
+    return int(device_failed or (options.strict and bool(report.unavailable)))

@@ -1,0 +1,33 @@
+"""The speeds that each target is meant to reach, in float32."""
+
+import dataclasses
+
+from torch_ext.bench.cases import Kind
+from torch_ext.bench.peers import COPY, CPU_TUNED, CUDA, CUDA_COMPILE, Peer
+
+
+@dataclasses.dataclass(frozen=True)
+class Goal:
+    """Every case of this kind reaches this `Row.ratio` against the peer."""
+
+    kind: Kind
+    peer: Peer
+    ratio: float
+
+
+GOAL_SIZE = {"host": 16 << 20, "cuda": 64 << 20}
+GOALS = {
+    "host": [
+        Goal(Kind.SINGLE, CPU_TUNED, 0.9),
+        Goal(Kind.MIN_DIM, CPU_TUNED, 1.5),
+        Goal(Kind.CHAIN, CPU_TUNED, 2.5),
+    ],
+    "cuda": [
+        Goal(Kind.SINGLE, COPY, 0.9),
+        Goal(Kind.SINGLE, CUDA, 1.0),
+        Goal(Kind.MIN_DIM, COPY, 0.9),
+        Goal(Kind.MIN_DIM, CUDA, 1.0),
+        Goal(Kind.CHAIN, CUDA, 3.0),
+        Goal(Kind.CHAIN, CUDA_COMPILE, 1.0),
+    ],
+}

@@ -1,0 +1,106 @@
+"""A run's results, as Markdown."""
+
+import dataclasses
+import platform
+import re
+from pathlib import Path
+
+from torch_ext.bench.cases import CASES
+from torch_ext.bench.goals import GOAL_SIZE, GOALS, Goal
+from torch_ext.bench.measure import Row
+from torch_ext.bench.peers import COPY, EXT, Peer
+from torch_ext.bench.text import format_seconds, format_size, table
+
+
+def cpu_name() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else platform.machine()
+
+
+@dataclasses.dataclass
+class Report:
+    target: str
+    device_name: str
+    cpu_name: str
+    torch_version: str
+    threads: int
+    rounds: int
+    peers: list[Peer] = dataclasses.field(default_factory=list)
+    # Peers that could not start, with the reason.
+    unavailable: dict[str, str] = dataclasses.field(default_factory=dict)
+    rows: list[Row] = dataclasses.field(default_factory=list)
+
+    def markdown(self) -> str:
+        sizes = sorted({row.size for row in self.rows})
+        sections = [self._setup(), *map(self._timings, sizes), self._failures(), self._goals()]
+        return "\n\n".join(filter(None, sections))
+
+    def _setup(self) -> str:
+        return "\n".join(
+            [
+                f"- Device: {self.device_name} (target `{self.target}`)",
+                f"- CPU: {self.cpu_name}, {self.threads} threads; PyTorch {self.torch_version}",
+                f"- float32; medians of {self.rounds} interleaved rounds; every call is waited for",
+                "- `vs` is the peer's time over ours, so above 1 is faster; `-` was not measured",
+                *(f"- `{peer.name}`: {peer.description}" for peer in self.peers),
+                *(f"- `{name}` could not run: {why}" for name, why in self.unavailable.items()),
+            ]
+        )
+
+    def _timings(self, size: int) -> str:
+        header = [
+            "case",
+            *(peer.name for peer in [EXT, *self.peers]),
+            *("of copy bandwidth" if peer == COPY else f"vs {peer.name}" for peer in self.peers),
+        ]
+        rows = [
+            [
+                row.case.name,
+                *(_time_cell(row, peer) for peer in [EXT, *self.peers]),
+                *(_ratio_cell(row.ratio(peer)) for peer in self.peers),
+            ]
+            for row in self.rows
+            if row.size == size
+        ]
+        return f"### {format_size(size)} elements\n\n{table(header, rows)}"
+
+    def _failures(self) -> str:
+        lines = [
+            f"- `{peer}`, {row.case.name} at {format_size(row.size)}: {why}"
+            for row in self.rows
+            for peer, why in row.failures.items()
+        ]
+        return "\n".join(["### Failures\n", *lines]) if lines else ""
+
+    def _goals(self) -> str:
+        rows = [
+            [goal.kind, f"{goal.ratio}x {goal.peer.name}", *self._judge(goal)]
+            for goal in GOALS[self.target]
+        ]
+        title = f"### Goals at {format_size(GOAL_SIZE[self.target])} elements"
+        return f"{title}\n\n{table(['cases', 'goal', 'measured', 'verdict'], rows)}"
+
+    def _judge(self, goal: Goal) -> list[str]:
+        ratios = {
+            row.case.name: ratio
+            for row in self.rows
+            if (row.case.kind, row.size) == (goal.kind, GOAL_SIZE[self.target])
+            and (ratio := row.ratio(goal.peer)) is not None
+        }
+        if not ratios:
+            return ["-", "not measured"]
+        span = f"{_ratio_cell(min(ratios.values()))} to {_ratio_cell(max(ratios.values()))}"
+        missed = [name for name, ratio in ratios.items() if ratio < goal.ratio]
+        total = sum(case.kind == goal.kind for case in CASES)
+        verdict = f"met by {len(ratios) - len(missed)} of {total}"
+        return [span, f"{verdict}; missed by {', '.join(missed)}" if missed else verdict]
+
+
+def _time_cell(row: Row, peer: Peer) -> str:
+    if peer.name in row.failures:
+        return "failed"
+    return format_seconds(row.seconds[peer.name]) if peer.name in row.seconds else "-"
+
+
+def _ratio_cell(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.2f}x"

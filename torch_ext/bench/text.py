@@ -1,0 +1,28 @@
+"""Sizes, times and tables as people read and write them."""
+
+from collections.abc import Sequence
+
+_SIZE_UNITS = {"M": 1 << 20, "K": 1 << 10, "": 1}
+
+
+def parse_size(text: str) -> int:
+    digits = text.rstrip("KMkm")
+    unit = text.removeprefix(digits).upper()
+    if unit not in _SIZE_UNITS or int(digits) < 1:
+        raise ValueError(f"not a size: {text}")
+    return int(digits) * _SIZE_UNITS[unit]
+
+
+def format_size(size: int) -> str:
+    return next(f"{size // unit}{name}" for name, unit in _SIZE_UNITS.items() if size % unit == 0)
+
+
+def format_seconds(seconds: float) -> str:
+    return f"{seconds * 1e6:.1f} us" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A Markdown table whose columns also line up in a terminal."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * width for width in widths], *rows]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -1,0 +1,136 @@
+"""One peer's process: answers each JSON line on stdin with one on stdout.
+
+It is started by path and imports nothing from its package, because importing torch_ext makes
+"ext" the process's accelerator, and the other peers must run as they would without it.
+"""
+
+import importlib
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+# Long enough to hide the clock, short enough that peers take turns often.
+BATCH_SECONDS = 0.005
+
+
+def make_inputs(size: int, device: str) -> dict[str, torch.Tensor]:
+    """Nearly square matrices, the same on every device. `y` is positive; `out` may be written."""
+    rows = next(rows for rows in range(math.isqrt(size), 0, -1) if size % rows == 0)
+    generator = torch.Generator().manual_seed(0)
+    x, y, z, out = (torch.rand(rows, size // rows, generator=generator) for _ in range(4))
+    inputs = {"x": 4 * x - 2, "y": y + 0.5, "z": 4 * z - 2, "mask": out < 0.5, "out": out}
+    return {name: tensor.to(device) for name, tensor in inputs.items()}
+
+
+def bind(
+    expression: str, inputs: dict[str, torch.Tensor]
+) -> tuple[Callable[..., Any], list[torch.Tensor]]:
+    """Makes the expression a function of the inputs that it uses, and returns those too."""
+    names = [name for name in compile(expression, "<case>", "eval").co_names if name in inputs]
+    x = inputs["x"]
+    scope = {"__name__": "case", "torch": torch, "n": x.numel(), "device": x.device}
+    return eval(f"lambda {', '.join(names)}: {expression}", scope), [inputs[name] for name in names]
+
+
+def evaluate(expression: str, inputs: dict[str, torch.Tensor]) -> Any:
+    function, arguments = bind(expression, inputs)
+    return function(*arguments)
+
+
+def tensors_of(result: Any) -> list[torch.Tensor]:
+    return [result] if isinstance(result, torch.Tensor) else list(result)
+
+
+def matches(result: Any, expected: Any) -> bool:
+    """Whether a result equals CPU's within torch.testing's default tolerances."""
+    try:
+        torch.testing.assert_close(tensors_of(result), tensors_of(expected), check_device=False)
+    except AssertionError:
+        return False
+    return True
+
+
+def seconds_per_call(
+    function: Callable[..., Any], arguments: list[torch.Tensor], device: str, calls: int
+) -> float:
+    synchronize = (lambda: None) if device == "cpu" else getattr(torch, device).synchronize
+    start = time.perf_counter()
+    for _ in range(calls):
+        # "ext" never computes a result that has died, so each lives until it is complete.
+        result = function(*arguments)
+        synchronize()
+        del result
+    return (time.perf_counter() - start) / calls
+
+
+class Worker:
+    """Each public method is a request."""
+
+    def start(self, device: str, threads: int) -> dict[str, str]:
+        torch.set_num_threads(threads)
+        self.device = device
+        self.size = 0
+        if device == "ext":
+            importlib.import_module("torch_ext")
+            ext = torch.get_device_module(device)
+            return {"target": ext.target(), "device_name": ext.get_device_name()}
+        if device == "cuda" and not torch.cuda.is_available():
+            raise RuntimeError(f"PyTorch {torch.__version__} has no usable torch.cuda")
+        return {}
+
+    def check_compiler(self) -> None:
+        from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+        if self.device == "cpu" and not pick_vec_isa():
+            raise RuntimeError("torch.compile found no SIMD instruction set, and would run scalar")
+        torch.compile(lambda x: x + 1)(torch.ones(8, device=self.device))
+
+    def prepare(self, expression: str, size: int, compiled: bool, checked: bool) -> dict[str, Any]:
+        if size != self.size:
+            self.inputs = make_inputs(size, self.device)
+            self.cpu_inputs = make_inputs(size, "cpu") if checked else {}
+            self.size = size
+        self.function, self.arguments = bind(expression, self.inputs)
+        if compiled:
+            self.function = torch.compile(self.function, fullgraph=True, dynamic=False)
+        result = self.function(*self.arguments)
+        touched = {id(tensor): tensor.nbytes for tensor in self.arguments + tensors_of(result)}
+        return {
+            "correct": not checked or matches(result, evaluate(expression, self.cpu_inputs)),
+            "bytes_moved": sum(touched.values()),
+        }
+
+    def warm_up(self) -> None:
+        self.calls = 1
+        while self.measure() * self.calls < BATCH_SECONDS:
+            self.calls *= 2
+
+    def measure(self) -> float:
+        if self.calls > 1:
+            # Short calls would feel the threads waking and the caches that other peers emptied.
+            seconds_per_call(self.function, self.arguments, self.device, self.calls)
+        return seconds_per_call(self.function, self.arguments, self.device, self.calls)
+
+
+def serve() -> None:
+    # Whatever libraries print goes to stderr, clear of the replies.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    worker = Worker()
+    for line in sys.stdin:
+        request, arguments = json.loads(line)
+        try:
+            reply = {"value": getattr(worker, request)(**arguments)}
+        except Exception as error:
+            reply = {"error": f"{type(error).__name__}: {error}".splitlines()[0]}
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    serve()
