@@ -1,0 +1,177 @@
+#include "machine/warp.h"
+
+#include <algorithm>
+#include <string>
+
+#include "machine/block.h"
+#include "text.h"
+
+namespace sim {
+namespace {
+
+constexpr uint32_t kNowhere = ~uint32_t{0};
+
+std::string triple(const Dim3& point) {
+  return text("(", point[0], ",", point[1], ",", point[2], ")");
+}
+
+Lanes broadcast(uint64_t value) {
+  Lanes lanes;
+  lanes.fill(value);
+  return lanes;
+}
+
+}  // namespace
+
+Warp::Warp(Block& block)
+    : block_(block),
+      kernel_(block.launch.kernel),
+      registers_(kernel_.slot_count, broadcast(kPoisonWord)),
+      local_memory_(kernel_.local_bytes * kWarpSize) {
+  for (const auto& [slot, value] : kernel_.constants) {
+    registers_[slot].fill(value);
+  }
+}
+
+void Warp::start(uint32_t first_thread) {
+  const uint32_t lanes = std::min<uint32_t>(block_.threads - first_thread, kWarpSize);
+  first_thread_ = first_thread;
+  live_ = kAllLanes >> (kWarpSize - lanes);
+  counters_.fill(0);
+  std::fill(local_memory_.begin(), local_memory_.end(), kPoisonByte);
+
+  Position position{block_.launch.grid_size, block_.launch.block_size, block_.index, 0};
+  for (const auto& [slot, read] : kernel_.special_registers) {
+    for (const int lane : LanesOf{live_}) {
+      position.thread = thread(lane);
+      registers_[slot][lane] = read(position);
+    }
+  }
+}
+
+void Warp::run() {
+  while (const Mask runnable = live_ & ~at_barrier_ & ~at_collective_) {
+    run_lowest_path(runnable);
+  }
+  if (at_collective_ != 0) {
+    const int lane = first_lane(at_collective_);
+    fault(next_instruction(lane), lane, Status::LaunchFailed,
+          "divergent warp: lanes named in the mask never reach the instruction");
+  }
+}
+
+void Warp::leave_barrier() {
+  for (const int lane : LanesOf{at_barrier_}) {
+    ++counters_[lane];
+  }
+  at_barrier_ = 0;
+}
+
+void Warp::fault(const Instruction& instruction, int lane, Status status,
+                 std::string_view what) const {
+  const Dim3 thread_index = coordinates(thread(lane), block_.launch.block_size);
+  throw Fault(status, text("kernel ", kernel_.name, ": ", what, "; block ", triple(block_.index),
+                           ", thread ", triple(thread_index), ", PTX line ", instruction.line));
+}
+
+// Running whichever lanes are furthest behind makes those that diverged meet again.
+void Warp::run_lowest_path(Mask runnable) {
+  uint32_t lowest = kNowhere;
+  for (const int lane : LanesOf{runnable}) {
+    lowest = std::min(lowest, counters_[lane]);
+  }
+  Mask active = 0;
+  uint32_t rejoin = kNowhere;
+  for (const int lane : LanesOf{runnable}) {
+    if (counters_[lane] == lowest) {
+      active |= lane_bit(lane);
+    } else {
+      rejoin = std::min(rejoin, counters_[lane]);
+    }
+  }
+  run_path(lowest, active, rejoin);
+}
+
+// Runs lanes together until they split, wait, exit, or get to where others are, at `rejoin`.
+void Warp::run_path(uint32_t counter, Mask active, uint32_t rejoin) {
+  const Instruction* code = kernel_.code.data();
+  while (counter < rejoin) {
+    const Instruction& instruction = code[counter];
+    switch (instruction.flow) {
+      case Flow::Next:
+        instruction.execute(*this, instruction, active);
+        ++counter;
+        break;
+      case Flow::Jump:
+        counter = instruction.immediate;
+        break;
+      case Flow::BranchIf:
+      case Flow::BranchUnless: {
+        const Mask taking = taking_branch(instruction, active);
+        if (taking != 0 && taking != active) {
+          suspend(taking, instruction.immediate);
+          suspend(active & ~taking, counter + 1);
+          return;
+        }
+        counter = taking != 0 ? instruction.immediate : counter + 1;
+        break;
+      }
+      case Flow::Collective: {
+        for (const int lane : LanesOf{at_collective_}) {
+          active |= counters_[lane] == counter ? lane_bit(lane) : 0;
+        }
+        const Mask ready = ready_for_collective(instruction, active);
+        suspend(active & ~ready, counter);
+        at_collective_ = (at_collective_ | active) & ~ready;
+        if (ready == 0) {
+          return;
+        }
+        active = ready;
+        instruction.execute(*this, instruction, active);
+        ++counter;
+        break;
+      }
+      case Flow::Barrier:
+        suspend(active, counter);
+        at_barrier_ |= active;
+        return;
+      case Flow::Exit:
+        live_ &= ~active;
+        at_collective_ = 0;  // Exited lanes are not waited for, so those waiting try again.
+        return;
+    }
+  }
+  suspend(active, counter);
+}
+
+Mask Warp::taking_branch(const Instruction& branch, Mask active) const {
+  const Lanes& predicate = registers_[branch.slots[0]];
+  Mask is_true = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    is_true |= static_cast<Mask>(predicate[lane] & 1) << lane;
+  }
+  return active & (branch.flow == Flow::BranchIf ? is_true : ~is_true);
+}
+
+Mask Warp::ready_for_collective(const Instruction& collective, Mask arrived) const {
+  Mask ready = 0;
+  for (const int lane : LanesOf{arrived}) {
+    const Mask members = registers_[collective.members][lane];
+    if ((members & lane_bit(lane)) == 0) {
+      fault(collective, lane, Status::IllegalInstruction,
+            text("the mask ", hex(members), " leaves out the lane that uses it"));
+    }
+    if ((members & live_ & ~arrived) == 0) {
+      ready |= lane_bit(lane);
+    }
+  }
+  return ready;
+}
+
+void Warp::suspend(Mask lanes, uint32_t counter) {
+  for (const int lane : LanesOf{lanes}) {
+    counters_[lane] = counter;
+  }
+}
+
+}  // namespace sim
