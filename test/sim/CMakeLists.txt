@@ -9,11 +9,22 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-file(GLOB sources CONFIGURE_DEPENDS driver/*.cpp isa/*.cpp machine/*.cpp ptx/*.cpp)
-add_library(cuda SHARED ${sources})
+# Optimizing the driver would only lengthen the build. It is linked last, so that the linker keeps
+# the optimized copy of any inline function that it shares with the interpreter.
+file(GLOB interpreter_sources CONFIGURE_DEPENDS isa/*.cpp machine/*.cpp ptx/*.cpp)
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)
+set_source_files_properties(${interpreter_sources} PROPERTIES COMPILE_OPTIONS -O2)
+add_library(cuda SHARED ${interpreter_sources} ${driver_sources})
 set_target_properties(cuda PROPERTIES SUFFIX .so.1)
 target_include_directories(cuda PRIVATE .)
-target_compile_options(cuda PRIVATE -O2 -Wall -Wextra -Werror)
+target_compile_options(cuda PRIVATE -Wall -Wextra -Werror)
 
 # PTX integers wrap, and each floating-point operation rounds once, in a mode chosen at run time.
 target_compile_options(cuda PRIVATE -fwrapv -ffp-contract=off -frounding-math -fno-math-errno)
+
+# Vector instructions and a hardware fused multiply-add change the speed, never a result.
+include(CheckCXXSourceRuns)
+check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v3\"); }" has_avx2)
+if(has_avx2)
+  target_compile_options(cuda PRIVATE -march=x86-64-v3)
+endif()

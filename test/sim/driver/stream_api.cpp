@@ -102,8 +102,9 @@ SIM_EXPORT Status cuEventElapsedTime(float* milliseconds, const Event* start_han
   });
 }
 
+// Destructors call this from any thread, and the event knows its context.
 SIM_EXPORT Status cuEventDestroy_v2(const Event* handle) {
-  return enter(__func__, Needs::Context,
+  return enter(__func__, Needs::Initialization,
                [&](Driver& driver) { driver.events.erase(&driver.event(handle)); });
 }
 

@@ -38,39 +38,38 @@ uint64_t to_bits(T value) {
   }
 }
 
-template <class Function, class Result, class... Sources, size_t... index>
-void for_active_lanes(Result (Function::*function)(Sources...) const, Warp& warp,
-                      const Instruction& instruction, Mask active, std::index_sequence<index...>) {
-  Lanes& results = warp[instruction.slots[0]];
-  const Lanes* sources[] = {&warp[instruction.slots[index + 1]]...};
-  for (const int lane : LanesOf{active}) {
-    const Result result = (Function{}.*function)(from_bits<Sources>((*sources[index])[lane])...);
-    results[lane] = to_bits(result);
-  }
-}
-
-template <class Function, class Result, class... Sources>
-constexpr size_t arity(Result (Function::*)(Sources...) const) {
-  return sizeof...(Sources);
-}
-
 // `function` is the call operator of a lambda without captures.
 template <auto function>
-[[gnu::flatten]] void execute_lanewise(Warp& warp, const Instruction& instruction, Mask active) {
-  for_active_lanes(function, warp, instruction, active,
-                   std::make_index_sequence<arity(function)>());
-}
+struct Lanewise;
+
+template <class Lambda, class Result, class... Sources,
+          Result (Lambda::*function)(Sources...) const>
+struct Lanewise<function> {
+  [[gnu::flatten]] static void execute(Warp& warp, const Instruction& instruction, Mask active) {
+    apply(warp, instruction, active, std::index_sequence_for<Sources...>());
+  }
+
+  template <size_t... index>
+  static void apply(Warp& warp, const Instruction& instruction, Mask active,
+                    std::index_sequence<index...>) {
+    Lanes& results = warp[instruction.slots[0]];
+    const Lanes* sources[] = {&warp[instruction.slots[index + 1]]...};
+    for_each_lane(active, [&](int lane) {
+      results[lane] = to_bits((Lambda{}.*function)(from_bits<Sources>((*sources[index])[lane])...));
+    });
+  }
+};
 
 template <class Function>
 Handler lanewise(Function) {
-  return execute_lanewise<&Function::operator()>;
+  return Lanewise<&Function::operator()>::execute;
 }
 
 // The rest take a lambda with one template parameter. They instantiate it for the C++ type that
 // matches `type`, or give null if they have none.
 template <class T, class Function>
 Handler lanewise_as(Function) {
-  return execute_lanewise<&Function::template operator()<T>>;
+  return Lanewise<&Function::template operator()<T>>::execute;
 }
 
 // For operations that ignore signedness.

@@ -19,11 +19,11 @@ void execute_load(Warp& warp, const Instruction& instruction, Mask active) {
       locate(warp, instruction, active, Access::Load, sizeof(T) * instruction.elements);
   for (int element = 0; element < instruction.elements; ++element) {
     Lanes& values = warp[instruction.slots[1 + element]];
-    for (const int lane : LanesOf{active}) {
+    for_each_lane(active, [&](int lane) {
       T value;
       std::memcpy(&value, locations[lane] + element * sizeof(T), sizeof(T));
       values[lane] = to_bits(value);
-    }
+    });
   }
 }
 

@@ -1,25 +1,30 @@
 #include "isa/special_registers.h"
 
+#include <numeric>
 #include <utility>
 
 namespace sim::isa {
 namespace {
 
 template <int axis>
-uint32_t thread_index(const Position& position) {
-  return coordinates(position.thread, position.block_size)[axis];
+void thread_index(const Position& position, Lanes& values) {
+  Dim3 thread = position.first_thread;
+  for (uint64_t& value : values) {
+    value = thread[axis];
+    for (int carry = 0; carry < 3 && ++thread[carry] == position.block_size[carry]; ++carry) {
+      thread[carry] = 0;
+    }
+  }
 }
 
 template <Dim3 Position::* field, int axis>
-uint32_t component(const Position& position) {
-  return (position.*field)[axis];
+void component(const Position& position, Lanes& values) {
+  values.fill((position.*field)[axis]);
 }
 
-uint32_t lane(const Position& position) { return position.thread % kWarpSize; }
+void lane_index(const Position&, Lanes& values) { std::iota(values.begin(), values.end(), 0); }
 
-uint32_t lower_lanes(const Position& position) { return lane_bit(lane(position)) - 1; }
-
-uint32_t warp_size(const Position&) { return kWarpSize; }
+void warp_size(const Position&, Lanes& values) { values.fill(kWarpSize); }
 
 constexpr std::pair<std::string_view, SpecialRegister> kSpecialRegisters[] = {
     {"%tid.x", thread_index<0>},
@@ -34,17 +39,16 @@ constexpr std::pair<std::string_view, SpecialRegister> kSpecialRegisters[] = {
     {"%nctaid.x", component<&Position::grid_size, 0>},
     {"%nctaid.y", component<&Position::grid_size, 1>},
     {"%nctaid.z", component<&Position::grid_size, 2>},
-    {"%laneid", lane},
-    {"%lanemask_lt", lower_lanes},
+    {"%laneid", lane_index},
     {"WARP_SZ", warp_size},
 };
 
 }  // namespace
 
 SpecialRegister special_register_named(std::string_view name) {
-  for (const auto& [candidate, read] : kSpecialRegisters) {
+  for (const auto& [candidate, fill] : kSpecialRegisters) {
     if (candidate == name) {
-      return read;
+      return fill;
     }
   }
   return nullptr;

@@ -118,17 +118,17 @@ Symbol Symbols::place(const ptx::Declaration& declaration) {
 }
 
 std::optional<Symbol> Symbols::special_register(std::string_view name) {
-  const SpecialRegister read = special_register_named(name);
-  if (read == nullptr) {
+  const SpecialRegister fill = special_register_named(name);
+  if (fill == nullptr) {
     return std::nullopt;
   }
   for (const auto& [slot, known] : kernel_.special_registers) {
-    if (known == read) {
+    if (known == fill) {
       return Symbol{Space::Register, slot};
     }
   }
   const Slot slot = new_slot();
-  kernel_.special_registers.emplace_back(slot, read);
+  kernel_.special_registers.emplace_back(slot, fill);
   return Symbol{Space::Register, slot};
 }
 

@@ -46,10 +46,42 @@ class Request {
         access_(access),
         bytes_(bytes) {}
 
+  // The usual cases, for all lanes at once: valid loads of parameters, and valid accesses that lie
+  // close together in one allocation. Declines anything else.
+  bool locate_together(const Lanes& addresses, Mask active, Locations& locations) {
+    uint64_t lowest = ~uint64_t{0};
+    uint64_t highest = 0;
+    uint64_t all_bits = 0;
+    for_each_lane(active, [&](int lane) {
+      lowest = std::min(lowest, addresses[lane]);
+      highest = std::max(highest, addresses[lane]);
+      all_bits |= addresses[lane];
+    });
+    if (highest - lowest > kCloseBytes || (all_bits & (bytes_ - 1)) != 0) {
+      return false;
+    }
+    const uint64_t span = highest - lowest + bytes_;
+    select(first_lane(active), lowest);
+
+    uint8_t* storage = nullptr;
+    if (space_ == Space::Parameter && access_ == Access::Load &&
+        address_ + span <= launch_.parameters.size()) {
+      storage = launch_.parameters.data() + address_;
+    } else if (space_ == Space::Global && find_allocation(span) && is_reachable()) {
+      storage = allocation_->storage(address_, span);
+      for (const int lane : LanesOf{active}) {
+        note_sector(addresses[lane]);
+      }
+    } else {
+      return false;
+    }
+    for_each_lane(active,
+                  [&](int lane) { locations[lane] = storage + (addresses[lane] - lowest); });
+    return true;
+  }
+
   uint8_t* locate(int lane, uint64_t address) {
-    lane_ = lane;
-    space_ = instruction_.space == Space::Generic ? space_of(address) : instruction_.space;
-    address_ = window_start(space_) == 0 ? address : address % kWindowBytes;
+    select(lane, address);
     if ((address_ & (bytes_ - 1)) != 0) {
       fail(Status::MisalignedAddress, "misaligned");
     }
@@ -84,6 +116,14 @@ class Request {
   }
 
  private:
+  static constexpr uint64_t kCloseBytes = 64 * 1024;
+
+  void select(int lane, uint64_t address) {
+    lane_ = lane;
+    space_ = instruction_.space == Space::Generic ? space_of(address) : instruction_.space;
+    address_ = window_start(space_) == 0 ? address : address % kWindowBytes;
+  }
+
   uint8_t* within(uint8_t* storage, uint64_t size) const {
     if (address_ + bytes_ > size) {
       fail(Status::IllegalAddress, "out-of-bounds");
@@ -92,22 +132,29 @@ class Request {
   }
 
   uint8_t* in_global_memory() {
-    if (allocation_ == nullptr || !allocation_->contains(address_, bytes_)) {
-      find_allocation();
+    if (!find_allocation(bytes_)) {
+      fail(Status::IllegalAddress, "out-of-bounds", launch_.memory.describe(address_));
     }
-    sectors_[global_lanes_++] = address_ / kSectorBytes;  // Being aligned, it lies in one sector.
+    if (!is_reachable()) {
+      fail(Status::IllegalAddress, "cross-device", launch_.memory.describe(address_));
+    }
+    note_sector(address_);
     return allocation_->storage(address_, bytes_);
   }
 
-  void find_allocation() {
-    allocation_ = launch_.memory.find(address_).get();
-    if (allocation_ == nullptr || !allocation_->contains(address_, bytes_)) {
-      fail(Status::IllegalAddress, "out-of-bounds", launch_.memory.describe(address_));
+  bool find_allocation(uint64_t bytes) {
+    if (allocation_ == nullptr || !allocation_->contains(address_, bytes)) {
+      allocation_ = launch_.memory.find(address_).get();
     }
-    if (allocation_->owner() != kHost && allocation_->owner() != launch_.device) {
-      fail(Status::IllegalAddress, "cross-device", launch_.memory.describe(address_));
-    }
+    return allocation_ != nullptr && allocation_->contains(address_, bytes);
   }
+
+  bool is_reachable() const {
+    return allocation_->owner() == kHost || allocation_->owner() == launch_.device;
+  }
+
+  // An aligned access lies in one sector.
+  void note_sector(uint64_t address) { sectors_[global_lanes_++] = address / kSectorBytes; }
 
   uint8_t* in_shared_memory() const {
     Block& block = warp_.block();
@@ -153,10 +200,15 @@ class Request {
 Locations locate(Warp& warp, const Instruction& instruction, Mask active, Access access,
                  uint64_t bytes) {
   Request request(warp, instruction, access, bytes);
-  const Lanes& bases = warp[instruction.slots[0]];
+  Lanes addresses = warp[instruction.slots[0]];
+  for (uint64_t& address : addresses) {
+    address += instruction.immediate;
+  }
   Locations locations;
-  for (const int lane : LanesOf{active}) {
-    locations[lane] = request.locate(lane, bases[lane] + instruction.immediate);
+  if (!request.locate_together(addresses, active, locations)) {
+    for (const int lane : LanesOf{active}) {
+      locations[lane] = request.locate(lane, addresses[lane]);
+    }
   }
   request.count_traffic();
   return locations;

@@ -50,15 +50,15 @@ struct Extent {
   uint64_t bytes;
 };
 
-// Where a thread is in its launch.
+// Where a warp is in its launch.
 struct Position {
   Dim3 grid_size;
   Dim3 block_size;
   Dim3 block;
-  uint32_t thread;  // Counted through the block.
+  Dim3 first_thread;
 };
 
-using SpecialRegister = uint32_t (*)(const Position&);
+using SpecialRegister = void (*)(const Position&, Lanes& values);
 
 struct Kernel {
   std::string name;

@@ -31,4 +31,19 @@ struct LanesOf {
   bool operator==(const LanesOf&) const = default;
 };
 
+// The same as a loop over LanesOf, but a whole warp gets one that the compiler can vectorize.
+// No lane may read from an array what another lane writes to it.
+[[gnu::always_inline]] inline void for_each_lane(Mask mask, auto visit) {
+  if (mask == kAllLanes) {
+#pragma GCC ivdep
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      visit(lane);
+    }
+  } else {
+    for (const int lane : LanesOf{mask}) {
+      visit(lane);
+    }
+  }
+}
+
 }  // namespace sim

@@ -32,8 +32,8 @@ class RaceDetector {
   using Time = uint64_t;
 
   struct Visit {
-    Time time = 0;
-    uint32_t thread = 0;
+    Time time : 48 = 0;
+    uint32_t thread : 16 = 0;
   };
 
   // Any number of threads may load, or update atomically, at once. Two of them are remembered:

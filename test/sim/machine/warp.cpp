@@ -40,12 +40,11 @@ void Warp::start(uint32_t first_thread) {
   counters_.fill(0);
   std::fill(local_memory_.begin(), local_memory_.end(), kPoisonByte);
 
-  Position position{block_.launch.grid_size, block_.launch.block_size, block_.index, 0};
-  for (const auto& [slot, read] : kernel_.special_registers) {
-    for (const int lane : LanesOf{live_}) {
-      position.thread = thread(lane);
-      registers_[slot][lane] = read(position);
-    }
+  const Launch& launch = block_.launch;
+  const Position position{launch.grid_size, launch.block_size, block_.index,
+                          coordinates(first_thread, launch.block_size)};
+  for (const auto& [slot, fill] : kernel_.special_registers) {
+    fill(position, registers_[slot]);
   }
 }
 
@@ -77,17 +76,12 @@ void Warp::fault(const Instruction& instruction, int lane, Status status,
 // Running whichever lanes are furthest behind makes those that diverged meet again.
 void Warp::run_lowest_path(Mask runnable) {
   uint32_t lowest = kNowhere;
-  for (const int lane : LanesOf{runnable}) {
-    lowest = std::min(lowest, counters_[lane]);
-  }
+  for_each_lane(runnable, [&](int lane) { lowest = std::min(lowest, counters_[lane]); });
   Mask active = 0;
+  for_each_lane(runnable, [&](int lane) { active |= Mask{counters_[lane] == lowest} << lane; });
   uint32_t rejoin = kNowhere;
-  for (const int lane : LanesOf{runnable}) {
-    if (counters_[lane] == lowest) {
-      active |= lane_bit(lane);
-    } else {
-      rejoin = std::min(rejoin, counters_[lane]);
-    }
+  for (const int lane : LanesOf{runnable & ~active}) {
+    rejoin = std::min(rejoin, counters_[lane]);
   }
   run_path(lowest, active, rejoin);
 }
@@ -169,9 +163,7 @@ Mask Warp::ready_for_collective(const Instruction& collective, Mask arrived) con
 }
 
 void Warp::suspend(Mask lanes, uint32_t counter) {
-  for (const int lane : LanesOf{lanes}) {
-    counters_[lane] = counter;
-  }
+  for_each_lane(lanes, [&](int lane) { counters_[lane] = counter; });
 }
 
 }  // namespace sim
