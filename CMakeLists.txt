@@ -1,0 +1,71 @@
+cmake_minimum_required(VERSION 3.24)
+project(torch_ext LANGUAGES CXX)
+
+option(EXT_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${EXT_WERROR})
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  # With paths relative to the source, another checkout reuses this one's objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
+foreach(dependency cuda openmp python torch)
+  include(third_party/${dependency}.cmake)
+endforeach()
+
+# A fused multiply-add across two operators would make fused results differ from unfused ones.
+add_compile_options(-ffp-contract=off -fno-semantic-interposition)
+# GCC 12 takes its own intrinsics and c10::SmallVector's inline storage for uninitialised.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+include_directories(csrc)
+
+file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/csrc
+     csrc/math/*.h csrc/targets/cuda/device/*.cuh)
+list(TRANSFORM device_headers PREPEND csrc/ OUTPUT_VARIABLE device_header_files)
+add_custom_command(
+  OUTPUT embedded_headers.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/csrc "-DHEADERS=${device_headers}"
+          -DOUTPUT=embedded_headers.cpp -P ${PROJECT_SOURCE_DIR}/csrc/targets/cuda/embed_headers.cmake
+  DEPENDS ${device_header_files} csrc/targets/cuda/embed_headers.cmake
+  VERBATIM)
+
+# The core knows no Python, so that a LibTorch program can link it.
+file(GLOB core_sources CONFIGURE_DEPENDS csrc/aten/*.cpp csrc/engine/*.cpp csrc/runtime/*.cpp
+     csrc/targets/*.cpp csrc/targets/cuda/*.cpp csrc/targets/host/*.cpp)
+add_library(torch_ext SHARED ${core_sources} embedded_headers.cpp)
+target_link_libraries(torch_ext PUBLIC torch::torch_cpu torch::c10 PRIVATE OpenMP::OpenMP_CXX cuda::loader)
+target_link_options(torch_ext PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+
+function(add_instruction_set name)
+  add_library(simd_${name} OBJECT csrc/targets/host/simd/tile_kernels.cpp)
+  target_compile_definitions(simd_${name} PRIVATE EXT_ISA=${name})
+  target_compile_options(simd_${name} PRIVATE -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
+  target_link_libraries(simd_${name} PRIVATE torch::c10)
+  target_link_libraries(torch_ext PRIVATE simd_${name})
+endfunction()
+
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 -mavx2 -mfma -mf16c)
+  add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mprefer-vector-width=512)
+endif()
+
+Python_add_library(_C MODULE WITH_SOABI csrc/python/module.cpp)
+target_link_libraries(_C PRIVATE torch_ext torch::torch_python)
+target_compile_options(_C PRIVATE -O1 -fvisibility=hidden)
+
+set_target_properties(torch_ext PROPERTIES INSTALL_RPATH "$ORIGIN/../../torch/lib")
+set_target_properties(_C PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+install(TARGETS torch_ext LIBRARY DESTINATION lib)
+install(TARGETS _C LIBRARY DESTINATION .)

@@ -1,0 +1,28 @@
+// ATen's dtypes and numbers in the engine's terms.
+#pragma once
+
+#include <ATen/core/TensorBase.h>
+#include <c10/core/Scalar.h>
+
+#include "targets/program.h"
+
+namespace ext::aten {
+
+// Whether kernels compute in this dtype. The others can be stored, copied and fall back.
+bool is_native(at::ScalarType type);
+DType to_dtype(at::ScalarType type);
+
+// The dtypes that an operator is defined for.
+enum class Dtypes { All, NoBool, NoFloating, Floating };
+
+// Throws what CPU's dispatch throws for a dtype that an operator lacks.
+void check_dtype(const char* op, Dtypes accepted, at::ScalarType type);
+
+// A number as the bits of a dtype. Throws if it does not fit, as CPU does for Scalar arguments.
+uint64_t checked_bits(const at::Scalar& number, at::ScalarType type);
+// The same conversion as a cast of a tensor's element: it wraps or overflows to infinity.
+uint64_t cast_bits(const at::Scalar& number, at::ScalarType type);
+// The value of a CPU tensor of one element.
+at::Scalar element_of(const at::TensorBase& tensor);
+
+}  // namespace ext::aten

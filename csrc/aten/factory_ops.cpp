@@ -1,0 +1,117 @@
+// Operators that write values without reading any: fill_, linspace and arange.
+#include <ATen/MemoryOverlap.h>
+#include <ATen/native/RangeUtils.h>
+#include <ATen/ops/scalar_tensor.h>
+
+#include "aten/define.h"
+#include "aten/work.h"
+
+namespace ext::aten {
+namespace {
+
+// Unlike other operators, fill_ accepts an expanded tensor.
+at::Tensor without_repeats(const at::Tensor& self) {
+  if (std::ranges::count(self.strides(), 0) == 0) {
+    return self;
+  }
+  at::DimVector sizes(self.sizes());
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    sizes[dim] = self.stride(dim) == 0 ? std::min<int64_t>(sizes[dim], 1) : sizes[dim];
+  }
+  return self.as_strided(sizes, self.strides());
+}
+
+at::Tensor& fill_with_tensor(at::Tensor& self, const at::Tensor& value) {
+  TORCH_CHECK(value.dim() == 0, "fill_ only supports 0-dimension value tensor but got tensor with ",
+              value.dim(), " dimensions.");
+  const IgnoreNames ignore_names;
+  without_repeats(self).copy_(self.is_alias_of(value) ? value.clone() : value);
+  return self;
+}
+
+at::Tensor& fill_with_number(at::Tensor& self, const at::Scalar& value) {
+  const at::ScalarType type = self.scalar_type();
+  if (!is_native(type) || self.is_neg()) {
+    return fill_with_tensor(self, at::scalar_tensor(value, at::TensorOptions(type)));
+  }
+  const IgnoreNames ignore_names;
+  const at::Tensor elements = without_repeats(self);
+  Work work(elements);
+  // CPU lets a single element of a half type overflow, which is how numbers become 0-dim tensors.
+  const bool may_overflow = self.numel() == 1 && at::isReducedFloatingType(type);
+  work.submit(elements,
+              may_overflow ? work.cast_number(value.toDouble(), type) : work.number(value, type));
+  return self;
+}
+
+at::Tensor& zero_(at::Tensor& self) { return fill_with_number(self, 0); }
+
+// Each half counts from its own end, so that both endpoints are exact. CPU computes integers in
+// double, and half types in their own precision.
+void linspace(Outputs& outputs, const at::Scalar& start, const at::Scalar& end, int64_t steps) {
+  TORCH_CHECK(steps >= 0, "number of steps must be non-negative");
+  at::Tensor& out = outputs[0];
+  if (out.numel() != steps) {
+    out.resize_({steps});
+  }
+  if (steps <= 1) {
+    fill_with_number(out, steps == 1 ? start : 0);
+    return;
+  }
+  const at::ScalarType type = out.scalar_type();
+  check_dtype("linspace", Dtypes::NoBool, type);
+  at::assert_no_internal_overlap(out);
+  const DType dtype = to_dtype(out.is_floating_point() ? type : at::kDouble);
+  // Narrower positions are quicker, and convert to the same numbers.
+  const at::ScalarType position_type = steps <= INT32_MAX ? at::kInt : at::kLong;
+
+  Work work(out);
+  const Value first = cast(work.number(start, type), dtype);
+  const Value last = cast(work.number(end, type), dtype);
+  const Value last_position = work.number(steps - 1, position_type);
+  const Value span = last - first;
+  const Value step = span / cast(last_position, dtype);
+  const Value position = cast(work.position(), last_position.dtype);
+  const Value in_first_half = position < work.number(steps / 2, position_type);
+  const Value origin = where(in_first_half, first, last);
+  const Value distance = cast(where(in_first_half, position, position - last_position), dtype);
+  work.submit(out, is_half(dtype) ? origin + step * distance : mul_add(step, distance, origin));
+}
+
+void arange(Outputs& outputs, const at::Scalar& start, const at::Scalar& end,
+            const at::Scalar& step) {
+  at::Tensor& out = outputs[0];
+  const at::ScalarType type = out.scalar_type();
+  check_dtype("arange", Dtypes::NoBool, type);
+  const int64_t size = type == at::kLong
+                           ? at::native::compute_arange_size<int64_t>(start, end, step)
+                           : at::native::compute_arange_size<double>(start, end, step);
+  if (out.numel() != size) {
+    if (out.numel() > 0) {
+      TORCH_WARN("The number of elements in the out tensor of shape ", out.sizes(), " is ",
+                 out.numel(), " which does not match the computed number of elements ", size,
+                 ". It is resized.");
+    }
+    out.resize_({size});
+  }
+  at::assert_no_internal_overlap(out);
+  const at::ScalarType exact_type = at::isReducedFloatingType(type) ? at::kFloat
+                                    : out.is_floating_point()       ? at::kDouble
+                                    : type == at::kUInt64           ? type
+                                                                    : at::kLong;
+  Work work(out);
+  const Value first = work.number(start, exact_type);
+  const Value increment = work.number(step, exact_type);
+  work.submit(out, mul_add(increment, cast(work.position(), first.dtype), first));
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("fill_.Scalar", fill_with_number);
+  library.impl("fill_.Tensor", fill_with_tensor);
+  library.impl("zero_", zero_);
+  define(library, {"", "", "linspace.out"}, linspace);
+  define(library, {"", "", "arange.start_out"}, arange);
+}
+
+}  // namespace
+}  // namespace ext::aten

@@ -1,0 +1,137 @@
+// sum, mean, and the minima and maxima.
+#include <ATen/MemoryOverlap.h>
+#include <ATen/WrapDimUtilsMulti.h>
+#include <ATen/ops/amax_meta.h>
+#include <ATen/ops/amin_meta.h>
+#include <ATen/ops/argmax_meta.h>
+#include <ATen/ops/argmin_meta.h>
+#include <ATen/ops/max_meta.h>
+#include <ATen/ops/mean_meta.h>
+#include <ATen/ops/min_meta.h>
+#include <ATen/ops/sum_meta.h>
+
+#include "aten/define.h"
+#include "aten/work.h"
+
+namespace ext::aten {
+namespace {
+
+using namespace at::meta;
+using engine::DimMask;
+
+// No dimensions means all of them.
+DimMask mask_of(const at::Tensor& self, at::OptionalIntArrayRef dims) {
+  TORCH_CHECK(self.dim() <= 64, "only tensors with up to 64 dims are supported");
+  return dims && !dims->empty() ? at::dim_list_to_bitset(dims, self.dim()) : DimMask().set();
+}
+
+void write_result(Work& work, const at::Tensor& out, Value value) {
+  at::assert_no_internal_overlap(out);
+  work.write(out, value);
+}
+
+Value add_up(Work& work, Value terms, DimMask dims) {
+  if (terms.dtype == DType::Bool) {
+    return work.reduce(Reducer::Max, terms, dims);
+  }
+  // CPU starts from +0, so a sum of negative zeros is positive.
+  return work.reduce(Reducer::Sum, terms, dims) + 0;
+}
+
+void sum(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim,
+         std::optional<at::ScalarType> type) {
+  Inferred<structured_sum_dim_IntList>(outputs).meta(self, dims, keepdim, type);
+  const at::Tensor& out = outputs[0];
+  if (self.numel() == 0) {
+    out.zero_();
+    return;
+  }
+  Work work(self);
+  write_result(work, out, add_up(work, work.read(self, out.scalar_type()), mask_of(self, dims)));
+  work.submit();
+}
+
+void mean(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim,
+          std::optional<at::ScalarType> type) {
+  Inferred<structured_mean_dim>(outputs).meta(self, dims, keepdim, type);
+  const at::Tensor& out = outputs[0];
+  TORCH_CHECK(out.is_floating_point(),
+              "result type Float can't be cast to the desired output type ", out.scalar_type());
+  if (self.numel() == 0) {
+    out.fill_(std::numeric_limits<double>::quiet_NaN());
+    return;
+  }
+  const at::ScalarType sum_type = out.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+  Work work(self);
+  const Value total = add_up(work, work.read(self, sum_type), mask_of(self, dims));
+  write_result(work, out, total / work.number(self.numel() / out.numel(), sum_type));
+  work.submit();
+}
+
+void extreme_values(Reducer reducer, const at::Tensor& self, DimMask dims, const at::Tensor& out) {
+  Work work(self);
+  write_result(work, out, work.reduce(reducer, work.read(self, self.scalar_type()), dims));
+  work.submit();
+}
+
+template <Reducer kReducer, class Meta>
+void extreme_over_dims(Outputs& outputs, const at::Tensor& self, at::IntArrayRef dims,
+                       bool keepdim) {
+  Inferred<Meta>(outputs).meta(self, dims, keepdim);
+  extreme_values(kReducer, self, mask_of(self, dims), outputs[0]);
+}
+
+template <Reducer kReducer>
+void extreme_of_all(Outputs& outputs, const at::Tensor& self) {
+  const char* op = kReducer == Reducer::Min ? "min" : "max";
+  TORCH_CHECK(self.numel() > 0, op,
+              "(): Expected reduction dim to be specified for input.numel() == 0. "
+              "Specify the reduction dim with the 'dim' argument.");
+  const at::ScalarType type = (outputs[0].defined() ? outputs[0] : self).scalar_type();
+  TORCH_CHECK(at::canCast(self.scalar_type(), type), op, "(): result type ", self.scalar_type(),
+              " can't be cast to the desired output type ", type);
+  extreme_values(kReducer, self, mask_of(self, {}),
+                 outputs.prepare(0, {}, {}, self.options().dtype(type)));
+}
+
+template <Reducer kReducer, class Meta>
+void extreme_with_index(Outputs& outputs, const at::Tensor& self, int64_t dim, bool keepdim) {
+  Inferred<Meta>(outputs).meta(self, dim, keepdim);
+  Work work(self);
+  const auto [value, index] =
+      work.reduce_with_index(kReducer, work.read(self, self.scalar_type()), mask_of(self, dim));
+  write_result(work, outputs[0], value);
+  write_result(work, outputs[1], index);
+  work.submit();
+}
+
+template <Reducer kReducer, class Meta>
+void index_of_extreme(Outputs& outputs, const at::Tensor& self, std::optional<int64_t> dim,
+                      bool keepdim) {
+  Inferred<Meta>(outputs).meta(self, dim, keepdim);
+  check_dtype(kReducer == Reducer::Min ? "argmin" : "argmax", Dtypes::NoBool, self.scalar_type());
+  // Without a dimension, the index counts in row-major order whatever the strides.
+  Work work(self, dim ? self.strides() : at::IntArrayRef(c10::contiguous_strides(self.sizes())));
+  const DimMask dims = dim ? mask_of(self, *dim) : mask_of(self, {});
+  write_result(work, outputs[0],
+               work.reduce_with_index(kReducer, work.read(self, self.scalar_type()), dims).index);
+  work.submit();
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  define(library, {"sum.dim_IntList", "", "sum.IntList_out"}, sum);
+  define(library, {"mean.dim", "", "mean.out"}, mean);
+  define(library, {"min", "", "min.unary_out"}, extreme_of_all<Reducer::Min>);
+  define(library, {"max", "", "max.unary_out"}, extreme_of_all<Reducer::Max>);
+  define(library, {"amin", "", "amin.out"}, extreme_over_dims<Reducer::Min, structured_amin>);
+  define(library, {"amax", "", "amax.out"}, extreme_over_dims<Reducer::Max, structured_amax>);
+  define(library, {"argmin", "", "argmin.out"}, index_of_extreme<Reducer::Min, structured_argmin>);
+  define(library, {"argmax", "", "argmax.out"}, index_of_extreme<Reducer::Max, structured_argmax>);
+  define<2>(library, {"min.dim", "", "min.dim_min"},
+            extreme_with_index<Reducer::Min, structured_min_dim>);
+  define<2>(library, {"max.dim", "", "max.dim_max"},
+            extreme_with_index<Reducer::Max, structured_max_dim>);
+}
+
+}  // namespace
+}  // namespace ext::aten

@@ -1,0 +1,141 @@
+// Operators that choose between values: clamp, where and threshold_backward.
+#include <ATen/native/TypeProperties.h>
+#include <ATen/ops/clamp_max_meta.h>
+#include <ATen/ops/clamp_meta.h>
+#include <ATen/ops/clamp_min_meta.h>
+#include <ATen/ops/result_type.h>
+#include <ATen/ops/threshold_backward_meta.h>
+
+#include "aten/pointwise.h"
+
+namespace ext::aten {
+namespace {
+
+using namespace at::meta;
+
+void clamp_to_numbers(const at::TensorIteratorBase& iterator, const std::optional<at::Scalar>& min,
+                      const std::optional<at::Scalar>& max) {
+  Pointwise work(iterator, "clamp", Dtypes::NoBool);
+  Value x = work.input(0);
+  x = min ? maximum(x, work.argument(*min)) : x;
+  work.finish(max ? minimum(x, work.argument(*max)) : x);
+}
+
+template <class Ref, class T>
+Ref as_ref(const std::optional<T>& argument) {
+  return argument ? Ref(*argument) : Ref();
+}
+
+void clamp(Outputs& outputs, const at::Tensor& self, const std::optional<at::Scalar>& min,
+           const std::optional<at::Scalar>& max) {
+  Inferred<structured_clamp> iterator(outputs);
+  iterator.meta(self, as_ref<at::OptionalScalarRef>(min), as_ref<at::OptionalScalarRef>(max));
+  clamp_to_numbers(iterator, min, max);
+}
+
+void clamp_min(Outputs& outputs, const at::Tensor& self, const at::Scalar& min) {
+  Inferred<structured_clamp_min> iterator(outputs);
+  iterator.meta(self, min);
+  clamp_to_numbers(iterator, min, {});
+}
+
+void clamp_max(Outputs& outputs, const at::Tensor& self, const at::Scalar& max) {
+  Inferred<structured_clamp_max> iterator(outputs);
+  iterator.meta(self, max);
+  clamp_to_numbers(iterator, {}, max);
+}
+
+// ATen's meta function refuses a CPU 0-dim tensor here, which every other operator takes.
+at::Tensor on_device_of(const at::Tensor& self, const std::optional<at::Tensor>& bound) {
+  const bool is_cpu_number = bound && bound->defined() && bound->is_cpu() && bound->dim() == 0;
+  return is_cpu_number ? bound->to(self.device()) : bound.value_or(at::Tensor());
+}
+
+void clamp_tensor(Outputs& outputs, const at::Tensor& self, const std::optional<at::Tensor>& min,
+                  const std::optional<at::Tensor>& max) {
+  const at::Tensor lowest = on_device_of(self, min);
+  const at::Tensor highest = on_device_of(self, max);
+  const at::OptionalTensorRef lowest_ref(lowest);
+  const at::OptionalTensorRef highest_ref(highest);
+  Inferred<structured_clamp_Tensor> iterator(outputs);
+  iterator.meta(self, lowest_ref, highest_ref);
+  Pointwise work(iterator, "clamp",
+                 lowest.defined() && highest.defined() ? Dtypes::NoBool : Dtypes::All);
+  Value x = work.input(0);
+  x = lowest.defined() ? maximum(x, work.read(lowest, work.type())) : x;
+  work.finish(highest.defined() ? minimum(x, work.read(highest, work.type())) : x);
+}
+
+struct WhereMeta : at::TensorIteratorBase {
+  void meta(const at::Tensor& condition, const at::Tensor& self, const at::Tensor& other,
+            at::ScalarType type) {
+    const at::Tensor& out = maybe_get_output();
+    TORCH_CHECK(!out.defined() || out.scalar_type() == type, "Expected out type to be ", type,
+                " but got ", out.scalar_type());
+    if (condition.scalar_type() == at::kByte) {
+      TORCH_WARN_ONCE(
+          "where received a uint8 condition tensor, which is deprecated. Use a boolean condition "
+          "instead.");
+    } else {
+      TORCH_CHECK(condition.scalar_type() == at::kBool,
+                  "where expected condition to be a boolean tensor, but got a tensor with dtype ",
+                  condition.scalar_type());
+    }
+    // Any of the three inputs may be a CPU number, which is more than TensorIterator allows.
+    std::optional<c10::Device> device = out.defined() ? std::optional(out.device()) : std::nullopt;
+    for (const at::Tensor* input : {&condition, &self, &other}) {
+      if (!input->is_cpu() || input->dim() > 0) {
+        TORCH_CHECK(
+            device.value_or(input->device()) == input->device(),
+            "Expected all tensors to be on the same device, but found at least two devices, ",
+            device.value(), " and ", input->device(), "!");
+        device = input->device();
+      }
+    }
+    build(at::TensorIteratorConfig()
+              .check_all_same_dtype(false)
+              .check_all_same_device(false)
+              .declare_static_dtype_and_device(type, device.value())
+              .add_output(out)
+              .add_owned_const_input(as_converted_on_cpu(condition, at::kBool))
+              .add_owned_const_input(as_converted_on_cpu(self, type))
+              .add_owned_const_input(as_converted_on_cpu(other, type)));
+  }
+};
+
+void where_self(Outputs& outputs, const at::Tensor& condition, const at::Tensor& self,
+                const at::Tensor& other) {
+  const at::ScalarType type = at::result_type(self, other);
+  Inferred<WhereMeta>(outputs).meta(condition, self, other, type);
+  Work work(outputs[0]);
+  work.submit(outputs[0], apply(Op::Where, {work.read(condition, at::kBool), work.read(self, type),
+                                            work.read(other, type)}));
+}
+
+void threshold_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
+                        const at::Scalar& threshold) {
+  Inferred<structured_threshold_backward> iterator(outputs);
+  iterator.meta(gradient, self, threshold);
+  Pointwise work(iterator, "threshold_backward", Dtypes::NoBool);
+  const Value x = widen(work.read(self, work.type()));
+  const Value is_cut =
+      x <=
+      work.number(threshold, at::isReducedFloatingType(work.type()) ? at::kFloat : work.type());
+  work.finish(apply(Op::Where, {is_cut, work.argument(0), work.read(gradient, work.type())}));
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  define(library, forms_of("clamp"), clamp);
+  define(library, forms_of("clamp_min"), clamp_min);
+  define(library, forms_of("clamp_max"), clamp_max);
+  define(library, forms_of("clamp.Tensor", "Tensor_out"), clamp_tensor);
+  binary<structured_clamp_min_Tensor>(library, forms_of("clamp_min.Tensor", "Tensor_out"),
+                                      Dtypes::All, operation<Op::Maximum>);
+  binary<structured_clamp_max_Tensor>(library, forms_of("clamp_max.Tensor", "Tensor_out"),
+                                      Dtypes::All, operation<Op::Minimum>);
+  define(library, {"where.self", "", "where.self_out"}, where_self);
+  define(library, {"threshold_backward", "", "threshold_backward.grad_input"}, threshold_backward);
+}
+
+}  // namespace
+}  // namespace ext::aten

@@ -1,0 +1,114 @@
+// Copies between the CPU and a device. What crosses is one dense block; the CPU converts dtypes,
+// and a kernel gathers or scatters where the device tensor has gaps.
+#include <ATen/EmptyTensor.h>
+#include <ATen/ops/_local_scalar_dense_native.h>
+#include <torch/library.h>
+
+#include "aten/copy.h"
+#include "aten/tensors.h"
+#include "aten/work.h"
+#include "engine/device.h"
+#include "runtime/allocator.h"
+#include "runtime/streams.h"
+
+namespace ext::aten {
+namespace {
+
+bool have_same_bytes(const at::Tensor& a, const at::Tensor& b) {
+  if (a.dtype() != b.dtype() || a.sizes() != b.sizes() || a.is_conj() != b.is_conj() ||
+      a.is_neg() != b.is_neg()) {
+    return false;
+  }
+  for (int64_t dim = 0; dim < a.dim(); ++dim) {
+    if (a.size(dim) > 1 && a.stride(dim) != b.stride(dim)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// A CPU tensor whose bytes mean what those of a dense device tensor do.
+at::Tensor cpu_twin_of(const at::Tensor& dense) {
+  at::Tensor twin(
+      at::detail::empty_strided_cpu(dense.sizes(), dense.strides(), dense.scalar_type()));
+  twin._set_conj(dense.is_conj());
+  twin._set_neg(dense.is_neg());
+  return twin;
+}
+
+at::Tensor dense_twin_of(const at::Tensor& tensor) {
+  return create_result(tensor.sizes(), dense_strides_of(tensor), tensor.scalar_type(),
+                       tensor.device());
+}
+
+enum class Direction { Upload, Download };
+
+void move_bytes(Direction direction, const at::Tensor& dense, const at::Tensor& cpu,
+                bool non_blocking) {
+  const Stream stream = runtime::current_stream(runtime::resolve_device(dense.device().index()));
+  engine::Device& device = engine::device(stream.device);
+  const engine::BufferRef buffer = view_of(dense, DType::UInt8).buffer;
+  std::byte* memory =
+      device.window.memory_of(*buffer, stream) + dense.storage_offset() * dense.itemsize();
+  if (direction == Direction::Upload) {
+    target().upload(stream, memory, static_cast<const std::byte*>(cpu.const_data_ptr()),
+                    dense.nbytes());
+  } else {
+    target().download(stream, static_cast<std::byte*>(cpu.mutable_data_ptr()), memory,
+                      dense.nbytes());
+  }
+  // Only pinned memory can be kept from reuse while the copy is under way.
+  if (!non_blocking || !runtime::note_pinned_use(cpu.const_data_ptr(), stream)) {
+    target().synchronize(stream);
+    if (direction == Direction::Download) {
+      device.check_faults();
+    }
+  }
+}
+
+at::Scalar local_scalar_dense(const at::Tensor& self) {
+  TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
+  const at::Tensor first = self.numel() == 1 ? self : self.as_strided({}, {});
+  const at::Tensor element = cpu_twin_of(first);
+  move_bytes(Direction::Download, first, element, /*non_blocking=*/false);
+  return at::native::_local_scalar_dense_cpu(element);
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("_local_scalar_dense", local_scalar_dense);
+}
+
+}  // namespace
+
+void upload(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
+  // A single number travels as a kernel's argument, which needs no flush.
+  if (from.numel() == 1 && is_native(from.scalar_type()) && is_native(to.scalar_type()) &&
+      from.is_neg() == to.is_neg()) {
+    Work work(to);
+    work.mark_as_transfer();
+    work.submit(to, work.read(from, to.scalar_type()));
+  } else if (!to.is_non_overlapping_and_dense()) {
+    const at::Tensor dense = dense_twin_of(to);
+    upload(dense, from, non_blocking);
+    copy_on_device(to, dense, /*is_transfer=*/true);
+  } else {
+    move_bytes(Direction::Upload, to,
+               have_same_bytes(to, from) ? from : cpu_twin_of(to).copy_(from), non_blocking);
+  }
+}
+
+void download(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
+  if (!from.is_non_overlapping_and_dense()) {
+    const at::Tensor dense = dense_twin_of(from);
+    copy_on_device(dense, from, /*is_transfer=*/true);
+    download(to, dense, non_blocking);
+  } else if (have_same_bytes(to, from)) {
+    move_bytes(Direction::Download, from, to, non_blocking);
+  } else {
+    const at::Tensor twin = cpu_twin_of(from);
+    move_bytes(Direction::Download, from, twin, /*non_blocking=*/false);
+    to.copy_(twin);
+  }
+}
+
+}  // namespace ext::aten

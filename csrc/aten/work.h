@@ -1,0 +1,40 @@
+// An engine task in terms of tensors.
+#pragma once
+
+#include <ATen/core/TensorBase.h>
+
+#include "aten/dtypes.h"
+#include "engine/task.h"
+
+namespace ext::aten {
+
+using engine::apply;
+using engine::Value;
+
+// The tensor's elements, ignoring its conjugate and negative bits.
+engine::View view_of(const at::TensorBase& tensor, DType dtype);
+
+class Work : public engine::Task {
+ public:
+  // Iterates over the tensor's elements in their memory order, on its device's current stream.
+  explicit Work(const at::TensorBase& tensor) : Work(tensor, tensor.strides()) {}
+  Work(const at::TensorBase& tensor, at::IntArrayRef order_strides);
+
+  // A CPU tensor has one element, which is read now.
+  Value read(const at::TensorBase& tensor, at::ScalarType type);
+  // Throws if the number does not fit the dtype.
+  Value number(const at::Scalar& number, at::ScalarType type);
+  Value cast_number(const at::Scalar& number, at::ScalarType type);
+  void write(const at::TensorBase& tensor, Value value);
+
+  void submit() { record(stream_); }
+  void submit(const at::TensorBase& tensor, Value value) {
+    write(tensor, value);
+    submit();
+  }
+
+ private:
+  Stream stream_;
+};
+
+}  // namespace ext::aten

@@ -1,0 +1,67 @@
+#include "engine/node.h"
+
+#include <algorithm>
+
+namespace ext::engine {
+
+bool same_elements(const Access& a, const Access& b) {
+  return a.dtype == b.dtype && a.offset == b.offset && a.layout == b.layout;
+}
+
+bool Footprint::aligns_with(const Footprint& other) const {
+  return is_elementwise && other.is_elementwise && same_elements(*access, *other.access);
+}
+
+bool Footprint::overwrites(int64_t from, int64_t to) const {
+  return begin <= from && to <= end &&
+         access->layout.numel() * size_of(access->dtype) == end - begin &&
+         access->layout.is_injective();
+}
+
+int Node::add_buffer(BufferRef buffer) {
+  const auto* found = std::ranges::find(buffers, buffer);
+  if (found != buffers.end()) {
+    return found - buffers.begin();
+  }
+  buffers.push_back(std::move(buffer));
+  return buffers.size() - 1;
+}
+
+Footprints Node::footprints() const {
+  Footprints all;
+  const auto collect = [&](const Program& program, bool is_body) {
+    for (const Instruction& instruction : program.code) {
+      const bool is_store = instruction.op == Op::Store;
+      if (is_store || instruction.op == Op::Load) {
+        const Access& access = program.accesses[instruction.slot];
+        const Reach reach = access.layout.reach();
+        const int size = size_of(access.dtype);
+        // A load that repeats elements aligns with no store, whose layout would have to be equal.
+        all.push_back({buffers[access.buffer].get(), &access, (access.offset + reach.lowest) * size,
+                       (access.offset + reach.highest + 1) * size, is_store,
+                       is_body && (!is_store || access.layout.is_injective())});
+      }
+    }
+  };
+  collect(kernel.body, true);
+  if (kernel.reduction) {
+    collect(kernel.reduction->finish, false);
+  }
+  return all;
+}
+
+CommonShape Node::shape() const {
+  CommonShape shape;
+  shape.include(kept);
+  for (const Access& access : kernel.body.accesses) {
+    shape.include(access.layout);
+  }
+  return shape;
+}
+
+bool Node::may_raise() const {
+  return std::ranges::any_of(
+      kernel.body.code, [](const Instruction& instruction) { return instruction.op == Op::Raise; });
+}
+
+}  // namespace ext::engine

@@ -1,0 +1,68 @@
+// Describes one operator's work to the engine.
+#pragma once
+
+#include <c10/util/ArrayRef.h>
+
+#include <bitset>
+
+#include "engine/node.h"
+#include "engine/value.h"
+
+namespace ext::engine {
+
+// A strided array in a buffer. Offset and strides count elements.
+struct View {
+  BufferRef buffer;
+  DType dtype;
+  int64_t offset;
+  c10::IntArrayRef sizes;
+  c10::IntArrayRef strides;
+};
+
+using DimMask = std::bitset<64>;
+
+struct Reduced {
+  Value value;
+  Value index;  // row-major over the reduced dimensions; only from Task::reduce_with_index
+};
+
+class Task {
+ public:
+  // Iterates over `sizes` in the memory order that `strides` give.
+  Task(c10::IntArrayRef sizes, c10::IntArrayRef strides);
+  // Values point into the task.
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+
+  // The view is broadcast to the task's sizes.
+  Value load(View view);
+  // Each element's row-major position, as Int64.
+  Value position();
+  Value constant(DType dtype, uint64_t bits);
+  // Converts the value to the view's dtype. After a reduction the view has the result's shape,
+  // with or without the reduced dimensions.
+  void store(View view, Value value);
+
+  // Both end the body: from here on only the results and new constants can be used. The reduced
+  // dimensions must not be empty.
+  Value reduce(Reducer reducer, Value value, DimMask dims);
+  // The reduced dimensions must be in row-major order among the task's strides.
+  Reduced reduce_with_index(Reducer reducer, Value value, DimMask dims);
+
+  void mark_as_transfer() { node_.is_transfer = true; }
+  // Hands the work to the window. The task is spent.
+  void record(Stream stream);
+
+ private:
+  Program& program();
+  Layout layout_of(c10::IntArrayRef sizes, c10::IntArrayRef strides) const;
+  Layout result_layout_of(c10::IntArrayRef strides) const;
+
+  Sizes sizes_;
+  Sizes order_;  // the dimensions of size other than 1, innermost first
+  DimMask reduced_;
+  c10::SmallVector<Instruction, 2> stores_;  // held back, because they end a program
+  Node node_;
+};
+
+}  // namespace ext::engine

@@ -1,0 +1,123 @@
+// Operations on two values of one type.
+#pragma once
+
+#include "math/unary.h"
+
+#define EXT_BINARY_OPS(OP)          \
+  OP(Add, 2, Numbers, Same)         \
+  OP(Sub, 2, Numbers, Same)         \
+  OP(Mul, 2, Numbers, Same)         \
+  OP(Div, 2, Numbers, Same)         \
+  OP(Fmod, 2, Numbers, Same)        \
+  OP(Pow, 2, Numbers, Same)         \
+  OP(Minimum, 2, Numbers, Same)     \
+  OP(Maximum, 2, Numbers, Same)     \
+  OP(Copysign, 2, Floats, Same)     \
+  OP(BitwiseAnd, 2, Integers, Same) \
+  OP(BitwiseOr, 2, Integers, Same)  \
+  OP(BitwiseXor, 2, Integers, Same) \
+  OP(Eq, 2, Numbers, Truth)         \
+  OP(Ne, 2, Numbers, Truth)         \
+  OP(Lt, 2, Numbers, Truth)         \
+  OP(Le, 2, Numbers, Truth)
+
+#define EXT_ARITHMETIC(Name, symbol)            \
+  struct Name {                                 \
+    template <class T>                          \
+    static EXT_INLINE T apply(T a, T b) {       \
+      return T(wrapping(a) symbol wrapping(b)); \
+    }                                           \
+  }
+
+#define EXT_COMPARISON(Name, symbol)          \
+  struct Name {                               \
+    template <class T>                        \
+    static EXT_INLINE UInt8 apply(T a, T b) { \
+      return a symbol b;                      \
+    }                                         \
+  }
+
+namespace ext::math {
+
+EXT_ARITHMETIC(Add, +);
+EXT_ARITHMETIC(Sub, -);
+EXT_ARITHMETIC(Mul, *);
+EXT_ARITHMETIC(BitwiseAnd, &);
+EXT_ARITHMETIC(BitwiseOr, |);
+EXT_ARITHMETIC(BitwiseXor, ^);
+EXT_COMPARISON(Eq, ==);
+EXT_COMPARISON(Ne, !=);
+EXT_COMPARISON(Lt, <);
+EXT_COMPARISON(Le, <=);
+EXT_PRIMITIVE(Copysign, copysign);
+
+// Hardware traps on a zero divisor and on the most negative integer over -1. A zero divisor is
+// reported by the operator's own check, and padding lanes hold anything.
+template <Integer T>
+EXT_INLINE bool division_may_trap(T divisor) {
+  return divisor == T(0) || (!Unsigned<T> && divisor == T(-1));
+}
+
+// Integers round toward zero.
+struct Div {
+  template <class T>
+  static EXT_INLINE T apply(T a, T b) {
+    if constexpr (Integer<T>) {
+      return division_may_trap(b) ? Mul::apply(a, b) : T(a / b);
+    } else {
+      return a / b;
+    }
+  }
+};
+
+// The result has the dividend's sign.
+struct Fmod {
+  template <class T>
+  static EXT_INLINE T apply(T a, T b) {
+    if constexpr (Integer<T>) {
+      return division_may_trap(b) ? T(0) : T(a % b);
+    } else {
+      return fmod(a, b);
+    }
+  }
+};
+
+struct Pow {
+  template <class T>
+  static EXT_INLINE T apply(T base, T exponent) {
+    return pow(base, exponent);
+  }
+
+  template <Integer T>
+  static EXT_INLINE T apply(T base, T exponent) {
+    if constexpr (!Unsigned<T>) {
+      if (exponent < T(0)) {
+        // Only 1 and -1 have a reciprocal that does not truncate to 0.
+        return Abs::apply(base) != T(1) ? T(0) : select((exponent & 1) != 0, base, T(1));
+      }
+    }
+    T power = 1;
+    for (; exponent != T(0); exponent >>= 1) {
+      power = Mul::apply(power, select((exponent & 1) != 0, base, T(1)));
+      base = Mul::apply(base, base);
+    }
+    return power;
+  }
+};
+
+// NaN wins, and a tie keeps the first operand, so that clamping keeps the sign of a zero.
+struct Minimum {
+  template <class T>
+  static EXT_INLINE T apply(T a, T b) {
+    return select((b < a) | is_nan(b), b, a);
+  }
+};
+
+struct Maximum {
+  template <class T>
+  static EXT_INLINE T apply(T a, T b) {
+    return select((a < b) | is_nan(b), b, a);
+  }
+};
+
+}  // namespace ext::math

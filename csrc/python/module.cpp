@@ -1,0 +1,89 @@
+// torch_ext._C. It binds only what PyTorch's own accelerator bindings do not reach.
+#include <pybind11/stl.h>
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/utils/pybind.h>
+
+#include "aten/fallback.h"
+#include "engine/device.h"
+#include "engine/launch.h"
+#include "runtime/generator.h"
+#include "runtime/storage.h"
+#include "runtime/streams.h"
+#include "targets/cuda/disk_cache.h"
+#include "targets/cuda/nvrtc.h"
+#include "targets/cuda/source.h"
+
+namespace ext {
+namespace {
+
+engine::Device& device_at(int index) { return engine::device(runtime::resolve_device(index)); }
+
+void share_memory(const at::Tensor& tensor) {
+  if (engine::Buffer* buffer = runtime::own_buffer(tensor.storage().data_ptr())) {
+    const int device = tensor.device().index();
+    device_at(device).window.share(*buffer, runtime::current_stream(device));
+  }
+}
+
+std::vector<std::string> captured_sources;
+
+void start_capture() {
+  engine::flush_all_devices();
+  engine::observe_launches([](const Kernel& kernel, const Bindings& bindings) {
+    captured_sources.push_back(
+        cuda::generate_source(kernel, cuda::variant_for(kernel, bindings)).text);
+  });
+}
+
+std::vector<std::string> stop_capture() {
+  engine::flush_all_devices();
+  engine::observe_launches({});
+  return std::exchange(captured_sources, {});
+}
+
+}  // namespace
+}  // namespace ext
+
+PYBIND11_MODULE(_C, module) {
+  using namespace ext;
+  const auto add = [&](const char* name, auto function) {
+    // Turns c10's errors and warnings into Python's, and lets other threads run during a flush.
+    module.def(name, torch::wrap_pybind_function_no_gil(std::move(function)));
+  };
+
+  add("target", [] { return std::string(target().name()); });
+  add("why_this_target", [] { return why_this_target(); });
+  add("is_target_chosen", [] { return is_target_chosen(); });
+  add("device_count", [] { return target().device_count(); });
+  add("device_name",
+      [](int device) { return target().device_name(runtime::resolve_device(device)); });
+  add("current_device", [] { return runtime::current_device(); });
+  add("set_device",
+      [](int device) { runtime::set_current_device(runtime::resolve_device(device)); });
+  add("default_generator",
+      [](int device) { return at::Generator(runtime::default_generator(device)); });
+  add("seed_all_generators", [](uint64_t seed) { runtime::seed_default_generators(seed); });
+  add("memory_fraction", [](int device) { return device_at(device).pool.fraction(); });
+  add("set_memory_fraction",
+      [](int device, double fraction) { device_at(device).pool.set_fraction(fraction); });
+  add("share_memory", [](const at::Tensor& tensor) { share_memory(tensor); });
+
+  add("flush", [] { engine::flush_all_devices(); });
+  add("launch_count", [] { return engine::launch_count(); });
+  add("compilation_count", [] { return is_target_chosen() ? target().compilations() : 0; });
+  add("fallback_counts", [] { return aten::fallback_counts(); });
+  add("reset_fallback_counts", [] { aten::reset_fallback_counts(); });
+  add("describe_nvrtc", [] { return cuda::describe_nvrtc(); });
+  add("cache_folder", [] { return cuda::cache_folder().string(); });
+
+  // For tests.
+  add("set_fusion", [](bool enabled) { return engine::set_fusion(enabled); });
+  add("set_fallback", [](const std::string& mode) { return aten::set_fallback_mode(mode); });
+  add("set_wide_indexing", [](bool force) { return engine::force_wide_indices(force); });
+  add("start_capture", [] { start_capture(); });
+  add("stop_capture", [] { return stop_capture(); });
+  add("compile_cuda", [](const std::string& source, const std::string& architecture) {
+    cuda::Compiled compiled = cuda::compile(source, architecture);
+    return std::pair(std::move(compiled.ptx), std::move(compiled.log));
+  });
+}

@@ -1,0 +1,59 @@
+// Picks the process's target.
+#include <c10/util/Exception.h>
+
+#include <atomic>
+
+#include "targets/cuda/cuda_target.h"
+#include "targets/host/host_target.h"
+#include "targets/settings.h"
+
+namespace ext {
+namespace {
+
+enum class Wish { Auto, Cuda, Host };
+
+struct Choice {
+  std::unique_ptr<Target> target;
+  std::string reason;
+};
+
+std::atomic<bool> chosen = false;
+
+Choice choose() {
+  const auto wish = static_cast<Wish>(read_choice("TORCH_EXT_TARGET", {"auto", "cuda", "host"}));
+  if (wish == Wish::Host) {
+    return {host::create_target(), "TORCH_EXT_TARGET is host"};
+  }
+  try {
+    return {cuda::create_target(),
+            wish == Wish::Cuda ? "TORCH_EXT_TARGET is cuda" : "a GPU is usable"};
+  } catch (const c10::Error& error) {
+    const std::string& cause = error.msg();
+    TORCH_CHECK(wish == Wish::Auto, "TORCH_EXT_TARGET is cuda, but ", cause);
+    if (dynamic_cast<const cuda::NoGpu*>(&error) == nullptr) {
+      TORCH_WARN("torch_ext runs on the host, not on the GPU, because ", cause,
+                 " Set TORCH_EXT_TARGET=host to silence this warning.");
+    }
+    return {host::create_target(), cause};
+  }
+}
+
+const Choice& choice() {
+  // Leaked: tensors outlive static destructors.
+  static const Choice* const instance = [] {
+    const auto* made = new Choice(choose());
+    chosen = true;
+    return made;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+Target& target() { return *choice().target; }
+
+bool is_target_chosen() { return chosen; }
+
+std::string why_this_target() { return choice().reason; }
+
+}  // namespace ext

@@ -1,0 +1,44 @@
+// The grid and the argument words of one launch, laid out as the structs in device/ expect.
+#pragma once
+
+#include <algorithm>
+
+#include "targets/cuda/source.h"
+
+namespace ext::cuda {
+
+constexpr int kThreads = 256;
+
+// A reduction splits its units only until it has about this many blocks. It is not taken from the
+// GPU at hand, so that all GPUs add in the same order.
+constexpr int64_t kBlocksToFill = 1024;
+
+// Scratch for reductions that split; each stream has its own.
+struct ReduceScratch {
+  static constexpr size_t kTicketBytes = kBlocksToFill * sizeof(uint32_t);
+  static constexpr size_t kPartBytes =
+      kBlocksToFill * 32 * 4 * 16;  // blocks, teams, outputs, bytes
+
+  uint64_t tickets = 0;
+  uint64_t parts = 0;
+};
+
+struct Launch {
+  int64_t blocks_x = 1;
+  int64_t blocks_y = 1;
+  c10::SmallVector<uint64_t, 128> words;
+};
+
+Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings);
+Launch reduce_launch(const Program& body, const Reduction& reduction, const Variant& variant,
+                     const Bindings& bindings, const ReduceScratch& scratch);
+
+// C++ has no empty arrays.
+inline size_t slots(size_t count) { return std::max<size_t>(count, 1); }
+
+inline bool reduces_rows(const Reduction& reduction) { return reduction.inner == 1; }
+
+// The dimensions in which all of a program's accesses have strides; at least one.
+Sizes shape_of(const Program& program, int64_t numel);
+
+}  // namespace ext::cuda

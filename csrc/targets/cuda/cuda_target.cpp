@@ -1,0 +1,190 @@
+#include "targets/cuda/cuda_target.h"
+
+#include <deque>
+
+#include "targets/cuda/gpu.h"
+
+namespace ext::cuda {
+namespace {
+
+CUdeviceptr device_pointer(const std::byte* memory) {
+  return reinterpret_cast<CUdeviceptr>(memory);
+}
+
+bool is_ready(CUresult result, std::string_view call) {
+  if (result == kErrorNotReady) {
+    return false;
+  }
+  check(result, call);
+  return true;
+}
+
+bool is_allocated(CUresult result, std::string_view call) {
+  if (result == kErrorOutOfMemory) {
+    return false;
+  }
+  check(result, call);
+  return true;
+}
+
+class CudaEvent final : public Event {
+ public:
+  CudaEvent(std::deque<Gpu>& gpus, int device, bool timing) : gpus_(gpus), gpu_(gpus[device]) {
+    const Gpu::Scope scope(gpu_);
+    EXT_CUDA_CALL(cuEventCreate, &event_, timing ? 0 : kEventDisableTiming);
+  }
+  CudaEvent(const CudaEvent&) = delete;
+  CudaEvent& operator=(const CudaEvent&) = delete;
+  // Unchecked: at exit the driver may be gone already.
+  ~CudaEvent() override { driver().cuEventDestroy_v2(event_); }
+
+  void record(Stream stream) override {
+    const Gpu::Scope scope(gpu_);
+    EXT_CUDA_CALL(cuEventRecord, event_, gpu_.stream(stream));
+  }
+
+  void block(Stream stream) override {
+    Gpu& waiting = gpus_[stream.device];
+    const Gpu::Scope scope(waiting);
+    EXT_CUDA_CALL(cuStreamWaitEvent, waiting.stream(stream), event_, 0);
+  }
+
+  bool is_complete() override {
+    const Gpu::Scope scope(gpu_);
+    return is_ready(driver().cuEventQuery(event_), "cuEventQuery");
+  }
+
+  void synchronize() override {
+    const Gpu::Scope scope(gpu_);
+    EXT_CUDA_CALL(cuEventSynchronize, event_);
+  }
+
+  double milliseconds_since(Event& start) override {
+    const Gpu::Scope scope(gpu_);
+    float milliseconds = 0;
+    EXT_CUDA_CALL(cuEventElapsedTime, &milliseconds, static_cast<CudaEvent&>(start).event_, event_);
+    return milliseconds;
+  }
+
+ private:
+  std::deque<Gpu>& gpus_;
+  Gpu& gpu_;
+  CUevent event_ = nullptr;
+};
+
+class CudaTarget final : public Target {
+ public:
+  CudaTarget() {
+    int count = 0;
+    EXT_CUDA_CALL(cuDeviceGetCount, &count);
+    for (int index = 0; index < std::min(count, kMaxDevices); ++index) {
+      gpus_.emplace_back(index);
+    }
+  }
+
+  std::string_view name() const override { return "cuda"; }
+  int device_count() const override { return gpus_.size(); }
+  std::string device_name(int device) override { return gpus_[device].name(); }
+
+  int64_t compilations() const override {
+    int64_t total = 0;
+    for (const Gpu& gpu : gpus_) {
+      total += gpu.compilations();
+    }
+    return total;
+  }
+
+  MemoryInfo memory_info(int device) override {
+    const Gpu::Scope scope(gpus_[device]);
+    MemoryInfo info{};
+    EXT_CUDA_CALL(cuMemGetInfo_v2, &info.free, &info.total);
+    return info;
+  }
+
+  std::byte* allocate(int device, size_t bytes) override {
+    const Gpu::Scope scope(gpus_[device]);
+    CUdeviceptr memory = 0;
+    return is_allocated(driver().cuMemAlloc_v2(&memory, bytes), "cuMemAlloc")
+               ? reinterpret_cast<std::byte*>(memory)
+               : nullptr;
+  }
+
+  // With unified addressing, kernels on every GPU reach it by its host address.
+  std::byte* allocate_pinned(int device, size_t bytes) override {
+    const Gpu::Scope scope(gpus_[device]);
+    void* memory = nullptr;
+    const CUresult result =
+        driver().cuMemHostAlloc(&memory, bytes, kHostAllocPortable | kHostAllocDeviceMap);
+    return is_allocated(result, "cuMemHostAlloc") ? static_cast<std::byte*>(memory) : nullptr;
+  }
+
+  void free(int device, std::byte* memory, size_t) override {
+    const Gpu::Scope scope(gpus_[device]);
+    EXT_CUDA_CALL(cuMemFree_v2, device_pointer(memory));
+  }
+
+  void free_pinned(int device, std::byte* memory, size_t) override {
+    const Gpu::Scope scope(gpus_[device]);
+    EXT_CUDA_CALL(cuMemFreeHost, memory);
+  }
+
+  void upload(Stream stream, std::byte* to, const std::byte* from, size_t bytes) override {
+    Gpu& gpu = gpus_[stream.device];
+    const Gpu::Scope scope(gpu);
+    EXT_CUDA_CALL(cuMemcpyHtoDAsync_v2, device_pointer(to), from, bytes, gpu.stream(stream));
+  }
+
+  void download(Stream stream, std::byte* to, const std::byte* from, size_t bytes) override {
+    Gpu& gpu = gpus_[stream.device];
+    const Gpu::Scope scope(gpu);
+    EXT_CUDA_CALL(cuMemcpyDtoHAsync_v2, to, device_pointer(from), bytes, gpu.stream(stream));
+  }
+
+  void launch(Stream stream, const Kernel& kernel, const Bindings& bindings) override {
+    Gpu& gpu = gpus_[stream.device];
+    const Gpu::Scope scope(gpu);
+    const Variant variant = variant_for(kernel, bindings);
+    Launch launch = kernel.reduction ? reduce_launch(kernel.body, *kernel.reduction, variant,
+                                                     bindings, gpu.scratch(stream))
+                                     : map_launch(kernel, variant, bindings);
+    TORCH_CHECK(launch.blocks_x <= INT32_MAX, "An operator over ", kernel.numel,
+                " elements is too large for one launch");
+    void* parameter = launch.words.data();
+    const CUresult result =
+        driver().cuLaunchKernel(gpu.function(kernel, variant), launch.blocks_x, launch.blocks_y, 1,
+                                kThreads, 1, 1, 0, gpu.stream(stream), &parameter, nullptr);
+    if (result != kSuccess) {
+      check(result, "cuLaunchKernel of " + generate_source(kernel, variant).entry_point);
+    }
+  }
+
+  bool is_idle(Stream stream) override {
+    Gpu& gpu = gpus_[stream.device];
+    const Gpu::Scope scope(gpu);
+    return is_ready(driver().cuStreamQuery(gpu.stream(stream)), "cuStreamQuery");
+  }
+
+  void synchronize(Stream stream) override {
+    Gpu& gpu = gpus_[stream.device];
+    const Gpu::Scope scope(gpu);
+    EXT_CUDA_CALL(cuStreamSynchronize, gpu.stream(stream));
+  }
+
+  void synchronize_device(int device) override {
+    const Gpu::Scope scope(gpus_[device]);
+    check(driver().cuCtxSynchronize(), "cuCtxSynchronize");
+  }
+
+  std::unique_ptr<Event> create_event(int device, bool timing) override {
+    return std::make_unique<CudaEvent>(gpus_, device, timing);
+  }
+
+ private:
+  std::deque<Gpu> gpus_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> create_target() { return std::make_unique<CudaTarget>(); }
+
+}  // namespace ext::cuda

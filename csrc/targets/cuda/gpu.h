@@ -1,0 +1,61 @@
+// One GPU's context, streams and loaded kernels. None of them is ever destroyed, since the driver
+// may be gone by the time static destructors run.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
+
+#include "targets/cuda/arguments.h"
+#include "targets/cuda/disk_cache.h"
+#include "targets/cuda/driver.h"
+#include "targets/target.h"
+
+namespace ext::cuda {
+
+class Gpu {
+ public:
+  // Creates no context yet. Throws if NVRTC is missing or cannot compile for this GPU.
+  explicit Gpu(int index);
+
+  // Makes the GPU's primary context current on this thread for a while. Threads start with none,
+  // and torch.cuda in the same process keeps its current device there.
+  class Scope {
+   public:
+    explicit Scope(Gpu& gpu);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    CUcontext to_restore_ = nullptr;
+  };
+
+  std::string name() const;
+  int64_t compilations() const { return compilations_; }
+
+  // These need a Scope.
+  CUstream stream(Stream stream);
+  ReduceScratch scratch(Stream stream);
+  CUfunction function(const Kernel& kernel, const Variant& variant);
+
+ private:
+  CUcontext context();
+  std::string image_of(const std::string& source);
+
+  CUdevice device_ = 0;
+  std::string architecture_;
+  std::string fingerprint_;
+  DiskCache disk_cache_;
+  std::atomic<int64_t> compilations_ = 0;
+
+  std::mutex handles_mutex_;  // guards the next two
+  CUcontext context_ = nullptr;
+  std::array<CUstream, Stream::kCount> streams_{};
+
+  std::mutex launch_mutex_;  // guards the rest
+  std::array<ReduceScratch, Stream::kCount> scratches_{};
+  std::unordered_map<std::string, CUfunction> functions_;  // by source_key
+};
+
+}  // namespace ext::cuda

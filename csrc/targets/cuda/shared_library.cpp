@@ -1,0 +1,21 @@
+#include "targets/cuda/shared_library.h"
+
+#include <dlfcn.h>
+
+namespace ext::cuda {
+
+SharedLibrary::SharedLibrary(const std::string& path)
+    : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) {
+    error_ = dlerror();
+  }
+}
+
+void* SharedLibrary::find_symbol(const char* name) const { return dlsym(handle_, name); }
+
+std::string file_containing(const void* address) {
+  Dl_info info{};
+  return dladdr(address, &info) != 0 ? info.dli_fname : "";
+}
+
+}  // namespace ext::cuda

@@ -1,0 +1,33 @@
+// A library that is loaded at run time and never unloaded.
+#pragma once
+
+#include <string>
+
+namespace ext::cuda {
+
+class SharedLibrary {
+ public:
+  // `path` may be a bare file name, for the system's loader to find.
+  explicit SharedLibrary(const std::string& path);
+
+  bool is_loaded() const { return handle_ != nullptr; }
+  // Why it is not loaded, in the loader's words.
+  const std::string& error() const { return error_; }
+
+  // Null if the library lacks it.
+  template <class Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(find_symbol(name));
+  }
+
+ private:
+  void* find_symbol(const char* name) const;
+
+  void* handle_;
+  std::string error_;
+};
+
+// The file of the loaded library that holds this address.
+std::string file_containing(const void* address);
+
+}  // namespace ext::cuda

@@ -1,0 +1,30 @@
+// Turns a kernel into CUDA C++.
+#pragma once
+
+#include <string>
+
+#include "targets/kernel.h"
+
+namespace ext::cuda {
+
+// Everything besides the code of its programs that shapes a kernel's source. Sizes, strides,
+// addresses and constants are arguments.
+struct Variant {
+  int width;     // the elements in a thread's run
+  int max_rank;  // the dimensions that its arguments have room for
+  bool wide_indices;
+};
+
+Variant variant_for(const Kernel& kernel, const Bindings& bindings);
+
+// Equal for two kernels exactly when their sources are, and much quicker to make.
+std::string source_key(const Kernel& kernel, const Variant& variant);
+
+struct Source {
+  std::string entry_point;
+  std::string text;
+};
+
+Source generate_source(const Kernel& kernel, const Variant& variant);
+
+}  // namespace ext::cuda

@@ -1,0 +1,10 @@
+// The target that runs on the host's vector units.
+#pragma once
+
+#include "targets/target.h"
+
+namespace ext::host {
+
+std::unique_ptr<Target> create_target();
+
+}  // namespace ext::host

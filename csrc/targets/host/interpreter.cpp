@@ -1,0 +1,275 @@
+#include "targets/host/interpreter.h"
+
+#include <c10/util/Exception.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <vector>
+
+namespace ext::host {
+namespace {
+
+constexpr int kCacheLine = 64;
+constexpr int kLargestElement = 8;
+// Smaller arrays are likely to be in a cache already.
+constexpr int64_t kPrefetchAbove = 1 << 20;
+
+int blocks_in(int count) { return (count + kBlock - 1) / kBlock; }
+
+bool has_result(Op op) { return op != Op::Store && op != Op::Raise; }
+
+}  // namespace
+
+Schedule::Schedule(const Program& program, const Bindings& bindings, std::optional<ValueId> result)
+    : program_(program), fault_(bindings.fault) {
+  const TileKernels& kernels = tile_kernels();
+  for (const Instruction& instruction : program.code) {
+    const int position = steps_.size();
+    const int operands = arity(instruction.op);
+    Step step{instruction, size_of(instruction.dtype), position};
+    for (int i = 0; i < operands; ++i) {
+      steps_[instruction.operands[i]].last_use = position;
+    }
+    if (instruction.op == Op::Load || instruction.op == Op::Store) {
+      step.access = &program.accesses[instruction.slot];
+      step.base = bindings.address(*step.access);
+      const Layout& layout = step.access->layout;
+      if (layout.is_contiguous() && layout.numel() * step.element_size > kPrefetchAbove) {
+        streamed_.push_back(position);
+      }
+    } else if (instruction.op == Op::Index) {
+      step.access = &program.accesses[instruction.slot];
+    } else if (instruction.op >= Op::Cast) {
+      const DType from = program.code[instruction.operands[operands - 1]].dtype;
+      step.loop = instruction.op == Op::Cast ? kernels.cast(from, instruction.dtype)
+                                             : kernels.math(instruction.op, from);
+      TORCH_INTERNAL_ASSERT(step.loop != nullptr, name_of(instruction.op), " is not defined for ",
+                            name_of(from));
+      ++loops_;
+    }
+    cost_ += instruction.op == Op::Constant ? 0 : 1;
+    steps_.push_back(step);
+  }
+  if (result) {
+    steps_[*result].last_use = steps_.size();
+  }
+  resolve_aliases();
+  assign_scratch();
+}
+
+// A Load's value usually is the memory itself, which an in-place update overwrites.
+void Schedule::resolve_aliases() {
+  const auto overlap = [](const Step& a, const Step& b) {
+    const auto ends_before = [](const Step& first, const Step& second) {
+      return first.base + (first.access->layout.reach().highest + 1) * first.element_size <=
+             second.base + second.access->layout.reach().lowest * second.element_size;
+    };
+    return !ends_before(a, b) && !ends_before(b, a);
+  };
+  for (Step& load : steps_) {
+    if (load.instruction.op == Op::Load) {
+      load.readable = load.access->layout.reach().highest + 1;
+    }
+  }
+  for (int position = std::ssize(steps_) - 1;
+       position >= 0 && steps_[position].instruction.op == Op::Store; --position) {
+    const Step& store = steps_[position];
+    const ValueId value = store.instruction.operands[0];
+    bool can_write_early = steps_[value].loop != nullptr;
+    for (Step& load : steps_) {
+      if (load.instruction.op == Op::Load && overlap(load, store)) {
+        can_write_early &= load.last_use <= value && load.element_size == store.element_size;
+        load.must_copy |= load.last_use >= position;
+        load.readable = 0;  // another thread may be writing the padding
+      }
+    }
+    if (can_write_early) {
+      steps_[value].direct_store = position;
+    }
+  }
+}
+
+// Tiles are reused as soon as their value is spent, so that few of them are in the cache.
+void Schedule::assign_scratch() {
+  c10::SmallVector<int, 8> spare;
+  for (int position = 0; position < std::ssize(steps_); ++position) {
+    Step& step = steps_[position];
+    if (step.instruction.op == Op::Constant) {
+      step.scratch_offset =
+          std::exchange(scratch_bytes_, scratch_bytes_ + kBlock * step.element_size);
+    } else if (has_result(step.instruction.op)) {
+      step.scratch_offset =
+          spare.empty() ? std::exchange(scratch_bytes_, scratch_bytes_ + kTile * kLargestElement)
+                        : spare.pop_back_val();
+    }
+    for (int i = 0; i < arity(step.instruction.op); ++i) {
+      const Step& operand = steps_[step.instruction.operands[i]];
+      if (operand.last_use == position && operand.instruction.op != Op::Constant &&
+          std::ranges::count(spare, operand.scratch_offset) == 0) {
+        spare.push_back(operand.scratch_offset);
+      }
+    }
+  }
+}
+
+// A schedule's scratch, and one more tile in which to spell out a uniform value.
+struct Interpreter::Scratch {
+  struct alignas(kCacheLine) Line {
+    std::byte bytes[kCacheLine];
+  };
+  std::vector<Line> lines;
+
+  static std::vector<std::unique_ptr<Scratch>>& idle() {
+    thread_local std::vector<std::unique_ptr<Scratch>> scratches;
+    return scratches;
+  }
+};
+
+Interpreter::Interpreter(const Schedule& schedule)
+    : schedule_(schedule), values_(schedule.steps_.size()) {
+  auto& idle = Scratch::idle();
+  if (idle.empty()) {
+    lease_ = std::make_unique<Scratch>();
+  } else {
+    lease_ = std::move(idle.back());
+    idle.pop_back();
+  }
+  const size_t lines = (schedule.scratch_bytes_ + kTile * kLargestElement) / kCacheLine;
+  lease_->lines.resize(std::max(lines, lease_->lines.size()));
+  scratch_ = reinterpret_cast<std::byte*>(lease_->lines.data());
+
+  for (size_t position = 0; position < values_.size(); ++position) {
+    const Step& step = schedule.steps_[position];
+    if (step.instruction.op == Op::Constant) {
+      const uint64_t& bits = schedule.program_.constants[step.instruction.slot];
+      fill(scratch_ + step.scratch_offset, reinterpret_cast<const std::byte*>(&bits),
+           step.element_size, kBlock);
+      values_[position] = {scratch_ + step.scratch_offset, true};
+    }
+  }
+}
+
+Interpreter::~Interpreter() { Scratch::idle().push_back(std::move(lease_)); }
+
+void Interpreter::run(Range range, Partials reduced) {
+  Operand* value = values_.data();
+  int loops_done = 0;
+  for (const Step& step : schedule_.steps_) {
+    switch (step.instruction.op) {
+      case Op::Constant:
+        break;
+      case Op::Load:
+        *value = load(step, range);
+        break;
+      case Op::Index:
+        *value = {scratch_ + step.scratch_offset, false};
+        gather_offsets(reinterpret_cast<int64_t*>(scratch_ + step.scratch_offset),
+                       step.access->offset, step.access->layout, range);
+        break;
+      case Op::Reduced:
+        *value = {reduced.values, false};
+        break;
+      case Op::ReducedIndex:
+        *value = {reinterpret_cast<const std::byte*>(reduced.indices), false};
+        break;
+      case Op::Store:
+        store(step, range);
+        break;
+      case Op::Raise:
+        raise(step, range.count);
+        break;
+      default:
+        prefetch_next_tile(range, loops_done++);
+        *value = compute(step, range);
+    }
+    ++value;
+  }
+}
+
+const std::byte* Interpreter::elements_of(ValueId value, int count) {
+  if (!values_[value].is_uniform) {
+    return values_[value].data;
+  }
+  std::byte* tile = scratch_ + schedule_.scratch_bytes_;
+  fill(tile, values_[value].data, schedule_.steps_[value].element_size, count);
+  return tile;
+}
+
+Operand Interpreter::load(const Step& step, Range range) {
+  std::byte* tile = scratch_ + step.scratch_offset;
+  if (const auto run = as_run(step.access->layout, range)) {
+    const std::byte* first = step.base + run->offset * step.element_size;
+    if (run->stride == 0) {
+      fill(tile, first, step.element_size, kBlock);
+      return {tile, true};
+    }
+    const int padded = blocks_in(range.count) * kBlock;
+    if (run->stride == 1 && !step.must_copy &&
+        (padded == range.count || run->offset + padded <= step.readable)) {
+      return {first, false};
+    }
+  }
+  gather(tile, step.base, step.element_size, step.access->layout, range);
+  return {tile, false};
+}
+
+Operand Interpreter::compute(const Step& step, Range range) {
+  Operand operands[3];
+  bool is_uniform = true;
+  for (int i = 0; i < arity(step.instruction.op); ++i) {
+    operands[i] = values_[step.instruction.operands[i]];
+    is_uniform &= operands[i].is_uniform;
+  }
+  std::byte* out = scratch_ + step.scratch_offset;
+  if (step.direct_store != Schedule::kNone && !is_uniform && range.count % kBlock == 0) {
+    const Step& store = schedule_.steps_[step.direct_store];
+    if (const auto run = as_run(store.access->layout, range); run && run->stride == 1) {
+      out = store.base + run->offset * store.element_size;
+    }
+  }
+  step.loop(out, operands, is_uniform ? 1 : blocks_in(range.count));
+  return {out, is_uniform};
+}
+
+void Interpreter::store(const Step& step, Range range) {
+  const ValueId value = step.instruction.operands[0];
+  if (const auto run = as_run(step.access->layout, range); run && run->stride == 1) {
+    std::byte* first = step.base + run->offset * step.element_size;
+    if (values_[value].data == first) {
+      return;
+    }
+    if (values_[value].is_uniform) {
+      fill(first, values_[value].data, step.element_size, range.count);
+      return;
+    }
+  }
+  scatter(step.base, elements_of(value, range.count), step.element_size, step.access->layout,
+          range);
+}
+
+void Interpreter::raise(const Step& step, int count) {
+  const std::byte* conditions = elements_of(step.instruction.operands[0], count);
+  if (std::memchr(conditions, 1, count) != nullptr) {
+    std::atomic_ref(*schedule_.fault_) = schedule_.program_.constants[step.instruction.slot];
+  }
+}
+
+// Only the first and last loop of a chain touch memory, which would idle during the others. So each
+// loop asks for its share of the next tile.
+void Interpreter::prefetch_next_tile(Range range, int share) const {
+  if (schedule_.loops_ < 2) {
+    return;
+  }
+  for (const int position : schedule_.streamed_) {
+    const Step& step = schedule_.steps_[position];
+    const std::byte* next = step.base + (range.begin + range.count) * step.element_size;
+    const int lines = range.count * step.element_size / kCacheLine;
+    for (int line = lines * share / schedule_.loops_; line < lines * (share + 1) / schedule_.loops_;
+         ++line) {
+      __builtin_prefetch(next + line * kCacheLine, 0, 2);
+    }
+  }
+}
+
+}  // namespace ext::host

@@ -1,0 +1,77 @@
+// Runs a program over one tile at a time, one instruction after the other.
+#pragma once
+
+#include <memory>
+
+#include "targets/host/strided.h"
+#include "targets/host/tile_kernels.h"
+
+namespace ext::host {
+
+// A program with its loops looked up and a place chosen for each value. Threads share it.
+class Schedule {
+ public:
+  // `result`, if any, is read by the caller after the program has run.
+  Schedule(const Program& program, const Bindings& bindings, std::optional<ValueId> result = {});
+
+  // A rough measure of the time for one element.
+  int cost() const { return cost_; }
+
+ private:
+  friend class Interpreter;
+
+  static constexpr int kNone = -1;
+
+  struct Step {
+    Instruction instruction;
+    int element_size;
+    int last_use;
+    int scratch_offset = 0;
+    TileLoop loop = nullptr;
+    const Access* access = nullptr;
+    std::byte* base = nullptr;
+    int direct_store = kNone;  // a Store to whose memory this step may write its result at once
+    bool must_copy = false;    // a Load whose memory is overwritten while its value is in use
+    int64_t readable = 0;      // a Load may read padding up to this offset
+  };
+
+  void resolve_aliases();
+  void assign_scratch();
+
+  const Program& program_;
+  uint32_t* fault_;
+  c10::SmallVector<Step, 24> steps_;
+  c10::SmallVector<int, 8> streamed_;  // the Loads and Stores that are worth prefetching
+  int scratch_bytes_ = 0;
+  int loops_ = 0;
+  int cost_ = 0;
+};
+
+// One thread's state for one schedule.
+class Interpreter {
+ public:
+  explicit Interpreter(const Schedule& schedule);
+  ~Interpreter();
+
+  // The range is at most a tile. `reduced` holds whole blocks, for Reduced and ReducedIndex.
+  void run(Range range, Partials reduced = {});
+  // One element for each position of the latest range.
+  const std::byte* elements_of(ValueId value, int count);
+
+ private:
+  using Step = Schedule::Step;
+  struct Scratch;
+
+  Operand load(const Step& step, Range range);
+  Operand compute(const Step& step, Range range);
+  void store(const Step& step, Range range);
+  void raise(const Step& step, int count);
+  void prefetch_next_tile(Range range, int share) const;
+
+  const Schedule& schedule_;
+  std::unique_ptr<Scratch> lease_;
+  std::byte* scratch_;
+  c10::SmallVector<Operand, 24> values_;
+};
+
+}  // namespace ext::host

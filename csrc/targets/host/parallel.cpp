@@ -1,0 +1,17 @@
+#include "targets/host/parallel.h"
+
+#include <ATen/Parallel.h>
+
+#ifndef _OPENMP
+#error "Without -fopenmp, at::parallel_for is silently serial."
+#endif
+
+namespace ext::host {
+
+void parallel_for(int64_t items, int64_t cost_per_item,
+                  c10::function_ref<void(int64_t, int64_t)> work) {
+  constexpr int64_t kCostWorthAThread = 1 << 15;
+  at::parallel_for(0, items, ceil_div(kCostWorthAThread, cost_per_item), work);
+}
+
+}  // namespace ext::host

@@ -1,0 +1,215 @@
+// exp, log, sin, cos, tanh and pow on packs.
+//
+// All but pow are inline range reductions and Taylor series, which spares a call for each register.
+// No lane's result depends on its neighbours, since fusion changes who those are.
+#pragma once
+
+#include "targets/host/simd/pack.h"
+
+#ifdef __AVX2__
+#include <sleef.h>
+#endif
+
+namespace ext::host::EXT_ISA {
+
+#ifdef __AVX2__
+
+#ifdef __AVX512F__
+EXT_BY_WIDTH(pow, Sleef_powf16_u10avx512f, Sleef_powd8_u10avx512f)
+#else
+EXT_BY_WIDTH(pow, Sleef_powf8_u10avx2, Sleef_powd4_u10avx2)
+#endif
+
+template <class T>
+struct Precision;
+
+// Constants are split into parts that sum to the real number. A series ends where its next term
+// is under a tenth of a unit in the last place.
+template <>
+struct Precision<float> {
+  static constexpr int kFractionBits = 23;
+  static constexpr int kExponentBias = 127;
+  static constexpr double kSmallestNormal = 0x1p-126;
+  static constexpr double kLn2[] = {0x1.62e43p-1, -0x1.05c61p-29};
+  static constexpr double kHalfPi[] = {0x1.921fb6p0, -0x1.777a5cp-25, -0x1.ee59dap-50};
+  static constexpr double kExpLimit = 105;  // beyond it, exp is 0 or infinite
+  static constexpr double kTrigLimit = 1e5;
+  static constexpr int kExpTerms = 6;
+  static constexpr int kLogTerms = 4;
+  static constexpr int kTrigTerms = 4;
+};
+
+template <>
+struct Precision<double> {
+  static constexpr int kFractionBits = 52;
+  static constexpr int kExponentBias = 1023;
+  static constexpr double kSmallestNormal = 0x1p-1022;
+  static constexpr double kLn2[] = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
+  static constexpr double kHalfPi[] = {0x1.921fb54442d18p0, 0x1.1a62633145c07p-54,
+                                       -0x1.f1976b7ed8fbcp-110};
+  static constexpr double kExpLimit = 750;
+  static constexpr double kTrigLimit = 1e9;
+  static constexpr int kExpTerms = 12;
+  static constexpr int kLogTerms = 10;
+  static constexpr int kTrigTerms = 8;
+};
+
+consteval double inverse_factorial(int n) { return n == 0 ? 1 : inverse_factorial(n - 1) / n; }
+
+// The sum of x^k / (kFirst + kStep * k)! over kTerms terms.
+template <int kTerms, int kFirst, int kStep, class T>
+EXT_INLINE Pack<T> factorial_series(Pack<T> x) {
+  const Pack<T> coefficient = inverse_factorial(kFirst);
+  if constexpr (kTerms == 1) {
+    return coefficient;
+  } else {
+    return fma(factorial_series<kTerms - 1, kFirst + kStep, kStep>(x), x, coefficient);
+  }
+}
+
+// The sum of 2 x^k / (kFirst + 2k) over kTerms terms.
+template <int kTerms, int kFirst, class T>
+EXT_INLINE Pack<T> odd_reciprocal_series(Pack<T> x) {
+  const Pack<T> coefficient = 2.0 / kFirst;
+  if constexpr (kTerms == 1) {
+    return coefficient;
+  } else {
+    return fma(odd_reciprocal_series<kTerms - 1, kFirst + 2>(x), x, coefficient);
+  }
+}
+
+// A whole number both as a floating-point number and as an integer.
+template <class T>
+struct Whole {
+  // Adding this leaves no bit for a fraction, and the integer in the low bits.
+  static constexpr double kShift = 1.5 * (1LL << Precision<T>::kFractionBits);
+
+  Pack<T> number;
+  Pack<T>::Bits integer;
+
+  static EXT_INLINE Whole nearest(Pack<T> x, double factor) {
+    const Pack<T> shifted = fma(x, Pack<T>(factor), Pack<T>(kShift));
+    return {shifted - kShift, shifted.bits() - Pack<T>(kShift).bits()};
+  }
+  static EXT_INLINE Pack<T> to_number(Pack<T>::Bits integer) {
+    return Pack<T>::from(integer + Pack<T>(kShift).bits()) - kShift;
+  }
+};
+
+template <class T>
+EXT_INLINE Pack<T> power_of_two(typename Pack<T>::Bits exponent) {
+  return Pack<T>::from((exponent + Precision<T>::kExponentBias) << Precision<T>::kFractionBits);
+}
+
+// e^r - 1, where x = n ln 2 + r.
+template <class T>
+EXT_INLINE Pack<T> reduced_expm1(Pack<T> x, Pack<T> n) {
+  using P = Precision<T>;
+  const Pack<T> r = fma(n, Pack<T>(-P::kLn2[1]), fma(n, Pack<T>(-P::kLn2[0]), x));
+  return fma(factorial_series<P::kExpTerms, 2, 1>(r), r * r, r);
+}
+
+constexpr double kLog2E = 1.4426950408889634;
+
+template <class T>
+EXT_INLINE Pack<T> exp(Pack<T> x) {
+  const Pack<T> limit = Precision<T>::kExpLimit;
+  x = select(x > limit, limit, select(x < -limit, -limit, x));
+  const auto n = Whole<T>::nearest(x, kLog2E);
+  const Pack<T> significand = reduced_expm1(x, n.number) + 1;
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 4) {
+    return Pack<T>::from(_mm512_scalef_ps(significand.lanes, n.number.lanes));
+  } else {
+    return Pack<T>::from(_mm512_scalef_pd(significand.lanes, n.number.lanes));
+  }
+#else
+  // In two steps, so that each factor is a normal number even where the result is not.
+  const auto half = n.integer >> 1;
+  return significand * power_of_two<T>(half) * power_of_two<T>(n.integer - half);
+#endif
+}
+
+template <class T>
+EXT_INLINE Pack<T> tanh(Pack<T> x) {
+  const Pack<T> doubled = abs(x) * 2;
+  // From here on the quotient rounds to 1.
+  const Pack<T> y = select(doubled > 40, Pack<T>(40), doubled);
+  const auto n = Whole<T>::nearest(y, kLog2E);
+  const Pack<T> scale = power_of_two<T>(n.integer);
+  const Pack<T> expm1 = fma(reduced_expm1(y, n.number), scale, scale - 1);
+  return copysign(expm1 / (expm1 + 2), x);
+}
+
+template <class T>
+EXT_INLINE Pack<T> log(Pack<T> x) {
+  using P = Precision<T>;
+  const auto is_subnormal = x < P::kSmallestNormal;
+  const Pack<T> normal = select(is_subnormal, x * 0x1p60, x);
+  // normal = (1 + f) 2^k, with 1 + f between the square roots of 1/2 and 2.
+  const auto exponent = (normal.bits() - Pack<T>(0.7071067811865476).bits()) >> P::kFractionBits;
+  const Pack<T> f = Pack<T>::from(normal.bits() - (exponent << P::kFractionBits)) - 1;
+  const Pack<T> k = Whole<T>::to_number(exponent) - select(is_subnormal, Pack<T>(60), Pack<T>(0));
+  // log(1 + f) = 2 atanh(s), and 2s = f - sf, which keeps the leading term exact.
+  const Pack<T> s = f / (f + 2);
+  const Pack<T> z = s * s;
+  const Pack<T> correction =
+      fma(s, fma(odd_reciprocal_series<P::kLogTerms, 3>(z), z, -f), k * P::kLn2[1]);
+  const Pack<T> result = fma(k, Pack<T>(P::kLn2[0]), f + correction);
+
+  const Pack<T> infinity = __builtin_inf();
+  const Pack<T> positive = select(x == infinity, infinity, result);
+  return select(x > 0, positive, select(x == 0, -infinity, Pack<T>(__builtin_nan(""))));
+}
+
+EXT_LANEWISE(library_sin, sin)
+EXT_LANEWISE(library_cos, cos)
+
+// sin(x + kQuarterTurns pi/2)
+template <int kQuarterTurns, class T>
+EXT_INLINE Pack<T> shifted_sin(Pack<T> x) {
+  using P = Precision<T>;
+  const auto n = Whole<T>::nearest(x, 0.6366197723675814);
+  Pack<T> r = x;
+  for (const double part : P::kHalfPi) {
+    r = fma(n.number, Pack<T>(-part), r);
+  }
+  const Pack<T> z = -(r * r);
+  const Pack<T> sine = fma(factorial_series<P::kTrigTerms, 3, 2>(z) * z, r, r);
+  const Pack<T> cosine = factorial_series<P::kTrigTerms + 2, 0, 2>(z);
+  const auto quadrant = n.integer + kQuarterTurns;
+  const Pack<T> magnitude = select((quadrant & 1) != 0, cosine, sine);
+  Pack<T> result = Pack<T>::from(magnitude.bits() ^ ((quadrant & 2) << (8 * sizeof(T) - 2)));
+  if constexpr (kQuarterTurns == 0) {
+    result = select(x == 0, x, result);
+  }
+  if (any_reaches(x, Pack<T>(P::kTrigLimit))) [[unlikely]] {
+    return select(abs(x) < P::kTrigLimit, result,
+                  kQuarterTurns == 0 ? library_sin(x) : library_cos(x));
+  }
+  return result;
+}
+
+template <class T>
+EXT_INLINE Pack<T> sin(Pack<T> x) {
+  return shifted_sin<0>(x);
+}
+
+template <class T>
+EXT_INLINE Pack<T> cos(Pack<T> x) {
+  return shifted_sin<1>(x);
+}
+
+#else
+
+// The reductions above are exact only with a fused multiply-add.
+EXT_LANEWISE(exp, exp)
+EXT_LANEWISE(log, log)
+EXT_LANEWISE(sin, sin)
+EXT_LANEWISE(cos, cos)
+EXT_LANEWISE(tanh, tanh)
+EXT_LANEWISE(pow, pow)
+
+#endif
+
+}  // namespace ext::host::EXT_ISA

@@ -1,0 +1,155 @@
+// A tile loop for each operation and type.
+#pragma once
+
+#ifndef __AVX2__
+#include <c10/util/Half.h>
+#endif
+
+#include <utility>
+
+#include "targets/host/simd/elementary.h"
+#include "targets/host/tile_kernels.h"
+
+namespace ext::host::EXT_ISA {
+
+template <class T>
+struct Source {
+  const T* data;
+  int step;
+
+  explicit EXT_INLINE Source(const Operand& operand)
+      : data(reinterpret_cast<const T*>(operand.data)), step(operand.is_uniform ? 0 : kBlock) {}
+};
+
+// The compiler vectorizes these, whatever their mix of widths.
+template <class Formula, class Out, class... In>
+EXT_INLINE void run_scalars(Out* out, int blocks, Source<In>... in) {
+  for (; blocks > 0; --blocks, out += kBlock, ((in.data += in.step), ...)) {
+#pragma omp simd
+    for (int i = 0; i < kBlock; ++i) {
+      out[i] = Formula::apply(in.data[i]...);
+    }
+  }
+}
+
+template <class Formula, class T, class... In>
+EXT_INLINE void run_packs(T* out, int blocks, Source<In>... in) {
+  for (; blocks > 0; --blocks, out += kBlock, ((in.data += in.step), ...)) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kBlock; i += Pack<T>::kLanes) {
+      Formula::apply(Pack<T>::load(in.data + i)...).store(out + i);
+    }
+  }
+}
+
+template <class Formula, class Out, class... In>
+void tile_loop(std::byte* out, const Operand* operands, int blocks) {
+  constexpr bool kAllOneFloat = !math::Integer<Out> && (math::kSame<Out, In> && ...);
+  [&]<size_t... kPosition>(std::index_sequence<kPosition...>) __attribute__((always_inline)) {
+    if constexpr (kAllOneFloat) {
+      run_packs<Formula>(reinterpret_cast<Out*>(out), blocks, Source<In>(operands[kPosition])...);
+    } else {
+      run_scalars<Formula>(reinterpret_cast<Out*>(out), blocks, Source<In>(operands[kPosition])...);
+    }
+  }(std::index_sequence_for<In...>());
+}
+
+// The columns of the operation tables in math/.
+template <class T>
+constexpr bool kNumbers = true;
+template <class T>
+constexpr bool kIntegers = math::Integer<T>;
+template <class T>
+constexpr bool kFloats = !math::Integer<T>;
+
+template <class Formula, bool kDefined, int kArity, Result kResult, class T>
+constexpr TileLoop math_loop() {
+  using Out = std::conditional_t<kResult == Result::Truth, math::UInt8, T>;
+  if constexpr (!kDefined) {
+    return nullptr;
+  } else if constexpr (kArity == 1) {
+    return tile_loop<Formula, Out, T>;
+  } else if constexpr (kArity == 2) {
+    return tile_loop<Formula, Out, T, T>;
+  } else {
+    return tile_loop<Formula, Out, std::conditional_t<kResult == Result::Choice, math::UInt8, T>, T,
+                     T>;
+  }
+}
+
+template <class T>
+TileLoop math_loop_of(Op op) {
+  switch (op) {
+#define EXT_CASE(Name, arity, types, result) \
+  case Op::Name:                             \
+    return math_loop<math::Name, k##types<T>, arity, Result::result, T>();
+    EXT_MATH_OPS(EXT_CASE)
+#undef EXT_CASE
+    default:
+      return nullptr;
+  }
+}
+
+inline void widen_float16(std::byte* out, const Operand* operands, int blocks) {
+  auto* to = reinterpret_cast<float*>(out);
+  const auto* from = reinterpret_cast<const uint16_t*>(operands[0].data);
+#if defined(__AVX512F__)
+  for (int i = 0; i < blocks * kBlock; i += 16) {
+    _mm512_storeu_ps(
+        to + i, _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + i))));
+  }
+#elif defined(__AVX2__)
+  for (int i = 0; i < blocks * kBlock; i += 8) {
+    _mm256_storeu_ps(to + i,
+                     _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i))));
+  }
+#else
+  for (int i = 0; i < blocks * kBlock; ++i) {
+    to[i] = c10::Half(from[i], c10::Half::from_bits());
+  }
+#endif
+}
+
+inline void round_to_float16(std::byte* out, const Operand* operands, int blocks) {
+  auto* to = reinterpret_cast<uint16_t*>(out);
+  const auto* from = reinterpret_cast<const float*>(operands[0].data);
+#if defined(__AVX512F__)
+  for (int i = 0; i < blocks * kBlock; i += 16) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i),
+                        _mm512_cvtps_ph(_mm512_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+  }
+#elif defined(__AVX2__)
+  for (int i = 0; i < blocks * kBlock; i += 8) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
+                     _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+  }
+#else
+  for (int i = 0; i < blocks * kBlock; ++i) {
+    to[i] = c10::Half(from[i]).x;
+  }
+#endif
+}
+
+template <class To, class From>
+void cast_loop(std::byte* out, const Operand* operands, int blocks) {
+  run_scalars<math::Cast<To>>(reinterpret_cast<To*>(out), blocks, Source<From>(operands[0]));
+}
+
+template <class From>
+TileLoop cast_loop_from(DType to) {
+  switch (to) {
+#define EXT_CASE(Name) \
+  case DType::Name:    \
+    return cast_loop<math::Name, From>;
+    EXT_NUMBER_TYPES(EXT_CASE)
+#undef EXT_CASE
+    case DType::Float16:
+      return round_to_float16;
+    case DType::BFloat16:
+      return cast_loop<math::BFloat16, float>;
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace ext::host::EXT_ISA

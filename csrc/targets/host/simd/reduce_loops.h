@@ -1,0 +1,144 @@
+// The loops of a reduction, for each reducer and type.
+#pragma once
+
+#include "targets/host/tile_kernels.h"
+
+namespace ext::host::EXT_ISA {
+
+template <class Reducer, class T>
+class ReduceLoopsFor {
+ public:
+  static void fold(Partials out, const std::byte* values, int outer, int length, int inner) {
+    const auto* from = reinterpret_cast<const T*>(values);
+    auto* to = reinterpret_cast<T*>(out.values);
+    for (int o = 0; o < outer; ++o, from += length * inner) {
+      for (int i = 0; i < inner; ++i) {
+        const int position = o * inner + i;
+        const bool is_long = inner == 1 && length >= kLanes;
+        if constexpr (math::Selecting<Reducer>) {
+          if (out.indices != nullptr) {
+            const int best = is_long ? find_first(from, length, fold_lanes(from, length))
+                                     : find_best(from + i, length, inner);
+            to[position] = from[best * inner + i];
+            out.indices[position] = best;
+            continue;
+          }
+        }
+        to[position] = is_long ? fold_lanes(from, length) : fold_in_order(from + i, length, inner);
+      }
+    }
+  }
+
+  static void absorb(Partials into, const std::byte* values, int64_t index, int count) {
+    auto* best = reinterpret_cast<T*>(into.values);
+    const auto* next = reinterpret_cast<const T*>(values);
+    if constexpr (math::Selecting<Reducer>) {
+      if (int64_t* indices = into.indices) {
+#pragma omp simd
+        for (int i = 0; i < count; ++i) {
+          const bool wins = Reducer::beats(next[i], best[i]);
+          indices[i] = math::select(wins, index, indices[i]);
+          best[i] = math::select(wins, next[i], best[i]);
+        }
+        return;
+      }
+    }
+    combine(best, next, count);
+  }
+
+  static void merge(Partials into, Partials from, int count) {
+    auto* best = reinterpret_cast<T*>(into.values);
+    const auto* next = reinterpret_cast<const T*>(from.values);
+    if constexpr (math::Selecting<Reducer>) {
+      if (into.indices != nullptr) {
+#pragma omp simd
+        for (int i = 0; i < count; ++i) {
+          const bool wins =
+              math::replaces<Reducer>(next[i], from.indices[i], best[i], into.indices[i]);
+          into.indices[i] = math::select(wins, from.indices[i], into.indices[i]);
+          best[i] = math::select(wins, next[i], best[i]);
+        }
+        return;
+      }
+    }
+    combine(best, next, count);
+  }
+
+ private:
+  // The same for every instruction set, so that all of them add in one order.
+  static constexpr int kLanes = sizeof(T) == 8 ? 32 : 64;
+
+  static EXT_INLINE void combine(T* into, const T* from, int count) {
+#pragma omp simd
+    for (int i = 0; i < count; ++i) {
+      into[i] = Reducer::apply(into[i], from[i]);
+    }
+  }
+
+  static EXT_INLINE T fold_in_order(const T* values, int length, int stride) {
+    T result = values[0];
+    for (int i = 1; i < length; ++i) {
+      result = Reducer::apply(result, values[i * stride]);
+    }
+    return result;
+  }
+
+  template <int kCount>
+  static EXT_INLINE T fold_halves(T* lanes) {
+    if constexpr (kCount == 1) {
+      return lanes[0];
+    } else {
+      combine(lanes, lanes + kCount / 2, kCount / 2);
+      return fold_halves<kCount / 2>(lanes);
+    }
+  }
+
+  static EXT_INLINE T fold_lanes(const T* values, int length) {
+    alignas(64) T lanes[kLanes];
+    __builtin_memcpy(lanes, values, sizeof(lanes));
+    int done = kLanes;
+    for (; done + kLanes <= length; done += kLanes) {
+      combine(lanes, values + done, kLanes);
+    }
+    combine(lanes, values + done, length - done);
+    return fold_halves<kLanes>(lanes);
+  }
+
+  static EXT_INLINE int find_best(const T* values, int length, int stride) {
+    int index = 0;
+    T best = values[0];
+    for (int i = 1; i < length; ++i) {
+      const bool wins = Reducer::beats(values[i * stride], best);
+      index = math::select(wins, i, index);
+      best = math::select(wins, values[i * stride], best);
+    }
+    return index;
+  }
+
+  // The first value that `best` does not beat.
+  static EXT_INLINE int find_first(const T* values, int length, T best) {
+    int first = length;
+#pragma omp simd reduction(min : first)
+    for (int i = 0; i < length; ++i) {
+      const int candidate = math::select(Reducer::beats(best, values[i]), length, i);
+      first = candidate < first ? candidate : first;
+    }
+    return first;
+  }
+};
+
+template <class T>
+ReduceLoops reduce_loops_of(Reducer reducer) {
+  switch (reducer) {
+#define EXT_CASE(Name)                                 \
+  case Reducer::Name: {                                \
+    using Loops = ReduceLoopsFor<math::Name, T>;       \
+    return {Loops::fold, Loops::absorb, Loops::merge}; \
+  }
+    EXT_REDUCERS(EXT_CASE)
+#undef EXT_CASE
+  }
+  return {};
+}
+
+}  // namespace ext::host::EXT_ISA

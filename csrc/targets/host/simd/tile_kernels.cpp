@@ -1,0 +1,44 @@
+// Looks up one instruction set's loops by dtype.
+#include "targets/host/simd/map_loops.h"
+#include "targets/host/simd/reduce_loops.h"
+
+namespace ext::host::EXT_ISA {
+namespace {
+
+// Calls `visit` with a zero of the dtype, which is not a half type.
+template <class Visit>
+auto with_type(DType dtype, Visit visit) -> decltype(visit(0)) {
+  switch (dtype) {
+#define EXT_CASE(Name) \
+  case DType::Name:    \
+    return visit(math::Name());
+    EXT_NUMBER_TYPES(EXT_CASE)
+#undef EXT_CASE
+    default:
+      return {};
+  }
+}
+
+TileLoop find_math(Op op, DType dtype) {
+  return with_type(dtype, [&]<class T>(T) { return math_loop_of<T>(op); });
+}
+
+TileLoop find_cast(DType from, DType to) {
+  if (from == DType::Float16) {
+    return widen_float16;
+  }
+  if (from == DType::BFloat16) {
+    return cast_loop<float, math::BFloat16>;
+  }
+  return with_type(from, [&]<class T>(T) { return cast_loop_from<T>(to); });
+}
+
+ReduceLoops find_reduce(Reducer reducer, DType dtype) {
+  return with_type(dtype, [&]<class T>(T) { return reduce_loops_of<T>(reducer); });
+}
+
+}  // namespace
+
+const TileKernels kTileKernels{C10_STRINGIZE(EXT_ISA), find_math, find_cast, find_reduce};
+
+}  // namespace ext::host::EXT_ISA

@@ -1,0 +1,113 @@
+// The elementwise language that the engine writes and the targets run.
+#pragma once
+
+#include <c10/util/SmallVector.h>
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "math/ops.h"
+#include "targets/layout.h"
+
+// The names are also the C++ types in math/scalar.h.
+#define EXT_NUMBER_TYPES(TYPE) \
+  TYPE(UInt8)                  \
+  TYPE(UInt16)                 \
+  TYPE(UInt32)                 \
+  TYPE(UInt64)                 \
+  TYPE(Int8)                   \
+  TYPE(Int16)                  \
+  TYPE(Int32)                  \
+  TYPE(Int64)                  \
+  TYPE(Float32)                \
+  TYPE(Float64)
+#define EXT_STORED_TYPES(TYPE) EXT_NUMBER_TYPES(TYPE) TYPE(Float16) TYPE(BFloat16)
+
+#define EXT_ENUMERATOR(Name, ...) Name,
+
+namespace ext {
+
+// Bool never reaches a program, where a truth value is a UInt8 that holds 0 or 1.
+enum class DType : uint8_t { EXT_STORED_TYPES(EXT_ENUMERATOR) Bool };
+
+constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
+
+constexpr bool is_floating(DType dtype) {
+  return dtype == DType::Float32 || dtype == DType::Float64 || is_half(dtype);
+}
+
+constexpr int size_of(DType dtype) {
+#define EXT_SIZE(Name) sizeof(math::Name),
+  constexpr int kSizes[] = {EXT_STORED_TYPES(EXT_SIZE) 1};
+#undef EXT_SIZE
+  return kSizes[static_cast<int>(dtype)];
+}
+
+enum class Op : uint8_t {
+  Load,          // the element of accesses[slot]
+  Index,         // the element offset that accesses[slot] would read, as Int64
+  Constant,      // constants[slot]
+  Reduced,       // after a reduction: its result
+  ReducedIndex,  // after a reduction: where along the reduced dimensions the result stood
+  Store,         // writes its operand to accesses[slot]
+  Raise,         // where its operand is true, writes constants[slot] to the kernel's fault word
+  Cast,
+  EXT_MATH_OPS(EXT_ENUMERATOR)
+};
+
+// The result column of the operation tables in math/.
+enum class Result { Same, Truth, Choice };
+
+constexpr int arity(Op op) {
+#define EXT_ARITY(Name, operands, ...) operands,
+  constexpr int kArities[] = {0, 0, 0, 0, 0, 1, 1, 1, EXT_MATH_OPS(EXT_ARITY)};
+#undef EXT_ARITY
+  return kArities[static_cast<int>(op)];
+}
+
+std::string_view name_of(DType dtype);
+std::string_view name_of(Op op);
+
+// A value is named by the position of the instruction that makes it.
+using ValueId = uint16_t;
+
+struct Instruction {
+  Op op;
+  DType dtype;  // of the result
+  uint16_t slot = 0;
+  std::array<ValueId, 3> operands{};
+};
+
+// Where each element of the iteration lies in one buffer. Offset and strides count elements.
+struct Access {
+  static constexpr int kNoBuffer = -1;  // an Index
+
+  int buffer;
+  DType dtype;
+  int64_t offset;
+  Layout layout;
+};
+
+// The Stores come last in the code. No element reads or writes what another one writes, so
+// elements can run in any order.
+struct Program {
+  c10::SmallVector<Instruction, 8> code;
+  c10::SmallVector<Access, 3> accesses;
+  c10::SmallVector<uint64_t, 2> constants;  // each in its dtype's bits
+
+  ValueId append(const Instruction& instruction) {
+    code.push_back(instruction);
+    return code.size() - 1;
+  }
+  uint16_t add_access(Access access) {
+    accesses.push_back(std::move(access));
+    return accesses.size() - 1;
+  }
+  uint16_t add_constant(uint64_t bits) {
+    constants.push_back(bits);
+    return constants.size() - 1;
+  }
+};
+
+}  // namespace ext

@@ -1,0 +1,28 @@
+"""The command line: python -m torch_ext info | demo | bench."""
+
+import argparse
+import importlib
+import sys
+
+COMMANDS = {
+    "info": "print what a bug report needs, and why this target was chosen",
+    "demo": "run the native operators and a TorchScript model, and compare them with CPU",
+    "bench": "time the device beside PyTorch (bench --help lists the options)",
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m torch_ext")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose, description=purpose, add_help=name != "bench")
+    arguments, rest = parser.parse_known_args()
+    if rest and arguments.command != "bench":
+        parser.error(f"{arguments.command} takes no arguments, but got: {' '.join(rest)}")
+    command = importlib.import_module(f"torch_ext.{arguments.command}")
+    status: int = command.main(rest) if arguments.command == "bench" else command.main()
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

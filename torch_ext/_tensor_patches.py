@@ -1,0 +1,39 @@
+"""The two places where PyTorch's Python has no hook for what the device needs."""
+
+import functools
+from typing import Any
+
+import torch
+from torch import _tensor_str
+
+from torch_ext import _C
+
+
+def _print_from_cpu() -> None:
+    """Formatting runs operators that would fall back, and then reads each element by itself."""
+    format_values = _tensor_str._tensor_str
+
+    @functools.wraps(format_values)
+    def format_values_on_cpu(tensor: torch.Tensor, indent: int) -> Any:
+        return format_values(tensor.cpu() if tensor.device.type == "ext" else tensor, indent)
+
+    _tensor_str._tensor_str = format_values_on_cpu  # type: ignore[assignment]
+
+
+def _settle_before_export() -> None:
+    """`__dlpack__` hands out a raw pointer without dispatching any operator."""
+    export = torch.Tensor.__dlpack__
+
+    @functools.wraps(export)
+    def export_settled(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        if self.device.type == "ext":
+            _C.share_memory(self)
+            torch.accelerator.synchronize(self.device)
+        return export(self, *args, **kwargs)
+
+    torch.Tensor.__dlpack__ = export_settled  # type: ignore[method-assign]
+
+
+def apply() -> None:
+    _print_from_cpu()
+    _settle_before_export()
