@@ -16,6 +16,13 @@ from torch_ext import _C
 
 DEVICE = "ext"
 
+# CPU's messages that name its kernel, or that do not say what is wrong.
+_MESSAGES_NOT_TO_COPY = [
+    '" not implemented for',
+    "Could this error message be improved",
+    "numel: integer multiplication overflow",
+]
+
 
 @contextlib.contextmanager
 def _setting(exchange, value):
@@ -137,8 +144,7 @@ def _run(device, function, args, kwargs):
 
 def _assert_same_error(actual, expected):
     assert type(actual) is type(expected), f"CPU raised {expected!r}, the device {actual!r}"
-    names_cpu_kernel = re.match(r'".*" not implemented for', str(expected))
-    if not names_cpu_kernel:
+    if not re.search("|".join(_MESSAGES_NOT_TO_COPY), str(expected)):
         assert str(actual) == str(expected)
 
 

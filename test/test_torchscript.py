@@ -4,7 +4,7 @@ import io
 
 import pytest
 import torch
-from harness import DEVICE, Match, assert_same_tensor, cases
+from harness import DEVICE, Match, assert_same_tensor, cases, fallback
 from inputs import sample
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
@@ -34,11 +34,13 @@ CONVERSIONS = {
 }
 
 
-def reloaded(model, **options):
+def exported(model, convert, saved_on, map_location):
     file = io.BytesIO()
-    torch.jit.save(model, file)
-    file.seek(0)
-    return torch.jit.load(file, **options)
+    # TorchScript itself checks traces with aten::all, and pools constants with aten::equal.
+    with fallback("allow"):
+        torch.jit.save(convert(model.to(saved_on), sample((5, 7)).to(saved_on)), file)
+        file.seek(0)
+        return torch.jit.load(file, map_location)
 
 
 def assert_runs_like(model, reference, device):
@@ -52,7 +54,7 @@ def assert_runs_like(model, reference, device):
 
 @cases("convert", CONVERSIONS)
 def test_saved_on_cpu_and_loaded_on_the_device(convert):
-    model = reloaded(convert(Model(), sample((5, 7))), map_location=DEVICE)
+    model = exported(Model(), convert, saved_on="cpu", map_location=DEVICE)
     with torch.no_grad():
         assert_runs_like(model, Model(), DEVICE)
 
@@ -60,13 +62,14 @@ def test_saved_on_cpu_and_loaded_on_the_device(convert):
 @cases("location, device", [(None, DEVICE), ("cpu", "cpu")])
 @cases("convert", CONVERSIONS)
 def test_saved_on_the_device(convert, location, device):
-    model = convert(Model().to(DEVICE), sample((5, 7)).to(DEVICE))
+    model = exported(Model(), convert, saved_on=DEVICE, map_location=location)
     with torch.no_grad():
-        assert_runs_like(reloaded(model, map_location=location), Model(), device)
+        assert_runs_like(model, Model(), device)
 
 
 def test_factory_follows_the_device_of_the_input():
-    assert_runs_like(reloaded(torch.jit.script(Ramp()), map_location=DEVICE), Ramp(), DEVICE)
+    model = exported(Ramp(), CONVERSIONS["script"], saved_on="cpu", map_location=DEVICE)
+    assert_runs_like(model, Ramp(), DEVICE)
 
 
 def test_script_names_the_device():
