@@ -1,6 +1,5 @@
 #include "driver/settings.h"
 
-#include <charconv>
 #include <cstdlib>
 #include <string_view>
 
@@ -16,13 +15,11 @@ std::string_view variable(const char* name) {
 
 template <class T>
 T parse_number(const char* name, std::string_view digits) {
-  T value = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, value);
-  if (error != std::errc() || stop != end) {
-    throw Error(Status::InvalidValue, text(name, ": '", digits, "' is not a natural number"));
+  const std::optional<T> value = to_number<T>(digits);
+  if (!value) {
+    throw Error(Status::InvalidValue, text(name, ": '", digits, "' is not a number in range"));
   }
-  return value;
+  return *value;
 }
 
 template <class T>

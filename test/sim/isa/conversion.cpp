@@ -110,7 +110,7 @@ void float_to_integer(Decoder& decoder, Type to, Type from) {
   decoder.take("sat");  // These conversions always saturate.
   const auto clamp = []<class T>(double a, T for_nan) -> T {
     using Limits = std::numeric_limits<T>;
-    constexpr double kEnd = 2.0 * static_cast<double>(Limits::max() / 2 + 1);
+    constexpr double kEnd = 2.0 * static_cast<double>(T{1} << (Limits::digits - 1));
     if (std::isnan(a)) {
       return for_nan;
     }

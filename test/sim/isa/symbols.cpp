@@ -1,10 +1,10 @@
 #include "isa/symbols.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "isa/special_registers.h"
 #include "machine/addresses.h"
+#include "text.h"
 
 namespace sim::isa {
 namespace {
@@ -17,11 +17,8 @@ std::optional<uint32_t> member_named(const ptx::Declaration& declaration, std::s
   if (!name.starts_with(declaration.name)) {
     return std::nullopt;
   }
-  uint32_t member = 0;
-  const char* end = name.data() + name.size();
-  const auto [stop, error] = std::from_chars(name.data() + declaration.name.size(), end, member);
-  const bool is_member = error == std::errc() && stop == end && member < declaration.family_size;
-  return is_member ? std::optional(member) : std::nullopt;
+  const std::optional<uint32_t> member = to_number<uint32_t>(name.substr(declaration.name.size()));
+  return member && *member < declaration.family_size ? member : std::nullopt;
 }
 
 // Appends a variable to an area that is `used` bytes long.

@@ -35,7 +35,9 @@ struct LanesOf {
 // No lane may read from an array what another lane writes to it.
 [[gnu::always_inline]] inline void for_each_lane(Mask mask, auto visit) {
   if (mask == kAllLanes) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (int lane = 0; lane < kWarpSize; ++lane) {
       visit(lane);
     }

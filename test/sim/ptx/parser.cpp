@@ -1,7 +1,6 @@
 #include "ptx/parser.h"
 
 #include <bit>
-#include <charconv>
 #include <utility>
 
 #include "ptx/lexer.h"
@@ -293,13 +292,11 @@ class Parser {
 
   template <class T>
   T number(std::string_view digits, auto... base) const {
-    T value{};
-    const char* end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, value, base...);
-    if (error != std::errc() || stop != end) {
+    const std::optional<T> value = to_number<T>(digits, base...);
+    if (!value) {
       reject(lexer_.line(), text("'", digits, "' is not a number"));
     }
-    return value;
+    return *value;
   }
 
   Lexer lexer_;
