@@ -1,10 +1,11 @@
-"""The two places where PyTorch's Python has no hook for what the device needs."""
+"""The places where PyTorch's Python has no hook for what the device needs."""
 
 import functools
 from typing import Any
 
 import torch
 from torch import _tensor_str
+from torch.utils.dlpack import DLDeviceType
 
 from torch_ext import _C
 
@@ -34,6 +35,20 @@ def _settle_before_export() -> None:
     torch.Tensor.__dlpack__ = export_settled  # type: ignore[method-assign]
 
 
+def _name_dlpack_device() -> None:
+    """`__dlpack_device__` knows the device only by the name that it had before it was renamed."""
+    describe = torch.Tensor.__dlpack_device__
+
+    @functools.wraps(describe)
+    def describe_with_ext(self: torch.Tensor) -> Any:
+        if self.device.type == "ext":
+            return DLDeviceType.kDLExtDev, self.device.index
+        return describe(self)
+
+    torch.Tensor.__dlpack_device__ = describe_with_ext  # type: ignore[method-assign]
+
+
 def apply() -> None:
+    _name_dlpack_device()
     _print_from_cpu()
     _settle_before_export()

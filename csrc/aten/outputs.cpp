@@ -9,8 +9,14 @@ namespace ext::aten {
 const at::Tensor& Outputs::prepare(size_t index, at::IntArrayRef sizes, at::IntArrayRef strides,
                                    at::TensorOptions options) {
   at::Tensor& tensor = tensors_.at(index);
+  const auto apply_memory_format = [&] {
+    if (const auto format = options.memory_format_opt(); format && strides.empty()) {
+      tensor.unsafeGetTensorImpl()->empty_tensor_restride(*format);
+    }
+  };
   if (form_ == Form::Functional) {
     tensor = create_result(sizes, strides, options.dtype().toScalarType(), options.device());
+    apply_memory_format();
   } else if (form_ == Form::InPlace) {
     TORCH_CHECK(options.dtype() == tensor.dtype(), "Bad in-place call: input tensor dtype ",
                 tensor.dtype(), " and output tensor dtype ", options.dtype(), " should match");
@@ -26,9 +32,8 @@ const at::Tensor& Outputs::prepare(size_t index, at::IntArrayRef sizes, at::IntA
     if (at::native::resize_output(tensor, sizes)) {
       if (!strides.empty()) {
         tensor.as_strided_(sizes, strides);
-      } else if (const auto format = options.memory_format_opt()) {
-        tensor.unsafeGetTensorImpl()->empty_tensor_restride(*format);
       }
+      apply_memory_format();
     }
   }
   return tensor;

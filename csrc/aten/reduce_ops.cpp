@@ -118,7 +118,15 @@ void index_of_extreme(Outputs& outputs, const at::Tensor& self, std::optional<in
   work.submit();
 }
 
+bool equal(const at::Tensor& self, const at::Tensor& other) {
+  TORCH_CHECK(self.device() == other.device(),
+              "Cannot compare two tensors on different devices. Got: ", self.device(), " and ",
+              other.device());
+  return self.sizes() == other.sizes() && (self.numel() == 0 || self.eq(other).amin().item<bool>());
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("equal", equal);
   define(library, {"sum.dim_IntList", "", "sum.IntList_out"}, sum);
   define(library, {"mean.dim", "", "mean.out"}, mean);
   define(library, {"min", "", "min.unary_out"}, extreme_of_all<Reducer::Min>);

@@ -13,8 +13,8 @@ namespace {
 
 Result result_of(Op op) {
   switch (op) {
-#define EXT_RESULT(Name, operands, types, result) \
-  case Op::Name:                                  \
+#define EXT_RESULT(Name, operands, types, result, cost) \
+  case Op::Name:                                        \
     return Result::result;
     EXT_MATH_OPS(EXT_RESULT)
 #undef EXT_RESULT

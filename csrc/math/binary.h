@@ -3,23 +3,23 @@
 
 #include "math/unary.h"
 
-#define EXT_BINARY_OPS(OP)          \
-  OP(Add, 2, Numbers, Same)         \
-  OP(Sub, 2, Numbers, Same)         \
-  OP(Mul, 2, Numbers, Same)         \
-  OP(Div, 2, Numbers, Same)         \
-  OP(Fmod, 2, Numbers, Same)        \
-  OP(Pow, 2, Numbers, Same)         \
-  OP(Minimum, 2, Numbers, Same)     \
-  OP(Maximum, 2, Numbers, Same)     \
-  OP(Copysign, 2, Floats, Same)     \
-  OP(BitwiseAnd, 2, Integers, Same) \
-  OP(BitwiseOr, 2, Integers, Same)  \
-  OP(BitwiseXor, 2, Integers, Same) \
-  OP(Eq, 2, Numbers, Truth)         \
-  OP(Ne, 2, Numbers, Truth)         \
-  OP(Lt, 2, Numbers, Truth)         \
-  OP(Le, 2, Numbers, Truth)
+#define EXT_BINARY_OPS(OP)             \
+  OP(Add, 2, Numbers, Same, 1)         \
+  OP(Sub, 2, Numbers, Same, 1)         \
+  OP(Mul, 2, Numbers, Same, 1)         \
+  OP(Div, 2, Numbers, Same, 6)         \
+  OP(Fmod, 2, Numbers, Same, 50)       \
+  OP(Pow, 2, Numbers, Same, 50)        \
+  OP(Minimum, 2, Numbers, Same, 1)     \
+  OP(Maximum, 2, Numbers, Same, 1)     \
+  OP(Copysign, 2, Floats, Same, 1)     \
+  OP(BitwiseAnd, 2, Integers, Same, 1) \
+  OP(BitwiseOr, 2, Integers, Same, 1)  \
+  OP(BitwiseXor, 2, Integers, Same, 1) \
+  OP(Eq, 2, Numbers, Truth, 1)         \
+  OP(Ne, 2, Numbers, Truth, 1)         \
+  OP(Lt, 2, Numbers, Truth, 1)         \
+  OP(Le, 2, Numbers, Truth, 1)
 
 #define EXT_ARITHMETIC(Name, symbol)            \
   struct Name {                                 \

@@ -4,9 +4,9 @@
 #include "math/scalar.h"
 
 // Choice: the first operand is a truth value, and the result has the type of the other two.
-#define EXT_TERNARY_OPS(OP)    \
-  OP(MulAdd, 3, Numbers, Same) \
-  OP(Where, 3, Numbers, Choice)
+#define EXT_TERNARY_OPS(OP)       \
+  OP(MulAdd, 3, Numbers, Same, 1) \
+  OP(Where, 3, Numbers, Choice, 1)
 
 namespace ext::math {
 

@@ -3,20 +3,21 @@
 
 #include "math/scalar.h"
 
-// Name, operand count, the types it is defined for, result (Same, or Truth for 0 or 1 in a byte).
-#define EXT_UNARY_OPS(OP)    \
-  OP(Neg, 1, Numbers, Same)  \
-  OP(Abs, 1, Numbers, Same)  \
-  OP(Floor, 1, Floats, Same) \
-  OP(Trunc, 1, Floats, Same) \
-  OP(Sqrt, 1, Floats, Same)  \
-  OP(Rsqrt, 1, Floats, Same) \
-  OP(Exp, 1, Floats, Same)   \
-  OP(Log, 1, Floats, Same)   \
-  OP(Sin, 1, Floats, Same)   \
-  OP(Cos, 1, Floats, Same)   \
-  OP(Tanh, 1, Floats, Same)  \
-  OP(Sigmoid, 1, Floats, Same)
+// Name, operand count, the types it is defined for, result (Same, or Truth for 0 or 1 in a byte),
+// and roughly how many additions it costs.
+#define EXT_UNARY_OPS(OP)        \
+  OP(Neg, 1, Numbers, Same, 1)   \
+  OP(Abs, 1, Numbers, Same, 1)   \
+  OP(Floor, 1, Floats, Same, 1)  \
+  OP(Trunc, 1, Floats, Same, 1)  \
+  OP(Sqrt, 1, Floats, Same, 8)   \
+  OP(Rsqrt, 1, Floats, Same, 12) \
+  OP(Exp, 1, Floats, Same, 8)    \
+  OP(Log, 1, Floats, Same, 12)   \
+  OP(Sin, 1, Floats, Same, 12)   \
+  OP(Cos, 1, Floats, Same, 12)   \
+  OP(Tanh, 1, Floats, Same, 12)  \
+  OP(Sigmoid, 1, Floats, Same, 12)
 
 // An operation that is one of the target's primitives, unchanged.
 #define EXT_PRIMITIVE(Name, primitive)            \

@@ -51,6 +51,11 @@ PYBIND11_MODULE(_C, module) {
     module.def(name, torch::wrap_pybind_function_no_gil(std::move(function)));
   };
 
+  // Reads every setting, so that a misspelt one is named at the device's first use.
+  add("init", [] {
+    target();
+    aten::fallback_counts();
+  });
   add("target", [] { return std::string(target().name()); });
   add("why_this_target", [] { return why_this_target(); });
   add("is_target_chosen", [] { return is_target_chosen(); });

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import fnmatch
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -93,6 +94,7 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Report:
         torch_version=torch.__version__,
         threads=options.threads,
         rounds=options.rounds,
+        load_average=os.getloadavg()[0],
     )
     suitable = {peer.name: peer for peer in PEERS_OF_TARGET[report.target]}
     for name in dict.fromkeys(suitable if options.peers is None else options.peers):

@@ -25,6 +25,7 @@ class Report:
     torch_version: str
     threads: int
     rounds: int
+    load_average: float
     peers: list[Peer] = dataclasses.field(default_factory=list)
     # Peers that could not start, with the reason.
     unavailable: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -40,6 +41,7 @@ class Report:
             [
                 f"- Device: {self.device_name} (target `{self.target}`)",
                 f"- CPU: {self.cpu_name}, {self.threads} threads; PyTorch {self.torch_version}",
+                f"- Load average at the start: {self.load_average:.1f}; other work skews timings",
                 f"- float32; medians of {self.rounds} interleaved rounds; every call is waited for",
                 "- `vs` is the peer's time over ours, so above 1 is faster; `-` was not measured",
                 *(f"- `{peer.name}`: {peer.description}" for peer in self.peers),

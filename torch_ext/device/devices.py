@@ -26,7 +26,7 @@ def target() -> str:
 
 def init() -> None:
     """Chooses the target now instead of at the first use."""
-    _C.target()
+    _C.init()
 
 
 def is_initialized() -> bool:

@@ -21,14 +21,19 @@ class Stream(torch.Stream):
         """`__new__` has done all; this only declares the same signature."""
 
 
-class Event(torch.Event):
-    """A point in a stream that can be waited for and, with `enable_timing`, timed."""
+class _EventType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, torch.Event) and instance.device.type == "ext"
 
-    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> Self:
-        return super().__new__(cls, "ext", enable_timing=enable_timing, blocking=blocking)
 
-    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
-        """`__new__` has done all; this only declares the same signature."""
+class Event(metaclass=_EventType):
+    """A point in a stream that can be waited for and, with `enable_timing`, timed.
+
+    It is a plain `torch.Event`, because `elapsed_time` refuses subclasses.
+    """
+
+    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> Any:
+        return torch.Event("ext", enable_timing=enable_timing, blocking=blocking)
 
 
 def _with_id(stream: torch.Stream, stream_id: int) -> Stream:

@@ -173,8 +173,9 @@ Source generate_source(const Kernel& kernel, const Variant& variant) {
   out << "using Index = " << (variant.wide_indices ? "long long" : "int") << ";\n"
       << "#include \"targets/cuda/device/" << (kernel.reduction ? "reduce" : "map") << ".cuh\"\n\n"
       << "namespace ext::cuda {\n\n";
+  // Without the 1 in its bounds, ptxas spills registers to fit one more block.
   const auto write_entry_point = [&](std::string_view arguments) -> std::ostream& {
-    return out << "extern \"C\" __global__ void __launch_bounds__(kThreads)\n"
+    return out << "extern \"C\" __global__ void __launch_bounds__(kThreads, 1)\n"
                << entry_point << "(const __grid_constant__ " << arguments << " arguments) {\n  ";
   };
   if (const auto& reduction = kernel.reduction) {

@@ -17,27 +17,40 @@ constexpr int64_t kPrefetchAbove = 1 << 20;
 
 int blocks_in(int count) { return (count + kBlock - 1) / kBlock; }
 
+int cost_of(Op op) {
+  switch (op) {
+#define EXT_COST(Name, operands, types, result, cost) \
+  case Op::Name:                                      \
+    return cost;
+    EXT_MATH_OPS(EXT_COST)
+#undef EXT_COST
+    default:
+      return op == Op::Constant ? 0 : 1;
+  }
+}
+
 bool has_result(Op op) { return op != Op::Store && op != Op::Raise; }
 
 }  // namespace
 
-Schedule::Schedule(const Program& program, const Bindings& bindings, std::optional<ValueId> result)
+Schedule::Schedule(const Program& program, const Bindings& bindings, int tile,
+                   std::optional<ValueId> result)
     : program_(program), fault_(bindings.fault) {
   const TileKernels& kernels = tile_kernels();
   for (const Instruction& instruction : program.code) {
     const int position = steps_.size();
     const int operands = arity(instruction.op);
     Step step{instruction, size_of(instruction.dtype), position};
+    step.plan.operands.fill(instruction.operands[0]);
     for (int i = 0; i < operands; ++i) {
+      step.plan.operands[i] = instruction.operands[i];
       steps_[instruction.operands[i]].last_use = position;
     }
     if (instruction.op == Op::Load || instruction.op == Op::Store) {
       step.access = &program.accesses[instruction.slot];
       step.base = bindings.address(*step.access);
-      const Layout& layout = step.access->layout;
-      if (layout.is_contiguous() && layout.numel() * step.element_size > kPrefetchAbove) {
-        streamed_.push_back(position);
-      }
+      step.loop = instruction.op == Op::Store ? kernels.cast(instruction.dtype, instruction.dtype)
+                                              : nullptr;
     } else if (instruction.op == Op::Index) {
       step.access = &program.accesses[instruction.slot];
     } else if (instruction.op >= Op::Cast) {
@@ -46,9 +59,8 @@ Schedule::Schedule(const Program& program, const Bindings& bindings, std::option
                                              : kernels.math(instruction.op, from);
       TORCH_INTERNAL_ASSERT(step.loop != nullptr, name_of(instruction.op), " is not defined for ",
                             name_of(from));
-      ++loops_;
     }
-    cost_ += instruction.op == Op::Constant ? 0 : 1;
+    cost_ += cost_of(instruction.op);
     steps_.push_back(step);
   }
   if (result) {
@@ -56,6 +68,7 @@ Schedule::Schedule(const Program& program, const Bindings& bindings, std::option
   }
   resolve_aliases();
   assign_scratch();
+  share_out_prefetches(tile, result.has_value());
 }
 
 // A Load's value usually is the memory itself, which an in-place update overwrites.
@@ -113,6 +126,54 @@ void Schedule::assign_scratch() {
   }
 }
 
+// Each loop takes a share in proportion to its time.
+void Schedule::share_out_prefetches(int tile, bool has_callers_loop) {
+  c10::SmallVector<const Step*, 8> streams;
+  for (const Step& step : steps_) {
+    if (step.base != nullptr && step.access->layout.is_contiguous() &&
+        step.access->layout.numel() * step.element_size > kPrefetchAbove) {
+      streams.push_back(&step);
+    }
+  }
+  if (streams.empty()) {
+    return;
+  }
+  const int blocks = blocks_in(tile);
+  for (int block = 0; block < blocks; ++block) {
+    for (const Step* stream : streams) {
+      const int block_bytes = kBlock * stream->element_size;
+      for (int byte = 0; byte < block_bytes; byte += kCacheLine) {
+        tile_lines_.push_back({stream->base + block * block_bytes + byte, stream->element_size});
+      }
+    }
+  }
+
+  c10::SmallVector<std::pair<Prefetch*, int>, 24> loops;
+  c10::SmallVector<bool, 24> is_constant;
+  int total_cost = 0;
+  for (Step& step : steps_) {
+    const auto [op, dtype, slot, operands] = step.instruction;
+    is_constant.push_back(
+        op == Op::Constant ||
+        (op >= Op::Cast && std::all_of(operands.begin(), operands.begin() + arity(op),
+                                       [&](ValueId id) { return is_constant[id]; })));
+    const bool is_done_by_producer =
+        op == Op::Store && steps_[operands[0]].direct_store != kNone && !is_constant[operands[0]];
+    if (step.loop != nullptr && !is_constant.back() && !is_done_by_producer) {
+      loops.emplace_back(&step.plan.share, total_cost += cost_of(op));
+    }
+  }
+  if (has_callers_loop) {
+    loops.emplace_back(&callers_share_, ++total_cost);
+  }
+  const TileLine* line = tile_lines_.data();
+  for (const auto& [share, cost_so_far] : loops) {
+    const TileLine* end = tile_lines_.data() + tile_lines_.size() * cost_so_far / total_cost;
+    *share = {line, end, static_cast<int>((end - line + blocks - 1) / blocks)};
+    line = end;
+  }
+}
+
 // A schedule's scratch, and one more tile in which to spell out a uniform value.
 struct Interpreter::Scratch {
   struct alignas(kCacheLine) Line {
@@ -152,9 +213,10 @@ Interpreter::Interpreter(const Schedule& schedule)
 
 Interpreter::~Interpreter() { Scratch::idle().push_back(std::move(lease_)); }
 
-void Interpreter::run(Range range, Partials reduced) {
+void Interpreter::run(Range range, int64_t next, Partials reduced) {
+  next_ = next;
   Operand* value = values_.data();
-  int loops_done = 0;
+
   for (const Step& step : schedule_.steps_) {
     switch (step.instruction.op) {
       case Op::Constant:
@@ -164,8 +226,7 @@ void Interpreter::run(Range range, Partials reduced) {
         break;
       case Op::Index:
         *value = {scratch_ + step.scratch_offset, false};
-        gather_offsets(reinterpret_cast<int64_t*>(scratch_ + step.scratch_offset),
-                       step.access->offset, step.access->layout, range);
+        index(step, range);
         break;
       case Op::Reduced:
         *value = {reduced.values, false};
@@ -180,8 +241,8 @@ void Interpreter::run(Range range, Partials reduced) {
         raise(step, range.count);
         break;
       default:
-        prefetch_next_tile(range, loops_done++);
-        *value = compute(step, range);
+
+        compute(step, range, *value);
     }
     ++value;
   }
@@ -214,13 +275,11 @@ Operand Interpreter::load(const Step& step, Range range) {
   return {tile, false};
 }
 
-Operand Interpreter::compute(const Step& step, Range range) {
-  Operand operands[3];
-  bool is_uniform = true;
-  for (int i = 0; i < arity(step.instruction.op); ++i) {
-    operands[i] = values_[step.instruction.operands[i]];
-    is_uniform &= operands[i].is_uniform;
-  }
+EXT_INLINE void Interpreter::compute(const Step& step, Range range, Operand& result) {
+  const Operand* values = values_.data();
+  const auto& [first, second, third] = step.plan.operands;
+  const bool is_uniform =
+      values[first].is_uniform & values[second].is_uniform & values[third].is_uniform;
   std::byte* out = scratch_ + step.scratch_offset;
   if (step.direct_store != Schedule::kNone && !is_uniform && range.count % kBlock == 0) {
     const Step& store = schedule_.steps_[step.direct_store];
@@ -228,8 +287,8 @@ Operand Interpreter::compute(const Step& step, Range range) {
       out = store.base + run->offset * store.element_size;
     }
   }
-  step.loop(out, operands, is_uniform ? 1 : blocks_in(range.count));
-  return {out, is_uniform};
+  result = {out, is_uniform};
+  step.loop(out, values, step.plan, is_uniform ? 1 : blocks_in(range.count), next_);
 }
 
 void Interpreter::store(const Step& step, Range range) {
@@ -239,8 +298,8 @@ void Interpreter::store(const Step& step, Range range) {
     if (values_[value].data == first) {
       return;
     }
-    if (values_[value].is_uniform) {
-      fill(first, values_[value].data, step.element_size, range.count);
+    if (range.count % kBlock == 0) {
+      step.loop(first, values_.data(), step.plan, range.count / kBlock, next_);
       return;
     }
   }
@@ -248,27 +307,20 @@ void Interpreter::store(const Step& step, Range range) {
           range);
 }
 
+void Interpreter::index(const Step& step, Range range) {
+  auto* tile = reinterpret_cast<int64_t*>(scratch_ + step.scratch_offset);
+  if (const auto run = as_run(step.access->layout, range)) {
+    tile_kernels().count(tile, step.access->offset + run->offset, run->stride,
+                         blocks_in(range.count));
+  } else {
+    gather_offsets(tile, step.access->offset, step.access->layout, range);
+  }
+}
+
 void Interpreter::raise(const Step& step, int count) {
   const std::byte* conditions = elements_of(step.instruction.operands[0], count);
   if (std::memchr(conditions, 1, count) != nullptr) {
     std::atomic_ref(*schedule_.fault_) = schedule_.program_.constants[step.instruction.slot];
-  }
-}
-
-// Only the first and last loop of a chain touch memory, which would idle during the others. So each
-// loop asks for its share of the next tile.
-void Interpreter::prefetch_next_tile(Range range, int share) const {
-  if (schedule_.loops_ < 2) {
-    return;
-  }
-  for (const int position : schedule_.streamed_) {
-    const Step& step = schedule_.steps_[position];
-    const std::byte* next = step.base + (range.begin + range.count) * step.element_size;
-    const int lines = range.count * step.element_size / kCacheLine;
-    for (int line = lines * share / schedule_.loops_; line < lines * (share + 1) / schedule_.loops_;
-         ++line) {
-      __builtin_prefetch(next + line * kCacheLine, 0, 2);
-    }
   }
 }
 

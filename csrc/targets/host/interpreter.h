@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "targets/host/strided.h"
 #include "targets/host/tile_kernels.h"
@@ -11,8 +12,10 @@ namespace ext::host {
 // A program with its loops looked up and a place chosen for each value. Threads share it.
 class Schedule {
  public:
-  // `result`, if any, is read by the caller after the program has run.
-  Schedule(const Program& program, const Bindings& bindings, std::optional<ValueId> result = {});
+  // `tile` is the usual length of a range. `result`, if any, is read by a loop of the caller's
+  // after the program has run.
+  Schedule(const Program& program, const Bindings& bindings, int tile,
+           std::optional<ValueId> result = {});
 
   // A rough measure of the time for one element.
   int cost() const { return cost_; }
@@ -32,18 +35,21 @@ class Schedule {
     std::byte* base = nullptr;
     int direct_store = kNone;  // a Store to whose memory this step may write its result at once
     bool must_copy = false;    // a Load whose memory is overwritten while its value is in use
+    LoopPlan plan;             // operands that it lacks repeat the first
     int64_t readable = 0;      // a Load may read padding up to this offset
   };
 
   void resolve_aliases();
   void assign_scratch();
+  void share_out_prefetches(int tile, bool has_result);
 
   const Program& program_;
   uint32_t* fault_;
   c10::SmallVector<Step, 24> steps_;
-  c10::SmallVector<int, 8> streamed_;  // the Loads and Stores that are worth prefetching
+  std::vector<TileLine> tile_lines_;
+  Prefetch callers_share_;
   int scratch_bytes_ = 0;
-  int loops_ = 0;
+
   int cost_ = 0;
 };
 
@@ -54,7 +60,11 @@ class Interpreter {
   ~Interpreter();
 
   // The range is at most a tile. `reduced` holds whole blocks, for Reduced and ReducedIndex.
-  void run(Range range, Partials reduced = {});
+  void run(Range range, Partials reduced = {}) { run(range, range.begin + range.count, reduced); }
+  // `next` is where the following range will begin.
+  void run(Range range, int64_t next, Partials reduced = {});
+  // What the caller's loop over the result should prefetch.
+  Prefetcher callers_share() const { return {schedule_.callers_share_, next_}; }
   // One element for each position of the latest range.
   const std::byte* elements_of(ValueId value, int count);
 
@@ -63,14 +73,15 @@ class Interpreter {
   struct Scratch;
 
   Operand load(const Step& step, Range range);
-  Operand compute(const Step& step, Range range);
+  void compute(const Step& step, Range range, Operand& result);
   void store(const Step& step, Range range);
   void raise(const Step& step, int count);
-  void prefetch_next_tile(Range range, int share) const;
+  void index(const Step& step, Range range);
 
   const Schedule& schedule_;
   std::unique_ptr<Scratch> lease_;
   std::byte* scratch_;
+  int64_t next_ = 0;
   c10::SmallVector<Operand, 24> values_;
 };
 

@@ -11,7 +11,7 @@ namespace {
 // The iteration as rows, cut into patches of `height` rows and `width` columns.
 struct Patches {
   int64_t row_length;
-  int width = kTile;
+  int width = kTile / 2;  // leaves room in the cache for the tile that is being prefetched
   int height = 1;
 };
 
@@ -37,8 +37,8 @@ Patches choose_patches(const Kernel& kernel) {
 }  // namespace
 
 void run_map(const Kernel& kernel, const Bindings& bindings) {
-  const Schedule schedule(kernel.body, bindings);
   const Patches patches = choose_patches(kernel);
+  const Schedule schedule(kernel.body, bindings, patches.width);
   const int64_t rows = kernel.numel / patches.row_length;
   const int64_t across = ceil_div(patches.row_length, patches.width);
   const int64_t patch_size = std::min<int64_t>(patches.width, patches.row_length) * patches.height;
@@ -46,12 +46,18 @@ void run_map(const Kernel& kernel, const Bindings& bindings) {
   parallel_for(ceil_div(rows, patches.height) * across, patch_size * schedule.cost(),
                [&](int64_t begin, int64_t end) {
                  Interpreter interpreter(schedule);
-                 for (int64_t patch = begin; patch < end; ++patch) {
-                   const int64_t top = patch / across * patches.height;
-                   const int64_t left = patch % across * patches.width;
+                 int64_t top = begin / across * patches.height;
+                 int64_t left = begin % across * patches.width;
+                 for (int64_t patch = begin; patch < end; ++patch, left += patches.width) {
+                   if (left >= patches.row_length) {
+                     left = 0;
+                     top += patches.height;
+                   }
                    const int count = std::min<int64_t>(patches.width, patches.row_length - left);
                    for (int64_t row = top; row < std::min(rows, top + patches.height); ++row) {
-                     interpreter.run({row * patches.row_length + left, count});
+                     const int64_t first = row * patches.row_length + left;
+                     interpreter.run({first, count},
+                                     first + (patches.height > 1 ? patches.row_length : count));
                    }
                  }
                });

@@ -24,8 +24,8 @@ class ReduceLaunch {
  public:
   ReduceLaunch(const Program& body, const Reduction& reduction, const Bindings& bindings)
       : reduction_(reduction),
-        body_(body, bindings, reduction.value),
-        finish_(reduction.finish, bindings),
+        body_(body, bindings, kTile, reduction.value),
+        finish_(reduction.finish, bindings, kTile),
         loops_(tile_kernels().reduce(reduction.reducer, body.code[reduction.value].dtype)),
         element_size_(size_of(body.code[reduction.value].dtype)),
         outputs_(reduction.outer * reduction.inner) {}
@@ -50,8 +50,8 @@ class ReduceLaunch {
     explicit Worker(const ReduceLaunch& launch)
         : value(launch.reduction_.value), body(launch.body_), finish(launch.finish_) {}
 
-    const std::byte* evaluate(int64_t begin, int count) {
-      body.run({begin, count});
+    const std::byte* evaluate(int64_t begin, int count, int64_t distance_to_next) {
+      body.run({begin, count}, begin + distance_to_next);
       return body.elements_of(value, count);
     }
 
@@ -84,10 +84,11 @@ class ReduceLaunch {
                      const int slabs = std::min<int64_t>(per_piece, reduction_.outer - first);
                      for (int done = 0; done < slabs; done += per_tile) {
                        const int count = std::min(per_tile, slabs - done);
-                       loops_.fold(
-                           advance(partials(worker.results), done * inner),
-                           worker.evaluate((first + done) * length * inner, count * length * inner),
-                           count, length, inner);
+                       const int elements = count * length * inner;
+                       const std::byte* values =
+                           worker.evaluate((first + done) * length * inner, elements, elements);
+                       loops_.fold(advance(partials(worker.results), done * inner), values, count,
+                                   length, inner, worker.body.callers_share());
                      }
                      deliver(worker, 0, first * inner, slabs * inner);
                    });
@@ -106,11 +107,12 @@ class ReduceLaunch {
                      int tiles = 0;
                      for (int64_t at = begin; at < end; at += kTile) {
                        const int count = std::min<int64_t>(kTile, end - at);
-                       loops_.fold(advance(by_tile, tiles++),
-                                   worker.evaluate(row * length + at, count), 1, count, 1);
+                       const std::byte* values = worker.evaluate(row * length + at, count, count);
+                       loops_.fold(advance(by_tile, tiles++), values, 1, count, 1,
+                                   worker.body.callers_share());
                      }
                      const Partials result = partials(worker.results);
-                     loops_.fold(result, by_tile.values, 1, tiles, 1);
+                     loops_.fold(result, by_tile.values, 1, tiles, 1, {{}, 0});
                      if (reduction_.indexed) {
                        const int64_t tile = result.indices[0];
                        result.indices[0] = begin + tile * kTile + by_tile.indices[tile];
@@ -129,36 +131,39 @@ class ReduceLaunch {
     const int64_t chunk_length = stack * kFanIn * (outputs_ < kTile ? 4 : kFanIn);
     split_length(chunk_length);
     const int64_t piece_size = std::min(length, chunk_length) * std::min<int64_t>(inner, kTile);
-    for_each_piece(reduction_.outer * chunks_ * strips, piece_size,
-                   [&](Worker& worker, int64_t piece) {
-                     const int64_t left = piece % strips * kTile;
-                     const int64_t chunk = piece / strips % chunks_;
-                     const int64_t slab = piece / strips / chunks_;
-                     const int width = std::min<int64_t>(kTile, inner - left);
-                     const int64_t begin = chunk * chunk_length;
-                     const int64_t end = std::min(length, begin + chunk_length);
-                     const auto rows_at = [&](int64_t row) -> int {
-                       return std::min<int64_t>(stack, end - row);
-                     };
+    for_each_piece(
+        reduction_.outer * chunks_ * strips, piece_size, [&](Worker& worker, int64_t piece) {
+          const int64_t left = piece % strips * kTile;
+          const int64_t chunk = piece / strips % chunks_;
+          const int64_t slab = piece / strips / chunks_;
+          const int width = std::min<int64_t>(kTile, inner - left);
+          const int64_t begin = chunk * chunk_length;
+          const int64_t end = std::min(length, begin + chunk_length);
+          const auto rows_at = [&](int64_t row) -> int {
+            return std::min<int64_t>(stack, end - row);
+          };
 
-                     const Partials total = partials(worker.results);
-                     for (int64_t first = begin; first < end; first += kFanIn * stack) {
-                       const Partials subtotal = first == begin ? total : partials(worker.pending);
-                       for (int64_t row = first;
-                            row < std::min<int64_t>(end, first + kFanIn * stack); row += stack) {
-                         const int count = rows_at(row) * width;
-                         const std::byte* values =
-                             worker.evaluate((slab * length + row) * inner + left, count);
-                         (row == first ? start(subtotal, values, row, count)
-                                       : loops_.absorb(subtotal, values, row, count));
-                       }
-                       if (first != begin) {
-                         loops_.merge(total, subtotal, rows_at(first) * width);
-                       }
-                     }
-                     unstack(total, rows_at(begin), width);
-                     deliver(worker, chunk, slab * inner + left, width);
-                   });
+          const Partials total = partials(worker.results);
+          for (int64_t first = begin; first < end; first += kFanIn * stack) {
+            const Partials subtotal = first == begin ? total : partials(worker.pending);
+            for (int64_t row = first; row < std::min<int64_t>(end, first + kFanIn * stack);
+                 row += stack) {
+              const int count = rows_at(row) * width;
+              const std::byte* values =
+                  worker.evaluate((slab * length + row) * inner + left, count, stack * inner);
+              if (row == first) {
+                start(subtotal, values, row, count);
+              } else {
+                loops_.absorb(subtotal, values, row, count, worker.body.callers_share());
+              }
+            }
+            if (first != begin) {
+              loops_.merge(total, subtotal, rows_at(first) * width);
+            }
+          }
+          unstack(total, rows_at(begin), width);
+          deliver(worker, chunk, slab * inner + left, width);
+        });
   }
 
   void start(Partials into, const std::byte* values, int64_t index, int count) const {

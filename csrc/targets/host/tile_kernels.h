@@ -15,8 +15,50 @@ struct Operand {
   bool is_uniform;  // one block of equal elements stands for the whole tile
 };
 
-// `out` is either one of the operands or apart from them.
-using TileLoop = void (*)(std::byte* out, const Operand* operands, int blocks);
+// One cache line of an array's tile: where it is for the tile at position 0, and how it moves.
+struct TileLine {
+  const std::byte* address;
+  int64_t element_size;
+};
+
+// A loop's share of the next tile's cache lines. Only the first and last loop of a chain touch
+// memory, which would idle during the others; and a burst of prefetches stalls like a load. So
+// every loop asks for a few lines with each block.
+struct Prefetch {
+  const TileLine* line = nullptr;
+  const TileLine* end = nullptr;
+  int lines_per_block = 0;
+};
+
+// Works through a share, for the tile at `position`.
+struct Prefetcher {
+  const TileLine* line;
+  const TileLine* end;
+  int lines_per_block;
+  int64_t position;
+
+  EXT_INLINE Prefetcher(const Prefetch& share, int64_t position)
+      : line(share.line),
+        end(share.end),
+        lines_per_block(share.lines_per_block),
+        position(position) {}
+
+  EXT_INLINE void next_block() {
+    for (int i = 0; i < lines_per_block && line != end; ++i, ++line) {
+      __builtin_prefetch(line->address + position * line->element_size);
+    }
+  }
+};
+
+// What a loop needs to know that is the same for every tile.
+struct LoopPlan {
+  std::array<ValueId, 3> operands;
+  Prefetch share;
+};
+
+// `out` is either one of the operands or apart from them. `next` is the next tile's position.
+using TileLoop = void (*)(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
+                          int64_t next);
 
 // Running results of a reduction. `indices` is null unless they are wanted.
 struct Partials {
@@ -26,9 +68,11 @@ struct Partials {
 
 struct ReduceLoops {
   // Reduces the middle dimension of a contiguous [outer, length, inner] array.
-  void (*fold)(Partials out, const std::byte* values, int outer, int length, int inner);
+  void (*fold)(Partials out, const std::byte* values, int outer, int length, int inner,
+               const Prefetcher& ahead);
   // Combines element by element with values that all stand at one later index.
-  void (*absorb)(Partials into, const std::byte* values, int64_t index, int count);
+  void (*absorb)(Partials into, const std::byte* values, int64_t index, int count,
+                 const Prefetcher& ahead);
   // Combines element by element with other partial results.
   void (*merge)(Partials into, Partials from, int count);
 };
@@ -37,8 +81,11 @@ struct TileKernels {
   const char* instruction_set;
   // By the dtype of the last operand. Null where the operation is not defined.
   TileLoop (*math)(Op op, DType dtype);
+  // A copy where the two are equal.
   TileLoop (*cast)(DType from, DType to);
   ReduceLoops (*reduce)(Reducer reducer, DType dtype);
+  // first, first + step, ...
+  void (*count)(int64_t* out, int64_t first, int64_t step, int blocks);
 };
 
 namespace baseline {

@@ -20,8 +20,8 @@ struct ReduceArguments {
   Word steps;              // the runs that make up a unit
   Word steps_per_block;
   Word team_shift;  // log2 of the threads in a team
-  Word parts;       // scratch: a Partial for each block and output
-  Word tickets;     // scratch: a counter for each blockIdx.x, zero between launches
+  void* parts;      // scratch: a Partial for each block and output
+  UInt32* tickets;  // scratch: a counter for each blockIdx.x, zero between launches
   Body::Space body;
   Finish::Space finish;
 };
@@ -198,20 +198,21 @@ class Reduce {
 
   // Publishes this block's part. In the block that ends last, combines all parts and returns true.
   EXT_INLINE bool collect_parts(Partial (&totals)[kWidth]) const {
-    auto* parts = static_cast<Partial*>(__cvta_global_to_generic(arguments_.parts)) +
-                  unit_ * gridDim.y * kOutputs;
+    const auto part = [&](int block, int output) -> Partial& {
+      return static_cast<Partial*>(
+          arguments_.parts)[(block * kOutputs + output) * Index(arguments_.units) + unit_];
+    };
     if (member_ == 0 && outputs_ > 0) {
 #pragma unroll
       for (int output = 0; output < kOutputs; ++output) {
-        parts[blockIdx.y * kOutputs + output] = totals[output];
+        part(blockIdx.y, output) = totals[output];
       }
       __threadfence();
     }
     __shared__ bool is_last;
     __syncthreads();
     if (threadIdx.x == 0) {
-      auto* tickets = static_cast<UInt32*>(__cvta_global_to_generic(arguments_.tickets));
-      is_last = atomicInc(tickets + blockIdx.x, gridDim.y - 1) == gridDim.y - 1;
+      is_last = atomicInc(arguments_.tickets + blockIdx.x, gridDim.y - 1) == gridDim.y - 1;
     }
     __syncthreads();
     if (!is_last) {
@@ -227,8 +228,9 @@ class Reduce {
 #pragma unroll
       for (int output = 0; output < kOutputs; ++output) {
         // Volatile, to read past this multiprocessor's cache.
-        totals[output].merge(parts[block * kOutputs + output].moved(
-            []<class T>(const T& field) -> T { return *static_cast<const volatile T*>(&field); }));
+        totals[output].merge(part(block, output).moved([]<class T>(const T& field) -> T {
+          return *static_cast<const volatile T*>(&field);
+        }));
       }
     }
     combine_team(totals);

@@ -12,7 +12,9 @@ using namespace math;
 
 constexpr int kThreads = 256;
 
-// Every argument is a 64-bit word; arguments.cpp writes them in the order of these structs.
+// Every argument is a 64-bit word or a pointer; arguments.cpp writes them in the order of these
+// structs. The compiler takes pointers for global ones. (NVRTC 13.0 hangs on
+// __cvta_global_to_generic.)
 using Word = UInt64;
 
 // Divides by multiplying, for dividends that are not negative.
@@ -39,7 +41,7 @@ struct Space {
   Word rank;
   Divisor sizes[kMaxRank];
   Word strides[kMaxRank][kAccesses];
-  Word bases[kAccesses];
+  void* bases[kAccesses];  // for an Index, its offset
   Word constants[kConstantCount];
 
   template <class T>
@@ -55,7 +57,7 @@ struct Space {
 
   template <class T>
   EXT_INLINE T* pointer(int slot) const {
-    return static_cast<T*>(__cvta_global_to_generic(bases[slot]));
+    return static_cast<T*>(bases[slot]);
   }
 };
 

@@ -141,25 +141,35 @@ EXT_INLINE Pack<T> tanh(Pack<T> x) {
   return copysign(expm1 / (expm1 + 2), x);
 }
 
+// log(x / 2^scale), for x positive, normal and finite.
 template <class T>
-EXT_INLINE Pack<T> log(Pack<T> x) {
+EXT_INLINE Pack<T> scaled_log(Pack<T> x, Pack<T> scale) {
   using P = Precision<T>;
-  const auto is_subnormal = x < P::kSmallestNormal;
-  const Pack<T> normal = select(is_subnormal, x * 0x1p60, x);
-  // normal = (1 + f) 2^k, with 1 + f between the square roots of 1/2 and 2.
-  const auto exponent = (normal.bits() - Pack<T>(0.7071067811865476).bits()) >> P::kFractionBits;
-  const Pack<T> f = Pack<T>::from(normal.bits() - (exponent << P::kFractionBits)) - 1;
-  const Pack<T> k = Whole<T>::to_number(exponent) - select(is_subnormal, Pack<T>(60), Pack<T>(0));
+  // x = (1 + f) 2^exponent, with 1 + f between the square roots of 1/2 and 2.
+  const auto exponent = (x.bits() - Pack<T>(0.7071067811865476).bits()) >> P::kFractionBits;
+  const Pack<T> f = Pack<T>::from(x.bits() - (exponent << P::kFractionBits)) - 1;
+  const Pack<T> k = Whole<T>::to_number(exponent) - scale;
   // log(1 + f) = 2 atanh(s), and 2s = f - sf, which keeps the leading term exact.
   const Pack<T> s = f / (f + 2);
   const Pack<T> z = s * s;
   const Pack<T> correction =
       fma(s, fma(odd_reciprocal_series<P::kLogTerms, 3>(z), z, -f), k * P::kLn2[1]);
-  const Pack<T> result = fma(k, Pack<T>(P::kLn2[0]), f + correction);
+  return fma(k, Pack<T>(P::kLn2[0]), f + correction);
+}
 
+template <class T>
+EXT_INLINE Pack<T> log(Pack<T> x) {
+  const Pack<T> zero = 0;
   const Pack<T> infinity = __builtin_inf();
-  const Pack<T> positive = select(x == infinity, infinity, result);
-  return select(x > 0, positive, select(x == 0, -infinity, Pack<T>(__builtin_nan(""))));
+  const Pack<T> smallest_normal = Precision<T>::kSmallestNormal;
+  if (all_within(x, smallest_normal, infinity)) [[likely]] {
+    return scaled_log(x, zero);
+  }
+  const auto is_subnormal = x < smallest_normal;
+  const Pack<T> finite =
+      scaled_log(select(is_subnormal, x * 0x1p60, x), select(is_subnormal, Pack<T>(60), zero));
+  const Pack<T> positive = select(x == infinity, infinity, finite);
+  return select(x > zero, positive, select(x == zero, -infinity, Pack<T>(__builtin_nan(""))));
 }
 
 EXT_LANEWISE(library_sin, sin)
@@ -183,8 +193,8 @@ EXT_INLINE Pack<T> shifted_sin(Pack<T> x) {
   if constexpr (kQuarterTurns == 0) {
     result = select(x == 0, x, result);
   }
-  if (any_reaches(x, Pack<T>(P::kTrigLimit))) [[unlikely]] {
-    return select(abs(x) < P::kTrigLimit, result,
+  if (!all_within(x, Pack<T>(-P::kTrigLimit), Pack<T>(P::kTrigLimit))) [[unlikely]] {
+    return select((x >= -P::kTrigLimit) & (x < P::kTrigLimit), result,
                   kQuarterTurns == 0 ? library_sin(x) : library_cos(x));
   }
   return result;

@@ -23,8 +23,9 @@ struct Source {
 
 // The compiler vectorizes these, whatever their mix of widths.
 template <class Formula, class Out, class... In>
-EXT_INLINE void run_scalars(Out* out, int blocks, Source<In>... in) {
+EXT_INLINE void run_scalars(Out* out, int blocks, Prefetcher ahead, Source<In>... in) {
   for (; blocks > 0; --blocks, out += kBlock, ((in.data += in.step), ...)) {
+    ahead.next_block();
 #pragma omp simd
     for (int i = 0; i < kBlock; ++i) {
       out[i] = Formula::apply(in.data[i]...);
@@ -33,8 +34,9 @@ EXT_INLINE void run_scalars(Out* out, int blocks, Source<In>... in) {
 }
 
 template <class Formula, class T, class... In>
-EXT_INLINE void run_packs(T* out, int blocks, Source<In>... in) {
+EXT_INLINE void run_packs(T* out, int blocks, Prefetcher ahead, Source<In>... in) {
   for (; blocks > 0; --blocks, out += kBlock, ((in.data += in.step), ...)) {
+    ahead.next_block();
 #pragma GCC unroll 4
     for (int i = 0; i < kBlock; i += Pack<T>::kLanes) {
       Formula::apply(Pack<T>::load(in.data + i)...).store(out + i);
@@ -43,13 +45,16 @@ EXT_INLINE void run_packs(T* out, int blocks, Source<In>... in) {
 }
 
 template <class Formula, class Out, class... In>
-void tile_loop(std::byte* out, const Operand* operands, int blocks) {
+void tile_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
+               int64_t next) {
   constexpr bool kAllOneFloat = !math::Integer<Out> && (math::kSame<Out, In> && ...);
   [&]<size_t... kPosition>(std::index_sequence<kPosition...>) __attribute__((always_inline)) {
     if constexpr (kAllOneFloat) {
-      run_packs<Formula>(reinterpret_cast<Out*>(out), blocks, Source<In>(operands[kPosition])...);
+      run_packs<Formula>(reinterpret_cast<Out*>(out), blocks, {plan.share, next},
+                         Source<In>(values[plan.operands[kPosition]])...);
     } else {
-      run_scalars<Formula>(reinterpret_cast<Out*>(out), blocks, Source<In>(operands[kPosition])...);
+      run_scalars<Formula>(reinterpret_cast<Out*>(out), blocks, {plan.share, next},
+                           Source<In>(values[plan.operands[kPosition]])...);
     }
   }(std::index_sequence_for<In...>());
 }
@@ -80,8 +85,8 @@ constexpr TileLoop math_loop() {
 template <class T>
 TileLoop math_loop_of(Op op) {
   switch (op) {
-#define EXT_CASE(Name, arity, types, result) \
-  case Op::Name:                             \
+#define EXT_CASE(Name, arity, types, result, cost) \
+  case Op::Name:                                   \
     return math_loop<math::Name, k##types<T>, arity, Result::result, T>();
     EXT_MATH_OPS(EXT_CASE)
 #undef EXT_CASE
@@ -90,49 +95,59 @@ TileLoop math_loop_of(Op op) {
   }
 }
 
-inline void widen_float16(std::byte* out, const Operand* operands, int blocks) {
-  auto* to = reinterpret_cast<float*>(out);
-  const auto* from = reinterpret_cast<const uint16_t*>(operands[0].data);
+// The compiler has no vector form of these two, so each spells out one block.
+EXT_INLINE void widen_float16(float* to, const uint16_t* from) {
 #if defined(__AVX512F__)
-  for (int i = 0; i < blocks * kBlock; i += 16) {
+  for (int i = 0; i < kBlock; i += 16) {
     _mm512_storeu_ps(
         to + i, _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + i))));
   }
 #elif defined(__AVX2__)
-  for (int i = 0; i < blocks * kBlock; i += 8) {
+  for (int i = 0; i < kBlock; i += 8) {
     _mm256_storeu_ps(to + i,
                      _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i))));
   }
 #else
-  for (int i = 0; i < blocks * kBlock; ++i) {
+  for (int i = 0; i < kBlock; ++i) {
     to[i] = c10::Half(from[i], c10::Half::from_bits());
   }
 #endif
 }
 
-inline void round_to_float16(std::byte* out, const Operand* operands, int blocks) {
-  auto* to = reinterpret_cast<uint16_t*>(out);
-  const auto* from = reinterpret_cast<const float*>(operands[0].data);
+EXT_INLINE void round_to_float16(uint16_t* to, const float* from) {
 #if defined(__AVX512F__)
-  for (int i = 0; i < blocks * kBlock; i += 16) {
+  for (int i = 0; i < kBlock; i += 16) {
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i),
                         _mm512_cvtps_ph(_mm512_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
   }
 #elif defined(__AVX2__)
-  for (int i = 0; i < blocks * kBlock; i += 8) {
+  for (int i = 0; i < kBlock; i += 8) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
                      _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
   }
 #else
-  for (int i = 0; i < blocks * kBlock; ++i) {
+  for (int i = 0; i < kBlock; ++i) {
     to[i] = c10::Half(from[i]).x;
   }
 #endif
 }
 
+template <class To, class From, void (*kConvertBlock)(To*, const From*)>
+void block_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
+                int64_t next) {
+  Prefetcher ahead(plan.share, next);
+  const Source<From> in(values[plan.operands[0]]);
+  for (int block = 0; block < blocks; ++block) {
+    ahead.next_block();
+    kConvertBlock(reinterpret_cast<To*>(out) + block * kBlock, in.data + block * in.step);
+  }
+}
+
 template <class To, class From>
-void cast_loop(std::byte* out, const Operand* operands, int blocks) {
-  run_scalars<math::Cast<To>>(reinterpret_cast<To*>(out), blocks, Source<From>(operands[0]));
+void cast_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
+               int64_t next) {
+  run_scalars<math::Cast<To>>(reinterpret_cast<To*>(out), blocks, {plan.share, next},
+                              Source<From>(values[plan.operands[0]]));
 }
 
 template <class From>
@@ -144,7 +159,7 @@ TileLoop cast_loop_from(DType to) {
     EXT_NUMBER_TYPES(EXT_CASE)
 #undef EXT_CASE
     case DType::Float16:
-      return round_to_float16;
+      return block_loop<uint16_t, float, round_to_float16>;
     case DType::BFloat16:
       return cast_loop<math::BFloat16, float>;
     default:

@@ -146,17 +146,19 @@ EXT_INLINE Pack<T> trunc(Pack<T> x) {
 EXT_BY_WIDTH(sqrt, EXT_INTRINSIC(sqrt_ps), EXT_INTRINSIC(sqrt_pd))
 EXT_BY_WIDTH(fma, EXT_INTRINSIC(fmadd_ps), EXT_INTRINSIC(fmadd_pd))
 
-// Whether any lane's magnitude is not below the limit; true for NaN.
+// Whether every lane is at least `lowest` and below `limit`; false for NaN.
 template <class T>
-EXT_INLINE bool any_reaches(Pack<T> x, Pack<T> limit) {
+EXT_INLINE bool all_within(Pack<T> x, Pack<T> lowest, Pack<T> limit) {
 #ifdef __AVX512F__
   if constexpr (sizeof(T) == 4) {
-    return _mm512_cmp_ps_mask(abs(x).lanes, limit.lanes, _CMP_NLT_UQ) != 0;
+    return _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x.lanes, lowest.lanes, _CMP_GE_OQ), x.lanes,
+                                   limit.lanes, _CMP_LT_OQ) == 0xffff;
   } else {
-    return _mm512_cmp_pd_mask(abs(x).lanes, limit.lanes, _CMP_NLT_UQ) != 0;
+    return _mm512_mask_cmp_pd_mask(_mm512_cmp_pd_mask(x.lanes, lowest.lanes, _CMP_GE_OQ), x.lanes,
+                                   limit.lanes, _CMP_LT_OQ) == 0xff;
   }
 #else
-  return _mm256_movemask_epi8(math::from_bits<__m256i>(abs(x) < limit)) != -1;
+  return _mm256_movemask_epi8(math::from_bits<__m256i>((x >= lowest) & (x < limit))) == -1;
 #endif
 }
 

@@ -8,7 +8,9 @@ namespace ext::host::EXT_ISA {
 template <class Reducer, class T>
 class ReduceLoopsFor {
  public:
-  static void fold(Partials out, const std::byte* values, int outer, int length, int inner) {
+  static void fold(Partials out, const std::byte* values, int outer, int length, int inner,
+                   const Prefetcher& share) {
+    Prefetcher ahead = share;
     const auto* from = reinterpret_cast<const T*>(values);
     auto* to = reinterpret_cast<T*>(out.values);
     for (int o = 0; o < outer; ++o, from += length * inner) {
@@ -17,33 +19,30 @@ class ReduceLoopsFor {
         const bool is_long = inner == 1 && length >= kLanes;
         if constexpr (math::Selecting<Reducer>) {
           if (out.indices != nullptr) {
-            const int best = is_long ? find_first(from, length, fold_lanes(from, length))
+            const int best = is_long ? find_first(from, length, fold_lanes(from, length, ahead))
                                      : find_best(from + i, length, inner);
             to[position] = from[best * inner + i];
             out.indices[position] = best;
             continue;
           }
         }
-        to[position] = is_long ? fold_lanes(from, length) : fold_in_order(from + i, length, inner);
+        to[position] =
+            is_long ? fold_lanes(from, length, ahead) : fold_in_order(from + i, length, inner);
       }
     }
   }
 
-  static void absorb(Partials into, const std::byte* values, int64_t index, int count) {
+  static void absorb(Partials into, const std::byte* values, int64_t index, int count,
+                     const Prefetcher& share) {
+    Prefetcher ahead = share;
     auto* best = reinterpret_cast<T*>(into.values);
     const auto* next = reinterpret_cast<const T*>(values);
-    if constexpr (math::Selecting<Reducer>) {
-      if (int64_t* indices = into.indices) {
-#pragma omp simd
-        for (int i = 0; i < count; ++i) {
-          const bool wins = Reducer::beats(next[i], best[i]);
-          indices[i] = math::select(wins, index, indices[i]);
-          best[i] = math::select(wins, next[i], best[i]);
-        }
-        return;
-      }
+    int done = 0;
+    for (; done + kBlock <= count; done += kBlock) {
+      ahead.next_block();
+      absorb_part(best, into.indices, next, index, done, kBlock);
     }
-    combine(best, next, count);
+    absorb_part(best, into.indices, next, index, done, count - done);
   }
 
   static void merge(Partials into, Partials from, int count) {
@@ -75,6 +74,22 @@ class ReduceLoopsFor {
     }
   }
 
+  static EXT_INLINE void absorb_part(T* best, int64_t* indices, const T* next, int64_t index,
+                                     int first, int count) {
+    if constexpr (math::Selecting<Reducer>) {
+      if (indices != nullptr) {
+#pragma omp simd
+        for (int i = first; i < first + count; ++i) {
+          const bool wins = Reducer::beats(next[i], best[i]);
+          indices[i] = math::select(wins, index, indices[i]);
+          best[i] = math::select(wins, next[i], best[i]);
+        }
+        return;
+      }
+    }
+    combine(best + first, next + first, count);
+  }
+
   static EXT_INLINE T fold_in_order(const T* values, int length, int stride) {
     T result = values[0];
     for (int i = 1; i < length; ++i) {
@@ -93,11 +108,13 @@ class ReduceLoopsFor {
     }
   }
 
-  static EXT_INLINE T fold_lanes(const T* values, int length) {
+  static EXT_INLINE T fold_lanes(const T* values, int length, Prefetcher& ahead) {
+    ahead.next_block();
     alignas(64) T lanes[kLanes];
     __builtin_memcpy(lanes, values, sizeof(lanes));
     int done = kLanes;
     for (; done + kLanes <= length; done += kLanes) {
+      ahead.next_block();
       combine(lanes, values + done, kLanes);
     }
     combine(lanes, values + done, length - done);

@@ -24,13 +24,25 @@ TileLoop find_math(Op op, DType dtype) {
 }
 
 TileLoop find_cast(DType from, DType to) {
+  if (from == to && is_half(from)) {
+    return cast_loop<math::UInt16, math::UInt16>;
+  }
   if (from == DType::Float16) {
-    return widen_float16;
+    return block_loop<float, uint16_t, widen_float16>;
   }
   if (from == DType::BFloat16) {
     return cast_loop<float, math::BFloat16>;
   }
   return with_type(from, [&]<class T>(T) { return cast_loop_from<T>(to); });
+}
+
+void count(int64_t* out, int64_t first, int64_t step, int blocks) {
+  int64_t next = first;
+#pragma omp simd linear(next : step)
+  for (int i = 0; i < blocks * kBlock; ++i) {
+    out[i] = next;
+    next += step;
+  }
 }
 
 ReduceLoops find_reduce(Reducer reducer, DType dtype) {
@@ -39,6 +51,6 @@ ReduceLoops find_reduce(Reducer reducer, DType dtype) {
 
 }  // namespace
 
-const TileKernels kTileKernels{C10_STRINGIZE(EXT_ISA), find_math, find_cast, find_reduce};
+const TileKernels kTileKernels{C10_STRINGIZE(EXT_ISA), find_math, find_cast, find_reduce, count};
 
 }  // namespace ext::host::EXT_ISA

@@ -1,0 +1,169 @@
+"""How the CUDA target meets the driver, NVRTC and the disk."""
+
+import ctypes
+import os
+
+import pytest
+import torch
+from harness import DEVICE, assert_same_values, cases
+from processes import ON_SIMULATOR, PACKAGE_PARENT, error_of, output_of, run_python
+
+pytestmark = pytest.mark.skipif(not ON_SIMULATOR, reason="start pytest with test/sim/run")
+
+PROGRAM = """
+    x = torch.linspace(0, 3, 4, device="ext")
+    print((x * x).tolist(), x.sum().item(), torch.ext.target(), torch.ext.stats()["compilations"])
+"""
+RESULT = "[0.0, 1.0, 4.0, 9.0] 6.0"
+ERROR_LAUNCH_OUT_OF_RESOURCES = 701
+
+
+@pytest.fixture
+def simulator():
+    library = ctypes.CDLL("libcuda.so.1")
+    library.extSimCounter.restype = ctypes.c_uint64
+    return library
+
+
+def test_a_second_process_compiles_nothing(tmp_path):
+    cache = tmp_path / "a cache"
+    assert output_of(PROGRAM, TORCH_EXT_CACHE_DIR=cache) == f"{RESULT} cuda 2"
+    assert output_of(PROGRAM, TORCH_EXT_CACHE_DIR=cache) == f"{RESULT} cuda 0"
+    assert cache.stat().st_mode & 0o077 == 0
+
+    truncated, altered = cache.iterdir()
+    truncated.write_bytes(truncated.read_bytes()[:20])
+    altered.write_bytes(altered.read_bytes().replace(b"ret;", b"trap;"))
+    assert output_of(PROGRAM, TORCH_EXT_CACHE_DIR=cache) == f"{RESULT} cuda 2"
+
+
+def test_a_cache_that_cannot_be_written_only_warns(tmp_path):
+    (tmp_path / "file").touch()
+    process = run_python(PROGRAM, TORCH_EXT_CACHE_DIR=tmp_path / "file/cache")
+    assert process.stdout.startswith(RESULT)
+    assert "cannot write to its kernel cache" in process.stderr
+
+
+UNUSABLE = {
+    "old_driver": ({"EXT_SIM_DRIVER_VERSION": 12080}, "supports CUDA 12.8", "Install driver 580"),
+    "old_gpu": ({"EXT_SIM_CAPABILITY": 61}, "compute capability is 6.1", "needs 7.5 or newer"),
+    "no_nvrtc": ({"TORCH_EXT_NVRTC": "/nowhere"}, "NVRTC", "pip install"),
+    "failed_start": ({"EXT_SIM_FAIL": "cuInit:1:999"}, "CUDA_ERROR_UNKNOWN", "nvidia-smi"),
+}
+
+
+@cases("variables, cause, remedy", UNUSABLE)
+def test_an_unusable_gpu_is_an_error_if_asked_for_and_else_a_warning(variables, cause, remedy):
+    error = error_of(PROGRAM, TORCH_EXT_TARGET="cuda", **variables)
+    automatic = run_python(PROGRAM, TORCH_EXT_TARGET="auto", **variables)
+    assert automatic.stdout.startswith(f"{RESULT} host")
+    for message in (error, automatic.stderr):
+        assert cause in message
+        assert remedy in message
+
+
+def test_without_a_gpu_the_host_takes_over_quietly():
+    assert "finds no GPU" in error_of(PROGRAM, EXT_SIM_DEVICES=0)
+    automatic = run_python(PROGRAM, TORCH_EXT_TARGET=None, EXT_SIM_DEVICES=0)
+    assert (automatic.stdout, automatic.stderr) == (f"{RESULT} host 0\n", "")
+
+
+def test_a_missing_driver_is_named(tmp_path):
+    (tmp_path / "libcuda.so.1").touch()
+    error = error_of(PROGRAM, LD_LIBRARY_PATH=tmp_path)
+    assert "the NVIDIA driver cannot be loaded" in error
+    assert "Install driver 580" in error
+
+
+@cases("variable, folder", [("CUDA_HOME", "lib64"), ("LD_LIBRARY_PATH", "")])
+def test_nvrtc_is_found_outside_the_wheels(variable, folder, tmp_path):
+    """PyTorch is imported from a folder of links, which has no NVIDIA wheel beside it."""
+    site = os.path.dirname(torch.__path__[0])
+    links, toolkit = tmp_path / "links", tmp_path / "toolkit"
+    for parent in (links, toolkit / folder):
+        parent.mkdir(parents=True)
+    (links / "torch").symlink_to(torch.__path__[0])
+    for library in os.scandir(f"{site}/nvidia/cu13/lib"):
+        (toolkit / folder / library.name).symlink_to(library.path)
+    variables = {
+        "PYTHONPATH": f"{links}:{PACKAGE_PARENT}",
+        "TORCH_EXT_CACHE_DIR": tmp_path / "cache",
+        "CUDA_HOME": None,
+        variable: toolkit if folder else f"{os.environ['LD_LIBRARY_PATH']}:{toolkit}",
+    }
+    output = output_of(PROGRAM + "    print(torch_ext._C.describe_nvrtc())", **variables)
+    assert output.startswith(f"{RESULT} cuda")
+    assert str(toolkit) in output
+
+
+def test_a_failed_launch_is_named_and_tried_again_once(simulator):
+    counter = torch.zeros(5).to(DEVICE)
+    counter.add_(1)
+    simulator.extSimFailNext(b"cuLaunchKernel", ERROR_LAUNCH_OUT_OF_RESOURCES)
+    message = "cuLaunchKernel of ext_map_Add failed: CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES.*nvidia-smi"
+    with pytest.raises(RuntimeError, match=message):
+        torch.ext.synchronize()
+    assert_same_values(counter, torch.ones(5))
+
+
+def test_the_driver_running_out_of_memory_is_pytorchs_error():
+    code = """
+        try:
+            blocks = [torch.zeros(30 << 20, dtype=torch.uint8).to("ext") for _ in range(3)]
+        except torch.OutOfMemoryError:
+            print(torch.ones(2, device="ext").sum().item())
+    """
+    assert output_of(code, EXT_SIM_MEMORY=64 << 20) == "2.0"
+
+
+def test_a_forked_child_is_told_what_to_do():
+    code = """
+        import os
+        x = torch.ones(2).to("ext")
+        if os.fork() == 0:
+            try:
+                (x + 1).cpu()
+            except RuntimeError as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert "Start processes with the 'spawn' method" in output_of(code)
+
+
+@cases(
+    "function",
+    {
+        "map": torch.neg,
+        "transposed": lambda x: -x.t(),
+        "broadcast_row": lambda x: x + x[0],
+        "sum_of_all": torch.sum,
+        "sum_of_rows": lambda x: x.sum(1),
+        "sum_of_columns": lambda x: x.sum(0),
+        "sum_of_short_rows": lambda x: x.view(-1, 8).sum(1),
+        "sum_of_few_columns": lambda x: x.view(-1, 4).sum(0),
+        "min_of_columns": lambda x: x.min(0),
+    },
+)
+def test_warps_read_whole_sectors_128_bits_a_thread(function, simulator):
+    x = torch.ones(1024, 512).to(DEVICE)
+    simulator.extSimResetCounters()
+    result = function(x)
+    torch.ext.synchronize()
+    del result
+    requests, sectors, asked = (
+        simulator.extSimCounter(f"global_load_{name}".encode())
+        for name in ("requests", "sectors", "bytes")
+    )
+    assert asked >= x.nbytes
+    assert asked / (32 * sectors) > 0.9
+    assert asked / requests > 0.85 * 32 * 16
+
+
+@cases("dim", [None, 0])
+def test_a_reduction_with_few_outputs_spreads_over_many_blocks(dim, simulator):
+    x = torch.ones(1 << 19, 4).to(DEVICE)
+    simulator.extSimResetCounters()
+    assert x.sum(dim).cpu().sum() == 1 << 21
+    assert simulator.extSimCounter(b"launches") == 1
+    assert simulator.extSimCounter(b"blocks") >= 132

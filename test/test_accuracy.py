@@ -1,0 +1,41 @@
+"""The elementary functions' error in units of the last place, over their whole range."""
+
+import numpy as np
+import torch
+from harness import DEVICE, assert_same_values, cases
+
+# The worse of the two targets: ours on the host, and those that NVIDIA documents.
+MOST_ULPS = {"exp": 2, "log": 1, "sin": 2, "cos": 2, "tanh": 3}
+COUNT = 50_000
+
+
+def arguments(dtype):
+    generator = np.random.default_rng(0)
+    any_bits = generator.integers(0, 256, COUNT * dtype.itemsize, dtype=np.uint8).view(dtype)
+    moderate = generator.standard_normal(COUNT) * 10 ** generator.uniform(-2, 3, COUNT)
+    near_zeros_of_sin_and_cos = generator.integers(-60_000, 60_000, COUNT) * (np.pi / 2)
+    numbers = [any_bits[np.isfinite(any_bits)], moderate, near_zeros_of_sin_and_cos]
+    return generator.permutation(np.concatenate(numbers).astype(dtype))
+
+
+@cases("dtype", ["float32", "float64"])
+@cases("name", list(MOST_ULPS))
+def test_error_is_a_few_ulps(name, dtype):
+    x = arguments(np.dtype(dtype))
+    actual = getattr(torch, name)(torch.from_numpy(x).to(DEVICE)).cpu().numpy()
+    with np.errstate(all="ignore"):
+        exact = getattr(np, name)(x.astype(np.longdouble))
+        rounded = exact.astype(dtype)
+    finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(actual[~finite], rounded[~finite])
+    ulps = abs(actual[finite] - exact[finite]) / np.spacing(abs(rounded[finite]))
+    assert ulps.max() <= MOST_ULPS[name]
+
+
+@cases("dtype", ["float32", "float64"])
+@cases("name", list(MOST_ULPS))
+def test_a_result_does_not_depend_on_its_neighbours(name, dtype):
+    x = torch.from_numpy(arguments(np.dtype(dtype)))
+    order = x.argsort()
+    function = getattr(torch, name)
+    assert_same_values(function(x[order].to(DEVICE)), function(x.to(DEVICE)).cpu()[order])

@@ -1,0 +1,81 @@
+"""The caching allocator."""
+
+import contextlib
+
+import pytest
+import torch
+from harness import DEVICE
+
+MIB = 2**20
+
+
+def mebibytes(count):
+    return torch.empty(count * MIB, dtype=torch.uint8, device=DEVICE)
+
+
+@contextlib.contextmanager
+def room_for(count):
+    torch.ext.empty_cache()
+    limit = torch.ext.memory_reserved() + count * MIB
+    torch.ext.set_per_process_memory_fraction(limit / torch.ext.mem_get_info()[1])
+    try:
+        yield
+    finally:
+        torch.ext.set_per_process_memory_fraction(1.0)
+
+
+def test_memory_is_counted_cached_and_given_back():
+    torch.ext.empty_cache()
+    allocated, reserved = torch.ext.memory_allocated(), torch.ext.memory_reserved()
+    block = mebibytes(3)
+    assert torch.ext.memory_allocated() == allocated + 3 * MIB
+    address = block.data_ptr()
+    del block
+    assert torch.ext.memory_allocated() == allocated
+    assert torch.ext.max_memory_allocated() >= allocated + 3 * MIB
+    block = mebibytes(3)
+    assert torch.ext.memory_reserved() == reserved + 3 * MIB
+    assert block.data_ptr() == address
+    del block
+    torch.ext.empty_cache()
+    assert torch.ext.memory_reserved() == reserved
+
+
+def test_an_absurd_size_is_refused_at_the_call():
+    with pytest.raises(torch.OutOfMemoryError, match=r"Tried to allocate 1048576\.00 GiB"):
+        mebibytes(2**30)
+
+
+def test_cached_blocks_make_way():
+    with room_for(6):
+        for count in (2, 3, 4, 5):
+            block = mebibytes(count)
+            torch.ext.synchronize()
+            del block
+        assert torch.ext.memory_stats()["num_alloc_retries"] > 0
+
+
+def test_running_out_during_a_flush_loses_nothing():
+    with room_for(5):
+        counter = torch.zeros(2 * MIB, dtype=torch.uint8).to(DEVICE)
+        counter.add_(1)
+        fits, too_much = counter + 1, counter.view(1024, -1).t().contiguous()
+        with pytest.raises(torch.OutOfMemoryError, match="ext:0 is out of memory"):
+            torch.ext.synchronize()
+        del too_much
+        assert (counter.max().item(), fits.min().item()) == (1, 2)
+
+
+def test_changing_sizes_do_not_fill_the_cache():
+    torch.ext.empty_cache()
+    in_use = torch.ext.memory_reserved()
+    for count in range(8, 80, 2):
+        block = mebibytes(count)
+        assert torch.ext.memory_reserved() <= 2 * in_use + (256 + 3 * count) * MIB
+        del block
+    torch.ext.empty_cache()
+
+
+def test_a_bad_fraction_is_refused():
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        torch.ext.set_per_process_memory_fraction(1.5)
