@@ -142,8 +142,10 @@ void Schedule::share_out_prefetches(int tile, bool has_callers_loop) {
   for (int block = 0; block < blocks; ++block) {
     for (const Step* stream : streams) {
       const int block_bytes = kBlock * stream->element_size;
-      for (int byte = 0; byte < block_bytes; byte += kCacheLine) {
-        tile_lines_.push_back({stream->base + block * block_bytes + byte, stream->element_size});
+      for (int byte = block * block_bytes;
+           byte < (block + 1) * block_bytes && byte % TilePiece::kBytes == 0;
+           byte += TilePiece::kBytes) {
+        tile_pieces_.push_back({stream->base + byte, stream->element_size});
       }
     }
   }
@@ -166,11 +168,11 @@ void Schedule::share_out_prefetches(int tile, bool has_callers_loop) {
   if (has_callers_loop) {
     loops.emplace_back(&callers_share_, ++total_cost);
   }
-  const TileLine* line = tile_lines_.data();
+  const TilePiece* piece = tile_pieces_.data();
   for (const auto& [share, cost_so_far] : loops) {
-    const TileLine* end = tile_lines_.data() + tile_lines_.size() * cost_so_far / total_cost;
-    *share = {line, end, static_cast<int>((end - line + blocks - 1) / blocks)};
-    line = end;
+    const TilePiece* end = tile_pieces_.data() + tile_pieces_.size() * cost_so_far / total_cost;
+    *share = {piece, end, static_cast<int>((end - piece + blocks - 1) / blocks)};
+    piece = end;
   }
 }
 

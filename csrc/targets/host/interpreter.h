@@ -46,7 +46,7 @@ class Schedule {
   const Program& program_;
   uint32_t* fault_;
   c10::SmallVector<Step, 24> steps_;
-  std::vector<TileLine> tile_lines_;
+  std::vector<TilePiece> tile_pieces_;
   Prefetch callers_share_;
   int scratch_bytes_ = 0;
 

@@ -15,39 +15,42 @@ struct Operand {
   bool is_uniform;  // one block of equal elements stands for the whole tile
 };
 
-// One cache line of an array's tile: where it is for the tile at position 0, and how it moves.
-struct TileLine {
+// Four cache lines of an array's tile: where they are for the tile at position 0, and how they
+// move.
+struct TilePiece {
+  static constexpr int kBytes = 256;
+
   const std::byte* address;
   int64_t element_size;
 };
 
-// A loop's share of the next tile's cache lines. Only the first and last loop of a chain touch
-// memory, which would idle during the others; and a burst of prefetches stalls like a load. So
-// every loop asks for a few lines with each block.
+// A loop's share of the next tile. Only the first and last loop of a chain touch memory, which
+// would idle during the others; and a burst of prefetches stalls like a load. So every loop asks
+// for a few lines with each block.
 struct Prefetch {
-  const TileLine* line = nullptr;
-  const TileLine* end = nullptr;
-  int lines_per_block = 0;
+  const TilePiece* piece = nullptr;
+  const TilePiece* end = nullptr;
+  int pieces_per_block = 0;
 };
 
 // Works through a share, for the tile at `position`.
-struct Prefetcher {
-  const TileLine* line;
-  const TileLine* end;
-  int lines_per_block;
-  int64_t position;
-
+class Prefetcher {
+ public:
   EXT_INLINE Prefetcher(const Prefetch& share, int64_t position)
-      : line(share.line),
-        end(share.end),
-        lines_per_block(share.lines_per_block),
-        position(position) {}
+      : rest_(share), position_(position) {}
 
   EXT_INLINE void next_block() {
-    for (int i = 0; i < lines_per_block && line != end; ++i, ++line) {
-      __builtin_prefetch(line->address + position * line->element_size);
+    for (int i = 0; rest_.piece != rest_.end && i < rest_.pieces_per_block; ++i, ++rest_.piece) {
+      const std::byte* address = rest_.piece->address + position_ * rest_.piece->element_size;
+      for (int offset = 0; offset < TilePiece::kBytes; offset += 64) {
+        __builtin_prefetch(address + offset);
+      }
     }
   }
+
+ private:
+  Prefetch rest_;
+  int64_t position_;
 };
 
 // What a loop needs to know that is the same for every tile.

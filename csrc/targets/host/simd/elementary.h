@@ -85,19 +85,19 @@ struct Whole {
   static constexpr double kShift = 1.5 * (1LL << Precision<T>::kFractionBits);
 
   Pack<T> number;
-  Pack<T>::Bits integer;
+  Bits<T> integer;
 
   static EXT_INLINE Whole nearest(Pack<T> x, double factor) {
     const Pack<T> shifted = fma(x, Pack<T>(factor), Pack<T>(kShift));
     return {shifted - kShift, shifted.bits() - Pack<T>(kShift).bits()};
   }
-  static EXT_INLINE Pack<T> to_number(Pack<T>::Bits integer) {
+  static EXT_INLINE Pack<T> to_number(Bits<T> integer) {
     return Pack<T>::from(integer + Pack<T>(kShift).bits()) - kShift;
   }
 };
 
 template <class T>
-EXT_INLINE Pack<T> power_of_two(typename Pack<T>::Bits exponent) {
+EXT_INLINE Pack<T> power_of_two(Bits<T> exponent) {
   return Pack<T>::from((exponent + Precision<T>::kExponentBias) << Precision<T>::kFractionBits);
 }
 
@@ -109,20 +109,20 @@ EXT_INLINE Pack<T> reduced_expm1(Pack<T> x, Pack<T> n) {
   return fma(factorial_series<P::kExpTerms, 2, 1>(r), r * r, r);
 }
 
+#ifdef __AVX512F__
+EXT_BY_WIDTH(times_power_of_two, _mm512_scalef_ps, _mm512_scalef_pd)
+#endif
+
 constexpr double kLog2E = 1.4426950408889634;
 
 template <class T>
 EXT_INLINE Pack<T> exp(Pack<T> x) {
   const Pack<T> limit = Precision<T>::kExpLimit;
-  x = select(x > limit, limit, select(x < -limit, -limit, x));
+  x = lesser(limit, greater(-limit, x));
   const auto n = Whole<T>::nearest(x, kLog2E);
   const Pack<T> significand = reduced_expm1(x, n.number) + 1;
 #ifdef __AVX512F__
-  if constexpr (sizeof(T) == 4) {
-    return Pack<T>::from(_mm512_scalef_ps(significand.lanes, n.number.lanes));
-  } else {
-    return Pack<T>::from(_mm512_scalef_pd(significand.lanes, n.number.lanes));
-  }
+  return times_power_of_two(significand, n.number);
 #else
   // In two steps, so that each factor is a normal number even where the result is not.
   const auto half = n.integer >> 1;
@@ -132,9 +132,8 @@ EXT_INLINE Pack<T> exp(Pack<T> x) {
 
 template <class T>
 EXT_INLINE Pack<T> tanh(Pack<T> x) {
-  const Pack<T> doubled = abs(x) * 2;
   // From here on the quotient rounds to 1.
-  const Pack<T> y = select(doubled > 40, Pack<T>(40), doubled);
+  const Pack<T> y = lesser(Pack<T>(40), abs(x) * 2);
   const auto n = Whole<T>::nearest(y, kLog2E);
   const Pack<T> scale = power_of_two<T>(n.integer);
   const Pack<T> expm1 = fma(reduced_expm1(y, n.number), scale, scale - 1);
@@ -162,7 +161,8 @@ EXT_INLINE Pack<T> log(Pack<T> x) {
   const Pack<T> zero = 0;
   const Pack<T> infinity = __builtin_inf();
   const Pack<T> smallest_normal = Precision<T>::kSmallestNormal;
-  if (all_within(x, smallest_normal, infinity)) [[likely]] {
+  if (all_below(x.bits() - smallest_normal.bits(), infinity.bits() - smallest_normal.bits()))
+      [[likely]] {
     return scaled_log(x, zero);
   }
   const auto is_subnormal = x < smallest_normal;
@@ -189,12 +189,13 @@ EXT_INLINE Pack<T> shifted_sin(Pack<T> x) {
   const Pack<T> cosine = factorial_series<P::kTrigTerms + 2, 0, 2>(z);
   const auto quadrant = n.integer + kQuarterTurns;
   const Pack<T> magnitude = select((quadrant & 1) != 0, cosine, sine);
-  Pack<T> result = Pack<T>::from(magnitude.bits() ^ ((quadrant & 2) << (8 * sizeof(T) - 2)));
+  Pack<T> result =
+      Pack<T>::from(magnitude.bits() ^ ((quadrant & 2) << static_cast<int>(8 * sizeof(T) - 2)));
   if constexpr (kQuarterTurns == 0) {
     result = select(x == 0, x, result);
   }
-  if (!all_within(x, Pack<T>(-P::kTrigLimit), Pack<T>(P::kTrigLimit))) [[unlikely]] {
-    return select((x >= -P::kTrigLimit) & (x < P::kTrigLimit), result,
+  if (!all_below(abs(x).bits(), Pack<T>(P::kTrigLimit).bits())) [[unlikely]] {
+    return select(abs(x) < P::kTrigLimit, result,
                   kQuarterTurns == 0 ? library_sin(x) : library_cos(x));
   }
   return result;

@@ -37,7 +37,7 @@ template <class Formula, class T, class... In>
 EXT_INLINE void run_packs(T* out, int blocks, Prefetcher ahead, Source<In>... in) {
   for (; blocks > 0; --blocks, out += kBlock, ((in.data += in.step), ...)) {
     ahead.next_block();
-#pragma GCC unroll 4
+#pragma GCC unroll 2
     for (int i = 0; i < kBlock; i += Pack<T>::kLanes) {
       Formula::apply(Pack<T>::load(in.data + i)...).store(out + i);
     }

@@ -1,5 +1,6 @@
-// One SIMD register of floating-point numbers, with the exact primitives that math/ is written
-// over.
+// A few SIMD registers of floating-point numbers, with the exact primitives that math/ is written
+// over. Several registers, because a series is one long chain of dependent steps, and the processor
+// overlaps chains only if their instructions alternate.
 //
 // The files in this folder are compiled once for each instruction set, whose name is EXT_ISA.
 // They call no inline library function: the linker would keep one copy, from any of the sets.
@@ -12,94 +13,160 @@
 #include "math/scalar.h"
 
 #if defined(__AVX512F__)
-#define EXT_PACK_BYTES 64
+#define EXT_REGISTER_BYTES 64
+#define EXT_PACK_REGISTERS 4
 #define EXT_INTRINSIC(name) _mm512_##name
 #elif defined(__AVX2__)
-#define EXT_PACK_BYTES 32
+#define EXT_REGISTER_BYTES 32
+#define EXT_PACK_REGISTERS 2
 #define EXT_INTRINSIC(name) _mm256_##name
 #else
-#define EXT_PACK_BYTES 16
+#define EXT_REGISTER_BYTES 16
+#define EXT_PACK_REGISTERS 1
 #endif
 
-// The C library's function on each lane.
-#define EXT_LANEWISE(name, builtin)                                        \
-  template <class T, class... Rest>                                        \
-  EXT_INLINE Pack<T> name(Pack<T> x, Rest... rest) {                       \
-    for (int i = 0; i < Pack<T>::kLanes; ++i) {                            \
-      if constexpr (sizeof(T) == 4) {                                      \
-        x.lanes[i] = __builtin_##builtin##f(x.lanes[i], rest.lanes[i]...); \
-      } else {                                                             \
-        x.lanes[i] = __builtin_##builtin(x.lanes[i], rest.lanes[i]...);    \
-      }                                                                    \
-    }                                                                      \
-    return x;                                                              \
+// Returns a `Result` whose register i is the expression.
+#define EXT_EACH_REGISTER(Result, ...)                                   \
+  Result result;                                                         \
+  _Pragma("GCC unroll 4") for (int i = 0; i < EXT_PACK_REGISTERS; ++i) { \
+    result.part[i] = reinterpret_cast<Result::Register>(__VA_ARGS__);    \
+  }                                                                      \
+  return result
+
+#define EXT_PACK_OPERATOR(Result, Operand, symbol)                 \
+  friend EXT_INLINE Result operator symbol(Operand a, Operand b) { \
+    EXT_EACH_REGISTER(Result, a.part[i] symbol b.part[i]);         \
   }
 
-// One function for float lanes and another for double lanes.
-#define EXT_BY_WIDTH(name, for_float, for_double)               \
-  template <class T, class... Rest>                             \
-  EXT_INLINE Pack<T> name(Pack<T> x, Rest... rest) {            \
-    if constexpr (sizeof(T) == 4) {                             \
-      return Pack<T>::from(for_float(x.lanes, rest.lanes...));  \
-    } else {                                                    \
-      return Pack<T>::from(for_double(x.lanes, rest.lanes...)); \
-    }                                                           \
+// The C library's function on each lane.
+#define EXT_LANEWISE(name, builtin)                  \
+  template <class T, class... Rest>                  \
+  EXT_INLINE Pack<T> name(Pack<T> x, Rest... rest) { \
+    return each_lane(                                \
+        [](auto... lane) {                           \
+          if constexpr (sizeof(T) == 4) {            \
+            return __builtin_##builtin##f(lane...);  \
+          } else {                                   \
+            return __builtin_##builtin(lane...);     \
+          }                                          \
+        },                                           \
+        x, rest...);                                 \
+  }
+
+// One function for registers of floats and another for those of doubles.
+#define EXT_BY_WIDTH(name, for_float, for_double, ...)                                      \
+  template <class T, class... Rest>                                                         \
+  EXT_INLINE Pack<T> name(Pack<T> x, Rest... rest) {                                        \
+    if constexpr (sizeof(T) == 4) {                                                         \
+      EXT_EACH_REGISTER(Pack<T>,                                                            \
+                        for_float(x.part[i], rest.part[i]... __VA_OPT__(, ) __VA_ARGS__));  \
+    } else {                                                                                \
+      EXT_EACH_REGISTER(Pack<T>,                                                            \
+                        for_double(x.part[i], rest.part[i]... __VA_OPT__(, ) __VA_ARGS__)); \
+    }                                                                                       \
   }
 
 namespace ext::host::EXT_ISA {
 
 template <class T>
-struct PackTypes;
+struct Registers;
 template <>
-struct PackTypes<float> {
-  using Lanes = float __attribute__((vector_size(EXT_PACK_BYTES)));
-  using Bits = math::Int32 __attribute__((vector_size(EXT_PACK_BYTES)));
+struct Registers<float> {
+  using Numbers = float __attribute__((vector_size(EXT_REGISTER_BYTES)));
+  using Integers = math::Int32 __attribute__((vector_size(EXT_REGISTER_BYTES)));
 };
 template <>
-struct PackTypes<double> {
-  using Lanes = double __attribute__((vector_size(EXT_PACK_BYTES)));
-  using Bits = math::Int64 __attribute__((vector_size(EXT_PACK_BYTES)));
+struct Registers<double> {
+  using Numbers = double __attribute__((vector_size(EXT_REGISTER_BYTES)));
+  using Integers = math::Int64 __attribute__((vector_size(EXT_REGISTER_BYTES)));
+};
+
+// Integers as wide as T. Comparisons give these too: all ones where they are true.
+template <class T>
+struct Bits {
+  using Register = Registers<T>::Integers;
+  Register part[EXT_PACK_REGISTERS];
+
+  Bits() = default;
+  EXT_INLINE Bits(int number) {
+    for (Register& each : part) {
+      each = Register{} + number;
+    }
+  }
+
+  EXT_PACK_OPERATOR(Bits, Bits, +)
+  EXT_PACK_OPERATOR(Bits, Bits, -)
+  EXT_PACK_OPERATOR(Bits, Bits, &)
+  EXT_PACK_OPERATOR(Bits, Bits, |)
+  EXT_PACK_OPERATOR(Bits, Bits, ^)
+  EXT_PACK_OPERATOR(Bits, Bits, !=)
+  friend EXT_INLINE Bits operator~(Bits x) { EXT_EACH_REGISTER(Bits, ~x.part[i]); }
+  friend EXT_INLINE Bits operator<<(Bits x, int count) {
+    EXT_EACH_REGISTER(Bits, x.part[i] << count);
+  }
+  friend EXT_INLINE Bits operator>>(Bits x, int count) {
+    EXT_EACH_REGISTER(Bits, x.part[i] >> count);
+  }
 };
 
 template <class T>
 struct Pack {
-  using Lanes = PackTypes<T>::Lanes;
-  using Bits = PackTypes<T>::Bits;  // also what comparisons give: all ones where true
-  static constexpr int kLanes = EXT_PACK_BYTES / sizeof(T);
+  using Register = Registers<T>::Numbers;
+  static constexpr int kRegisterLanes = EXT_REGISTER_BYTES / sizeof(T);
+  static constexpr int kLanes = EXT_PACK_REGISTERS * kRegisterLanes;
 
-  Lanes lanes;
+  Register part[EXT_PACK_REGISTERS];
 
   Pack() = default;
-  // Subtracting zero, unlike adding it, keeps the sign of a zero.
-  EXT_INLINE Pack(double number) : lanes(static_cast<T>(number) - Lanes{}) {}
-
-  template <class Register>
-  static EXT_INLINE Pack from(Register bits) {
-    return __builtin_bit_cast(Pack, bits);
+  EXT_INLINE Pack(double number) {
+    for (Register& each : part) {
+      each = static_cast<T>(number) - Register{};  // unlike a sum, keeps the sign of a zero
+    }
   }
+
+  static EXT_INLINE Pack from(Bits<T> bits) { EXT_EACH_REGISTER(Pack, bits.part[i]); }
+  EXT_INLINE Bits<T> bits() const { EXT_EACH_REGISTER(Bits<T>, part[i]); }
+
   static EXT_INLINE Pack load(const T* memory) {
     Pack pack;
-    __builtin_memcpy(&pack.lanes, memory, sizeof(Lanes));
+#pragma GCC unroll 4
+    for (int i = 0; i < EXT_PACK_REGISTERS; ++i) {
+      __builtin_memcpy(&pack.part[i], memory + i * kRegisterLanes, sizeof(Register));
+    }
     return pack;
   }
-  EXT_INLINE void store(T* memory) const { __builtin_memcpy(memory, &lanes, sizeof(Lanes)); }
-  EXT_INLINE Bits bits() const { return __builtin_bit_cast(Bits, lanes); }
+  EXT_INLINE void store(T* memory) const {
+#pragma GCC unroll 4
+    for (int i = 0; i < EXT_PACK_REGISTERS; ++i) {
+      __builtin_memcpy(memory + i * kRegisterLanes, &part[i], sizeof(Register));
+    }
+  }
 
-  friend EXT_INLINE Pack operator-(Pack x) { return from(-x.lanes); }
-  friend EXT_INLINE Pack operator+(Pack a, Pack b) { return from(a.lanes + b.lanes); }
-  friend EXT_INLINE Pack operator-(Pack a, Pack b) { return from(a.lanes - b.lanes); }
-  friend EXT_INLINE Pack operator*(Pack a, Pack b) { return from(a.lanes * b.lanes); }
-  friend EXT_INLINE Pack operator/(Pack a, Pack b) { return from(a.lanes / b.lanes); }
-  friend EXT_INLINE Bits operator<(Pack a, Pack b) { return a.lanes < b.lanes; }
-  friend EXT_INLINE Bits operator>(Pack a, Pack b) { return a.lanes > b.lanes; }
-  friend EXT_INLINE Bits operator<=(Pack a, Pack b) { return a.lanes <= b.lanes; }
-  friend EXT_INLINE Bits operator>=(Pack a, Pack b) { return a.lanes >= b.lanes; }
-  friend EXT_INLINE Bits operator==(Pack a, Pack b) { return a.lanes == b.lanes; }
-  friend EXT_INLINE Bits operator!=(Pack a, Pack b) { return a.lanes != b.lanes; }
-  friend EXT_INLINE Pack select(Bits condition, Pack if_true, Pack if_false) {
-    return from(condition ? if_true.lanes : if_false.lanes);
+  EXT_PACK_OPERATOR(Pack, Pack, +)
+  EXT_PACK_OPERATOR(Pack, Pack, -)
+  EXT_PACK_OPERATOR(Pack, Pack, *)
+  EXT_PACK_OPERATOR(Pack, Pack, /)
+  EXT_PACK_OPERATOR(Bits<T>, Pack, <)
+  EXT_PACK_OPERATOR(Bits<T>, Pack, >)
+  EXT_PACK_OPERATOR(Bits<T>, Pack, <=)
+  EXT_PACK_OPERATOR(Bits<T>, Pack, >=)
+  EXT_PACK_OPERATOR(Bits<T>, Pack, ==)
+  EXT_PACK_OPERATOR(Bits<T>, Pack, !=)
+  friend EXT_INLINE Pack operator-(Pack x) { EXT_EACH_REGISTER(Pack, -x.part[i]); }
+  friend EXT_INLINE Pack select(Bits<T> condition, Pack if_true, Pack if_false) {
+    EXT_EACH_REGISTER(Pack, condition.part[i] ? if_true.part[i] : if_false.part[i]);
   }
 };
+
+template <class Function, class T, class... Rest>
+EXT_INLINE Pack<T> each_lane(Function function, Pack<T> x, Rest... rest) {
+  for (int i = 0; i < EXT_PACK_REGISTERS; ++i) {
+    for (int lane = 0; lane < Pack<T>::kRegisterLanes; ++lane) {
+      x.part[i][lane] = function(x.part[i][lane], rest.part[i][lane]...);
+    }
+  }
+  return x;
+}
 
 template <class T>
 EXT_INLINE Pack<T> abs(Pack<T> x) {
@@ -115,50 +182,36 @@ EXT_LANEWISE(fmod, fmod)
 
 #ifdef __AVX2__
 
-template <int kMode, class T>
-EXT_INLINE Pack<T> round_to_integer(Pack<T> x) {
-  constexpr int kQuietly = kMode | _MM_FROUND_NO_EXC;
 #ifdef __AVX512F__
-  if constexpr (sizeof(T) == 4) {
-    return Pack<T>::from(_mm512_roundscale_ps(x.lanes, kQuietly));
-  } else {
-    return Pack<T>::from(_mm512_roundscale_pd(x.lanes, kQuietly));
-  }
+#define EXT_ROUNDING(name, mode) \
+  EXT_BY_WIDTH(name, _mm512_roundscale_ps, _mm512_roundscale_pd, mode | _MM_FROUND_NO_EXC)
 #else
-  if constexpr (sizeof(T) == 4) {
-    return Pack<T>::from(_mm256_round_ps(x.lanes, kQuietly));
-  } else {
-    return Pack<T>::from(_mm256_round_pd(x.lanes, kQuietly));
-  }
+#define EXT_ROUNDING(name, mode) \
+  EXT_BY_WIDTH(name, _mm256_round_ps, _mm256_round_pd, mode | _MM_FROUND_NO_EXC)
 #endif
-}
 
-template <class T>
-EXT_INLINE Pack<T> floor(Pack<T> x) {
-  return round_to_integer<_MM_FROUND_TO_NEG_INF>(x);
-}
-
-template <class T>
-EXT_INLINE Pack<T> trunc(Pack<T> x) {
-  return round_to_integer<_MM_FROUND_TO_ZERO>(x);
-}
-
+EXT_ROUNDING(floor, _MM_FROUND_TO_NEG_INF)
+EXT_ROUNDING(trunc, _MM_FROUND_TO_ZERO)
 EXT_BY_WIDTH(sqrt, EXT_INTRINSIC(sqrt_ps), EXT_INTRINSIC(sqrt_pd))
 EXT_BY_WIDTH(fma, EXT_INTRINSIC(fmadd_ps), EXT_INTRINSIC(fmadd_pd))
+// A NaN in the second operand is the result.
+EXT_BY_WIDTH(lesser, EXT_INTRINSIC(min_ps), EXT_INTRINSIC(min_pd))
+EXT_BY_WIDTH(greater, EXT_INTRINSIC(max_ps), EXT_INTRINSIC(max_pd))
 
-// Whether every lane is at least `lowest` and below `limit`; false for NaN.
+// Whether every lane is in [0, limit), taken as an unsigned integer.
 template <class T>
-EXT_INLINE bool all_within(Pack<T> x, Pack<T> lowest, Pack<T> limit) {
-#ifdef __AVX512F__
-  if constexpr (sizeof(T) == 4) {
-    return _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x.lanes, lowest.lanes, _CMP_GE_OQ), x.lanes,
-                                   limit.lanes, _CMP_LT_OQ) == 0xffff;
-  } else {
-    return _mm512_mask_cmp_pd_mask(_mm512_cmp_pd_mask(x.lanes, lowest.lanes, _CMP_GE_OQ), x.lanes,
-                                   limit.lanes, _CMP_LT_OQ) == 0xff;
+EXT_INLINE bool all_below(Bits<T> x, Bits<T> limit) {
+  // The sign bit is set in x if it is huge, and clear in the difference if it is too large.
+  const Bits<T> outside = x | ~(x - limit);
+  auto any = outside.part[0];
+  for (const auto& each : outside.part) {
+    any |= each;
   }
+#ifdef __AVX512F__
+  return (sizeof(T) == 4 ? _mm512_movepi32_mask(__m512i(any))
+                         : _mm512_movepi64_mask(__m512i(any))) == 0;
 #else
-  return _mm256_movemask_epi8(math::from_bits<__m256i>((x >= lowest) & (x < limit))) == -1;
+  return (sizeof(T) == 4 ? _mm256_movemask_ps(__m256(any)) : _mm256_movemask_pd(__m256d(any))) == 0;
 #endif
 }
 
