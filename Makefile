@@ -1,7 +1,8 @@
 # The interpreter that makes .venv, or that gpu-check uses as it is.
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/python -m pytest -q -n auto
+# Workers share the cores, so their idle threads must not spin.
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto
 
 # On the simulator every new kernel costs a compilation, so it runs a seeded sample. FULL=1 runs all.
 SEED ?= 0
@@ -29,8 +30,8 @@ test-host: build
 	TORCH_EXT_TARGET=host ATEN_CPU_CAPABILITY=default $(PYTEST) --seed $(SEED) --sample $(SAMPLE)
 
 test-cuda: build
-	TORCH_EXT_TARGET=cuda test/sim/run $(PYTEST) test/sim
-	TORCH_EXT_TARGET=cuda test/sim/run $(PYTEST) --seed $(SEED) --sample $(SAMPLE)
+	TORCH_EXT_TARGET=cuda test/sim/run env $(PYTEST) test/sim
+	TORCH_EXT_TARGET=cuda test/sim/run env $(PYTEST) --seed $(SEED) --sample $(SAMPLE)
 
 bench: build
 	$(BIN)/python -m torch_ext bench $(ARGS)

@@ -1,6 +1,7 @@
 """Importing this package gives PyTorch the "ext" device and the `torch.ext` module."""
 
 import torch
+from torch.utils import backend_registration
 
 from torch_ext._build_check import check_build
 
@@ -10,7 +11,7 @@ from torch_ext import _tensor_patches, device  # noqa: E402 (loads the library, 
 
 __version__ = "0.1.0"
 
-torch.utils.rename_privateuse1_backend("ext")
+backend_registration.rename_privateuse1_backend("ext")
 torch._register_device_module("ext", device)
-torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
 _tensor_patches.apply()

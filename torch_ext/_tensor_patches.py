@@ -1,6 +1,7 @@
 """The places where PyTorch's Python has no hook for what the device needs."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,13 +13,13 @@ from torch_ext import _C
 
 def _print_from_cpu() -> None:
     """Formatting runs operators that would fall back, and then reads each element by itself."""
-    format_values = _tensor_str._tensor_str
+    format_values: Callable[[torch.Tensor, int], str] = _tensor_str._tensor_str
 
     @functools.wraps(format_values)
-    def format_values_on_cpu(tensor: torch.Tensor, indent: int) -> Any:
+    def format_values_on_cpu(tensor: torch.Tensor, indent: int) -> str:
         return format_values(tensor.cpu() if tensor.device.type == "ext" else tensor, indent)
 
-    _tensor_str._tensor_str = format_values_on_cpu  # type: ignore[assignment]
+    _tensor_str._tensor_str = format_values_on_cpu
 
 
 def _settle_before_export() -> None:
