@@ -59,13 +59,13 @@ def test_the_variable_can_forbid_it():
         "out_with_strides_of_its_own": lambda x: torch.linalg.cholesky(
             x.new_ones(2, 2).fill_diagonal_(3), out=x.new_empty(0)
         ),
-        "list_of_inputs": lambda x: torch.cat([x, x[:1], x.new_empty(0, 6)]),
+        "list_of_inputs": lambda x: x[x[:, 0].argsort(), x[:, 1].argsort()],
         "index_on_cpu": lambda x: x[torch.tensor([2, 0])],
         "index_put": lambda x: x.index_put_((x > 0,), x.new_zeros(())),
         "conjugate_view": lambda x: torch.fft.fft(torch.view_as_complex(x.view(4, 3, 2)).conj()),
         "complex_operand": lambda x: x * 2j + 1,
         "complex_reduction": lambda x: torch.view_as_complex(x.view(4, 3, 2)).sum(0),
-        "number_result": lambda x: torch.equal(x, x),
+        "results_of_two_dtypes": lambda x: x.sort(0),
         "factory": lambda x: torch.tril_indices(3, 3, device=x.device),
         "empty": lambda x: torch.special.bessel_j0(x[:0]),
     },
@@ -134,6 +134,31 @@ def test_random_operators_draw_from_the_devices_generator(draw):
     assert torch.equal(torch.get_rng_state(), cpu_state)
     torch.ext.manual_seed(3)
     assert draw().tolist() == first
+
+
+def test_draws_whose_first_random_word_is_equal_differ():
+    def draw(offset):
+        generator = torch.Generator(DEVICE).manual_seed(0).set_offset(offset)
+        return torch.rand(4, device=DEVICE, generator=generator).tolist()
+
+    assert draw(65700) != draw(73808)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+def test_a_traced_convolution_reads_its_input():
+    convolution = torch.nn.Conv2d(1, 1, 3).to(DEVICE)
+    x = torch.ones(1, 1, 3, 3, device=DEVICE)
+    assert_same_values(torch.jit.trace(convolution, x)(x * 5), convolution(x * 5))
+
+
+@torch.no_grad()
+def test_a_transformer_encoder_takes_a_padding_mask():
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    encoder = torch.nn.TransformerEncoder(layer, 2).eval()
+    x, padding = matrix(6, 8).view(2, 3, 8), torch.tensor([[0, 0, 0], [0, 0, 1]]).bool()
+    expected = encoder(x, src_key_padding_mask=padding)
+    actual = encoder.to(DEVICE)(x.to(DEVICE), src_key_padding_mask=padding.to(DEVICE))
+    assert_same_values(actual.cpu()[~padding], expected[~padding], Match.CLOSE)
 
 
 def test_a_generator_of_ones_own():

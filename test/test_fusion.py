@@ -131,6 +131,15 @@ def test_temporaries_of_separate_steps_do_not_pile_up(x):
     assert peak_of(steps) <= 2 * BYTES + 20 * 512
 
 
+def test_an_accumulation_does_not_wait_for_all_its_temporaries(x):
+    def accumulate(total):
+        for step in range(30):
+            total += (x * step).t()
+        return total
+
+    assert peak_of(accumulate, x.clone()) <= 2 * BYTES
+
+
 def test_a_chain_longer_than_the_window_is_right():
     def count(x):
         for _ in range(5000):

@@ -184,6 +184,32 @@ def test_pinned_memory_is_not_reused_during_a_copy():
     assert not torch.ones(3).is_pinned()
 
 
+@cases(
+    "size, send_back",
+    {
+        "as_it_is": (4, lambda pinned: pinned.to(DEVICE, non_blocking=True)),
+        "one_element": (1, lambda pinned: pinned.to(DEVICE, non_blocking=True)),
+        "converted": (4, lambda pinned: pinned.to(DEVICE, torch.double, non_blocking=True)),
+        "strided": (4, lambda pinned: pinned[::2].to(DEVICE, non_blocking=True)),
+    },
+)
+def test_an_upload_follows_the_download_into_its_source(size, send_back):
+    pinned = torch.zeros(size).pin_memory()
+    pinned.copy_(torch.full((size,), 8.0, device=DEVICE), non_blocking=True)
+    assert set(send_back(pinned).tolist()) == {8}
+
+
+def test_deterministic_mode_fills_new_memory():
+    torch.use_deterministic_algorithms(True)
+    try:
+        fresh = torch.empty(3, device=DEVICE)
+        grown = torch.zeros(1, device=DEVICE).resize_(3)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert fresh.isnan().tolist() == [True, True, True]
+    assert grown.isnan().tolist() == [False, True, True]
+
+
 def test_threads_share_a_tensor():
     shared = torch.arange(1000.0).to(DEVICE)
     totals = {}

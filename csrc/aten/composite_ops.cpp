@@ -49,6 +49,9 @@ std::tuple<at::Tensor, at::Tensor> native_dropout(const at::Tensor& input, doubl
   return {input * mask * (p == 1 ? 0 : 1 / (1 - p)), mask};
 }
 
+// The device has no nested tensors. This answer sends TransformerEncoder down its dense path.
+bool mask_allows_nesting(const at::Tensor&, const at::Tensor&) { return false; }
+
 void add_cells(torch::Library& library) {
   library.impl("_thnn_fused_lstm_cell", lstm_cell);
   library.impl("_thnn_fused_gru_cell", gru_cell);
@@ -59,6 +62,7 @@ TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { add_cells(library); }
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_cells(library);
   library.impl("native_dropout", native_dropout);
+  library.impl("_nested_tensor_from_mask_left_aligned", mask_allows_nesting);
 }
 
 }  // namespace

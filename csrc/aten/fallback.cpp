@@ -64,8 +64,15 @@ bool is_generator(const c10::Argument& argument) {
 at::Generator cpu_generator_from(const c10::IValue& generator, c10::Device device) {
   const auto [seed, offset] =
       runtime::advance_generator(generator.toOptional<at::Generator>(), device.index(), 1);
-  at::Philox4_32 philox(seed, /*subsequence=*/0, offset);
-  return at::detail::createCPUGenerator(philox());
+  at::Philox4_32 philox(seed, /*subsequence=*/offset);
+  // All of the state, because a seed has only 32 bits and would repeat within a long run.
+  at::mt19937 twister;
+  at::mt19937_data_pod state = twister.data();
+  std::ranges::generate(state.state_, philox);
+  twister.set_data(state);
+  at::Generator cpu_generator = at::detail::createCPUGenerator();
+  cpu_generator.get<at::CPUGeneratorImpl>()->set_engine(twister);
+  return cpu_generator;
 }
 
 c10::Device device_of_call(const c10::FunctionSchema& schema, at::ArrayRef<c10::IValue> values) {
@@ -162,11 +169,13 @@ TORCH_LIBRARY_IMPL(_, AutocastPrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFallthrough());
 }
 
-// Their default kernels would not reach the fallback: on other devices than CPU they throw,
-// decompose into steps that round differently, or call operators that have no CPU kernel.
+// On other devices than CPU, these operators' default kernels throw, decompose into steps that
+// round differently, or warn of a resize. `convolution` must not be here: the tracer looks inside
+// it, and would record our CPU copies as constants.
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  for (const char* name : {"convolution", "_convolution", "convolution_backward",
-                           "native_layer_norm", "native_group_norm"}) {
+  for (const char* name :
+       {"_convolution", "convolution_backward", "native_layer_norm", "native_group_norm", "addr",
+        "silu_backward", "mish_backward", "mse_loss", "smooth_l1_loss"}) {
     library.impl(name, torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
   }
 }

@@ -1,9 +1,11 @@
 // The operators that create, resize and view tensors. None of them touches an element.
 #include "aten/tensors.h"
 
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/ExpandUtils.h>
 #include <ATen/native/Resize.h>
+#include <ATen/native/ResizeCommon.h>
 #include <ATen/ops/_reshape_alias_native.h>
 #include <ATen/ops/as_strided_native.h>
 #include <ATen/ops/is_set_to_native.h>
@@ -47,8 +49,16 @@ class DeferringAllocator final : public c10::Allocator {
   int device_;
 };
 
+bool fills_new_memory() {
+  return at::globalContext().deterministicAlgorithms() &&
+         at::globalContext().deterministicFillUninitializedMemory();
+}
+
 at::Tensor reserved(at::Tensor tensor) {
   runtime::reserve(tensor.storage());
+  if (fills_new_memory()) {
+    at::native::fill_empty_deterministic_(tensor);
+  }
   return tensor;
 }
 
@@ -83,7 +93,11 @@ const at::Tensor& resize_(const at::Tensor& self, at::IntArrayRef sizes,
         !has_names(self),
         "Cannot resize named tensor with resize_ or resize_as_ (tried to resize Tensor with size ",
         self.sizes(), " to ", sizes, ").");
+    const size_t earlier_bytes = self.storage().nbytes();
     restride(self, sizes, {});
+    if (fills_new_memory()) {
+      at::native::fill_resize_deterministic_(self, earlier_bytes);
+    }
   }
   if (format) {
     self.unsafeGetTensorImpl()->empty_tensor_restride(*format);

@@ -9,7 +9,6 @@
 #include "aten/work.h"
 #include "engine/device.h"
 #include "runtime/allocator.h"
-#include "runtime/streams.h"
 
 namespace ext::aten {
 namespace {
@@ -45,7 +44,7 @@ enum class Direction { Upload, Download };
 
 void move_bytes(Direction direction, const at::Tensor& dense, const at::Tensor& cpu,
                 bool non_blocking) {
-  const Stream stream = runtime::current_stream(runtime::resolve_device(dense.device().index()));
+  const Stream stream = stream_for(dense);
   engine::Device& device = engine::device(stream.device);
   const engine::BufferRef buffer = view_of(dense, DType::UInt8).buffer;
   std::byte* memory =
@@ -81,6 +80,15 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 }  // namespace
 
 void upload(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
+  const bool goes_as_it_is = to.is_non_overlapping_and_dense() && have_same_bytes(to, from);
+  if (runtime::is_pinned(from.const_data_ptr())) {
+    if (goes_as_it_is) {
+      move_bytes(Direction::Upload, to, from, non_blocking);
+      return;
+    }
+    // The CPU is about to read it, and a download into it may still be queued.
+    target().synchronize(stream_for(to));
+  }
   // A single number travels as a kernel's argument, which needs no flush.
   if (from.numel() == 1 && is_native(from.scalar_type()) && is_native(to.scalar_type()) &&
       from.is_neg() == to.is_neg()) {
@@ -92,8 +100,8 @@ void upload(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
     upload(dense, from, non_blocking);
     copy_on_device(to, dense, /*is_transfer=*/true);
   } else {
-    move_bytes(Direction::Upload, to,
-               have_same_bytes(to, from) ? from : cpu_twin_of(to).copy_(from), non_blocking);
+    move_bytes(Direction::Upload, to, goes_as_it_is ? from : cpu_twin_of(to).copy_(from),
+               non_blocking);
   }
 }
 

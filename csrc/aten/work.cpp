@@ -6,7 +6,6 @@
 #include "runtime/streams.h"
 
 namespace ext::aten {
-namespace {
 
 Stream stream_for(const at::TensorBase& tensor) {
   TORCH_CHECK(
@@ -15,8 +14,6 @@ Stream stream_for(const at::TensorBase& tensor) {
       tensor.device(), "!");
   return runtime::current_stream(runtime::resolve_device(tensor.device().index()));
 }
-
-}  // namespace
 
 engine::View view_of(const at::TensorBase& tensor, DType dtype) {
   engine::BufferRef buffer = runtime::buffer_of(tensor.storage());

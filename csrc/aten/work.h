@@ -11,6 +11,9 @@ namespace ext::aten {
 using engine::apply;
 using engine::Value;
 
+// The current stream of the tensor's device.
+Stream stream_for(const at::TensorBase& tensor);
+
 // The tensor's elements, ignoring its conjugate and negative bits.
 engine::View view_of(const at::TensorBase& tensor, DType dtype);
 

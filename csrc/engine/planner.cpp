@@ -25,7 +25,16 @@ struct Budget {
   CommonShape shape;
   size_t instructions = 0;
   int reductions = 0;
+  // Temporaries that other kernels write for this one, after its earliest node. Eager order would
+  // have dropped one before making the next; the kernel needs them all at once.
+  int64_t awaited_bytes = 0;
   c10::SmallVector<Footprint, 4> streams;
+
+  bool awaits_more_than_one_array() const {
+    return awaited_bytes > 0 && std::ranges::all_of(streams, [&](const Footprint& stream) {
+             return awaited_bytes > stream.end - stream.begin;
+           });
+  }
 
   void add_stream(const Footprint& footprint) {
     if (std::ranges::none_of(streams, [&](const Footprint& known) {
@@ -40,6 +49,7 @@ struct Budget {
   bool absorb(const Budget& other) {
     instructions += other.instructions;
     reductions += other.reductions;
+    awaited_bytes += other.awaited_bytes;
     std::ranges::for_each(other.streams, [&](const Footprint& stream) { add_stream(stream); });
     return shape.include(other.shape) && reductions <= 1 && instructions <= kMaxInstructions;
   }
@@ -69,6 +79,14 @@ struct Dependent {
   int group;
   bool aligned;
 };
+
+int64_t temporary_bytes(const Footprints& footprints) {
+  int64_t bytes = 0;
+  for (const Footprint& store : footprints) {
+    bytes += store.is_store && store.buffer->is_dead() ? store.end - store.begin : 0;
+  }
+  return bytes;
+}
 
 class Planner {
  public:
@@ -133,11 +151,15 @@ class Planner {
       fits(node, footprints, partners, budget, placement);
     }
     placement.group = merge(partners, depth, std::move(budget));
+    Ids successors;
     for (const Dependent& dependent : dependents) {
-      if (root(dependent.group) != placement.group) {
-        groups_[placement.group].successors.push_back(dependent.group);
+      if (root(dependent.group) != placement.group &&
+          std::ranges::count(successors, dependent.group) == 0) {
+        successors.push_back(dependent.group);
+        groups_[dependent.group].budget.awaited_bytes += temporary_bytes(footprints);
       }
     }
+    groups_[placement.group].successors.append(successors);
     note_uses(footprints, placement.group);
   }
 
@@ -173,7 +195,7 @@ class Planner {
   // Works out the kernel that the node would make with its partners. A node alone always fits.
   bool fits(const Node& node, const Footprints& footprints, const Ids& partners, Budget& budget,
             Placement& placement) {
-    budget = {node.shape(), node.kernel.body.code.size(), node.kernel.reduction ? 1 : 0, {}};
+    budget = {node.shape(), node.kernel.body.code.size(), node.kernel.reduction ? 1 : 0, 0, {}};
     for (const int partner : partners) {
       if (!budget.absorb(groups_[partner].budget)) {
         return false;
@@ -200,7 +222,8 @@ class Planner {
         budget.add_stream(load);
       }
     }
-    return partners.empty() || budget.streams.size() <= kMaxStreams;
+    return partners.empty() ||
+           (budget.streams.size() <= kMaxStreams && !budget.awaits_more_than_one_array());
   }
 
   int merge(const Ids& partners, int depth, Budget budget) {
