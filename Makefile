@@ -1,12 +1,15 @@
 # The interpreter that makes .venv, or that gpu-check uses as it is.
 PYTHON ?= python3
 BIN := .venv/bin
-# Workers share the cores, so their idle threads must not spin.
-PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto
-
-# On the simulator every new kernel costs a compilation, so it runs a seeded sample. FULL=1 runs all.
 SEED ?= 0
-SAMPLE := $(if $(filter 1,$(FULL)),1,0.05)
+# Workers share the cores, so their idle threads must not spin.
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --seed $(SEED)
+
+# The slow parts run a seeded sample; on the simulator, each new kernel costs a compilation.
+# FULL=1 runs everything.
+share = $(if $(filter 1,$(FULL)),1,$(1))
+tests = $(patsubst %,test/test_%.py,$(1))
+LOOP_TESTS := $(call tests,accuracy compare copy elementwise minmax sum ternary unary unsigned)
 
 .PHONY: build demo test test-host test-cuda bench gpu-check lint format clean
 
@@ -24,14 +27,18 @@ demo: build
 
 test: test-host test-cuda
 
+test-host: export TORCH_EXT_TARGET = host
 test-host: build
-	TORCH_EXT_TARGET=host $(PYTEST) --seed $(SEED)
-	TORCH_EXT_TARGET=host ATEN_CPU_CAPABILITY=avx2 $(PYTEST) --seed $(SEED) --sample $(SAMPLE)
-	TORCH_EXT_TARGET=host ATEN_CPU_CAPABILITY=default $(PYTEST) --seed $(SEED) --sample $(SAMPLE)
+	$(PYTEST) --ignore test/test_opinfo.py
+	$(PYTEST) test/test_opinfo.py --sample $(call share,0.2)
+	ATEN_CPU_CAPABILITY=avx2 $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.2)
+	ATEN_CPU_CAPABILITY=default $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.2)
 
+test-cuda: export TORCH_EXT_TARGET = cuda
 test-cuda: build
-	TORCH_EXT_TARGET=cuda test/sim/run env $(PYTEST) test/sim
-	TORCH_EXT_TARGET=cuda test/sim/run env $(PYTEST) --seed $(SEED) --sample $(SAMPLE)
+	test/sim/run env $(PYTEST) test/sim $(call tests,fusion memory runtime)
+	test/sim/run env $(PYTEST) --ignore test/test_opinfo.py --sample $(call share,0.05)
+	test/sim/run env $(PYTEST) test/test_opinfo.py --sample $(call share,0.02)
 
 bench: build
 	$(BIN)/python -m torch_ext bench $(ARGS)

@@ -136,7 +136,7 @@ def _run(device, function, args, kwargs):
         warnings.simplefilter("always")
         try:
             outcome.result = function(*args, **kwargs)
-        except (RuntimeError, IndexError, ValueError, OverflowError) as error:
+        except (RuntimeError, IndexError, ValueError, TypeError, OverflowError) as error:
             outcome.error = error
     outcome.warned_of_resize = any("was resized" in str(warning.message) for warning in caught)
     return outcome
@@ -180,10 +180,14 @@ def assert_matches_cpu(function, *args, match=Match.BITS, may_refuse=False, **kw
     assert actual.warned_of_resize == expected.warned_of_resize
 
 
+def error_on(device, function, args, kwargs):
+    return _run(device, function, args, kwargs).error
+
+
 def assert_refused_like_cpu(function, *args, **kwargs):
-    expected = _run("cpu", function, args, kwargs).error
+    expected = error_on("cpu", function, args, kwargs)
     assert expected, "CPU accepts this call"
-    _assert_same_error(_run(DEVICE, function, args, kwargs).error, expected)
+    _assert_same_error(error_on(DEVICE, function, args, kwargs), expected)
 
 
 def assert_out_matches_cpu(out_kind, function, *args, match=Match.BITS, **kwargs):

@@ -5,7 +5,27 @@ import torch
 from harness import DEVICE, assert_same_values, cases
 
 # The worse of the two targets: ours on the host, and those that NVIDIA documents.
-MOST_ULPS = {"exp": 2, "log": 1, "sin": 2, "cos": 2, "tanh": 3}
+MOST_ULPS = {
+    "exp": 2,
+    "exp2": 2,
+    "expm1": 1,
+    "log": 1,
+    "log2": 1,
+    "log10": 2,
+    "log1p": 1,
+    "sin": 2,
+    "cos": 2,
+    "tan": 4,
+    "arcsin": 2,
+    "arccos": 2,
+    "arctan": 2,
+    "sinh": 3,
+    "cosh": 3,
+    "tanh": 3,
+    "arcsinh": 3,
+    "arccosh": 4,
+    "arctanh": 3,
+}
 COUNT = 50_000
 
 
@@ -14,7 +34,16 @@ def arguments(dtype):
     any_bits = generator.integers(0, 256, COUNT * dtype.itemsize, dtype=np.uint8).view(dtype)
     moderate = generator.standard_normal(COUNT) * 10 ** generator.uniform(-2, 3, COUNT)
     near_zeros_of_sin_and_cos = generator.integers(-60_000, 60_000, COUNT) * (np.pi / 2)
-    numbers = [any_bits[np.isfinite(any_bits)], moderate, near_zeros_of_sin_and_cos]
+    limits = np.finfo(dtype)
+    subnormal = np.arange(-20, 20) * limits.smallest_subnormal
+    near_overflow = np.linspace(-2, 2, 200) + np.log(limits.max) * np.array([[1], [np.log2(np.e)]])
+    numbers = [
+        any_bits[np.isfinite(any_bits)],
+        moderate,
+        near_zeros_of_sin_and_cos,
+        subnormal,
+        near_overflow.ravel(),
+    ]
     return generator.permutation(np.concatenate(numbers).astype(dtype))
 
 

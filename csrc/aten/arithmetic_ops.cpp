@@ -1,9 +1,13 @@
-// add, sub, mul, div and pow. Where half types round between steps, they do so where CPU does.
+// add, sub, mul, pow and the divisions. Where half types round between steps, they do so where CPU
+// does.
 #include <ATen/ScalarOps.h>
 #include <ATen/ops/add_meta.h>
 #include <ATen/ops/div_meta.h>
+#include <ATen/ops/fmod_meta.h>
 #include <ATen/ops/mul_meta.h>
 #include <ATen/ops/pow_meta.h>
+#include <ATen/ops/remainder_meta.h>
+#include <ATen/ops/remainder_native.h>
 #include <ATen/ops/rsub_native.h>
 #include <ATen/ops/sub_meta.h>
 
@@ -62,10 +66,14 @@ Value truncated_quotient(Value a, Value b) {
   return a / b;
 }
 
+Value has_other_sign(Value remainder, Value divisor) {
+  return (remainder != 0) & ((remainder < 0) != (divisor < 0));
+}
+
 // As Python's //. For floats, floor(a / b) would be wrong where the quotient rounds up to a whole.
 Value floored_quotient(Value a, Value b) {
   const Value remainder = apply(Op::Fmod, {a, b});
-  const Value rounded_up = cast((remainder != 0) & ((remainder < 0) != (b < 0)), a.dtype);
+  const Value rounded_up = cast(has_other_sign(remainder, b), a.dtype);
   if (!is_floating(a.dtype)) {
     return truncated_quotient(a, b) - rounded_up;
   }
@@ -94,6 +102,23 @@ void div_mode(Outputs& outputs, const at::Tensor& self, const at::Tensor& other,
 
 void div(Outputs& outputs, const at::Tensor& self, const at::Tensor& other) {
   div_mode(outputs, self, other, {});
+}
+
+void floor_divide(Outputs& outputs, const at::Tensor& self, const at::Tensor& other) {
+  div_mode(outputs, self, other, "floor");
+}
+
+Value fmod(Value a, Value b) {
+  if (!is_floating(a.dtype)) {
+    raise_if(b == 0, "ZeroDivisionError: integer division by zero in fmod or remainder");
+  }
+  return apply(Op::Fmod, {a, b});
+}
+
+// As Python's %, with the divisor's sign.
+Value remainder(Value a, Value b) {
+  const Value rest = fmod(a, b);
+  return where(has_other_sign(rest, b), rest + b, rest);
 }
 
 // CPU has exact shortcuts for a few exponents, which also differ from pow at -0 and -infinity.
@@ -154,6 +179,14 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, forms_of("mul.Tensor"), mul);
   define(library, forms_of("div.Tensor"), div);
   define(library, forms_of("div.Tensor_mode", "out_mode"), div_mode);
+  define(library, {"floor_divide", "floor_divide_.Tensor", "floor_divide.out"}, floor_divide);
+  binary<structured_fmod_Tensor>(library, forms_of("fmod.Tensor", "Tensor_out"), Dtypes::NoBool,
+                                 fmod);
+  binary<structured_remainder_Tensor>(library, forms_of("remainder.Tensor", "Tensor_out"),
+                                      Dtypes::NoBool, remainder);
+  library.impl(
+      "remainder.Scalar_Tensor",
+      static_cast<at::Tensor (*)(const at::Scalar&, const at::Tensor&)>(at::native::remainder));
   define(library, {"pow.Tensor_Scalar", "pow_.Scalar", "pow.Tensor_Scalar_out"}, pow_tensor_scalar);
   define(library, {"pow.Tensor_Tensor", "pow_.Tensor", "pow.Tensor_Tensor_out"}, pow_tensor_tensor);
   define(library, {"pow.Scalar", "", "pow.Scalar_out"}, pow_scalar_tensor);

@@ -58,9 +58,11 @@ DType to_dtype(at::ScalarType type) {
 }
 
 void check_dtype(const char* op, Dtypes accepted, at::ScalarType type) {
-  const bool is_accepted =
-      accepted == Dtypes::All || (accepted == Dtypes::NoBool && type != at::kBool) ||
-      accepted == (at::isFloatingType(type) ? Dtypes::Floating : Dtypes::NoFloating);
+  const bool is_bool = type == at::kBool;
+  const bool is_floating = at::isFloatingType(type);
+  const bool is_accepted = accepted == Dtypes::All || (accepted == Dtypes::NoBool && !is_bool) ||
+                           accepted == (is_floating ? Dtypes::Floating : Dtypes::NoFloating) ||
+                           (accepted == Dtypes::Integers && !is_bool && !is_floating);
   TORCH_CHECK_NOT_IMPLEMENTED(is_accepted, "\"", op, "\" not implemented for '", type, "'");
 }
 

@@ -13,7 +13,7 @@ bool is_native(at::ScalarType type);
 DType to_dtype(at::ScalarType type);
 
 // The dtypes that an operator is defined for.
-enum class Dtypes { All, NoBool, NoFloating, Floating };
+enum class Dtypes { All, NoBool, NoFloating, Floating, Integers };
 
 // Throws what CPU's dispatch throws for a dtype that an operator lacks.
 void check_dtype(const char* op, Dtypes accepted, at::ScalarType type);

@@ -62,9 +62,19 @@ Value operation(Value a, Value b) {
   return apply(kOp, {a, b});
 }
 
+// A formula of several steps that half types compute in float, and round once.
+template <auto kFormula, class... Values>
+Value in_float(Value first, Values... rest) {
+  return cast(kFormula(widen(first), widen(rest)...), first.dtype);
+}
+
 // Meta classes for operators that ATen has none for.
 struct SameTypeMeta : at::TensorIteratorBase {
   void meta(const at::Tensor& self) { build_borrowing_unary_op(maybe_get_output(), self); }
+};
+
+struct FloatResultMeta : at::TensorIteratorBase {
+  void meta(const at::Tensor& self) { build_borrowing_unary_float_op(maybe_get_output(), self); }
 };
 
 }  // namespace ext::aten

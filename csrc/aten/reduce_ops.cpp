@@ -1,42 +1,25 @@
-// sum, mean, and the minima and maxima.
-#include <ATen/MemoryOverlap.h>
-#include <ATen/WrapDimUtilsMulti.h>
+// Reductions of one pass: sums, products, truth, and the minima and maxima.
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/all_meta.h>
 #include <ATen/ops/amax_meta.h>
 #include <ATen/ops/amin_meta.h>
+#include <ATen/ops/aminmax_meta.h>
+#include <ATen/ops/any_meta.h>
 #include <ATen/ops/argmax_meta.h>
 #include <ATen/ops/argmin_meta.h>
 #include <ATen/ops/max_meta.h>
 #include <ATen/ops/mean_meta.h>
 #include <ATen/ops/min_meta.h>
+#include <ATen/ops/prod_meta.h>
 #include <ATen/ops/sum_meta.h>
 
 #include "aten/define.h"
-#include "aten/work.h"
+#include "aten/reducing.h"
 
 namespace ext::aten {
 namespace {
 
 using namespace at::meta;
-using engine::DimMask;
-
-// No dimensions means all of them.
-DimMask mask_of(const at::Tensor& self, at::OptionalIntArrayRef dims) {
-  TORCH_CHECK(self.dim() <= 64, "only tensors with up to 64 dims are supported");
-  return dims && !dims->empty() ? at::dim_list_to_bitset(dims, self.dim()) : DimMask().set();
-}
-
-void write_result(Work& work, const at::Tensor& out, Value value) {
-  at::assert_no_internal_overlap(out);
-  work.write(out, value);
-}
-
-Value add_up(Work& work, Value terms, DimMask dims) {
-  if (terms.dtype == DType::Bool) {
-    return work.reduce(Reducer::Max, terms, dims);
-  }
-  // CPU starts from +0, so a sum of negative zeros is positive.
-  return work.reduce(Reducer::Sum, terms, dims) + 0;
-}
 
 void sum(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim,
          std::optional<at::ScalarType> type) {
@@ -49,6 +32,68 @@ void sum(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims,
   Work work(self);
   write_result(work, out, add_up(work, work.read(self, out.scalar_type()), mask_of(self, dims)));
   work.submit();
+}
+
+void nansum(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim,
+            std::optional<at::ScalarType> type) {
+  sum(outputs, self.is_floating_point() ? self.masked_fill(self.isnan(), 0) : self, dims, keepdim,
+      type);
+}
+
+void count_nonzero(Outputs& outputs, const at::Tensor& self, at::IntArrayRef dims) {
+  sum(outputs, self.ne(0), dims, false, {});
+}
+
+void multiply_up(const at::Tensor& self, DimMask dims, const at::Tensor& out) {
+  if (self.numel() == 0) {
+    out.fill_(1);
+    return;
+  }
+  Work work(self);
+  write_result(work, out, work.reduce(Reducer::Prod, work.read(self, out.scalar_type()), dims));
+  work.submit();
+}
+
+void prod(Outputs& outputs, const at::Tensor& self, int64_t dim, bool keepdim,
+          std::optional<at::ScalarType> type) {
+  Inferred<structured_prod_dim_int>(outputs).meta(self, dim, keepdim, type);
+  multiply_up(self, mask_of(self, dim), outputs[0]);
+}
+
+void prod_of_all(Outputs& outputs, const at::Tensor& self, std::optional<at::ScalarType> type) {
+  Inferred<structured_sum_dim_IntList>(outputs).meta(self, {}, false, type);
+  multiply_up(self, mask_of(self, {}), outputs[0]);
+}
+
+// `all` is the minimum of the truth values, and `any` their maximum.
+void reduce_truths(Reducer reducer, const at::Tensor& self, DimMask dims, const at::Tensor& out) {
+  if (self.numel() == 0) {
+    out.fill_(reducer == Reducer::Min);
+    return;
+  }
+  Work work(self);
+  write_result(work, out, work.reduce(reducer, work.read(self, at::kBool), dims));
+  work.submit();
+}
+
+template <Reducer kReducer, class WholeMeta, class DimMeta, class DimsMeta>
+void truth_reduction(torch::Library& library, const std::string& name) {
+  define(library, {name, "", name + ".all_out"}, [](Outputs& outputs, const at::Tensor& self) {
+    Inferred<WholeMeta>(outputs).meta(self);
+    reduce_truths(kReducer, self, mask_of(self, {}), outputs[0]);
+  });
+  define(library, {name + ".dim", "", name + ".out"},
+         [](Outputs& outputs, const at::Tensor& self, int64_t dim, bool keepdim) {
+           Inferred<DimMeta>(outputs).meta(self, dim, keepdim);
+           reduce_truths(kReducer, self, mask_of(self, dim), outputs[0]);
+         });
+  define(library, {name + ".dims", "", name + ".dims_out"},
+         [](Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim) {
+           Inferred<DimsMeta>(outputs).meta(self, dims, keepdim);
+           // Here alone, an empty list means no dimension.
+           reduce_truths(kReducer, self, dims && dims->empty() ? DimMask() : mask_of(self, dims),
+                         outputs[0]);
+         });
 }
 
 void mean(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim,
@@ -79,6 +124,15 @@ void extreme_over_dims(Outputs& outputs, const at::Tensor& self, at::IntArrayRef
                        bool keepdim) {
   Inferred<Meta>(outputs).meta(self, dims, keepdim);
   extreme_values(kReducer, self, mask_of(self, dims), outputs[0]);
+}
+
+void aminmax(Outputs& outputs, const at::Tensor& self, std::optional<int64_t> dim, bool keepdim) {
+  Inferred<structured_aminmax>(outputs).meta(self, dim, keepdim);
+  const DimMask dims = dim ? mask_of(self, *dim) : mask_of(self, {});
+  // The first result may overwrite the input.
+  const at::Tensor input = self.is_alias_of(outputs[0]) ? self.clone() : self;
+  extreme_values(Reducer::Min, input, dims, outputs[0]);
+  extreme_values(Reducer::Max, input, dims, outputs[1]);
 }
 
 template <Reducer kReducer>
@@ -128,6 +182,15 @@ bool equal(const at::Tensor& self, const at::Tensor& other) {
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("equal", equal);
   define(library, {"sum.dim_IntList", "", "sum.IntList_out"}, sum);
+  define(library, {"nansum", "", "nansum.out"}, nansum);
+  define(library, {"count_nonzero.dim_IntList", "", ""}, count_nonzero);
+  define(library, {"prod.dim_int", "", "prod.int_out"}, prod);
+  define(library, {"prod", "", ""}, prod_of_all);
+  truth_reduction<Reducer::Min, structured_all, structured_all_dim, structured_all_dims>(library,
+                                                                                         "all");
+  truth_reduction<Reducer::Max, structured_any, structured_any_dim, structured_any_dims>(library,
+                                                                                         "any");
+  define<2>(library, {"aminmax", "", "aminmax.out"}, aminmax);
   define(library, {"mean.dim", "", "mean.out"}, mean);
   define(library, {"min", "", "min.unary_out"}, extreme_of_all<Reducer::Min>);
   define(library, {"max", "", "max.unary_out"}, extreme_of_all<Reducer::Max>);

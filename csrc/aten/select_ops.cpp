@@ -1,4 +1,5 @@
-// Operators that choose between values: clamp, where and threshold_backward.
+// Operators that choose between values: clamp, where, masked_fill_ and threshold_backward.
+#include <ATen/MemoryOverlap.h>
 #include <ATen/native/TypeProperties.h>
 #include <ATen/ops/clamp_max_meta.h>
 #include <ATen/ops/clamp_meta.h>
@@ -112,6 +113,55 @@ void where_self(Outputs& outputs, const at::Tensor& condition, const at::Tensor&
                                             work.read(other, type)}));
 }
 
+struct MaskedMeta : at::TensorIteratorBase {
+  void meta(const at::Tensor& self, const at::Tensor& mask) {
+    TORCH_CHECK(mask.scalar_type() == at::kBool,
+                "masked_fill_ only supports boolean masks, but got mask with dtype ", mask.dtype());
+    at::assert_no_partial_overlap(self, mask);
+    build(at::TensorIteratorConfig()
+              .set_check_mem_overlap(false)
+              .check_all_same_dtype(false)
+              .allow_cpu_scalars(true)
+              .resize_outputs(false)
+              .add_output(self)
+              .add_const_input(mask));
+  }
+};
+
+void masked_fill(Outputs& outputs, const at::Tensor& self, const at::Tensor& mask,
+                 c10::function_ref<Value(Work&)> value) {
+  Inferred<MaskedMeta>(outputs).meta(self, mask);
+  Work work(self);
+  work.submit(self, apply(Op::Where, {work.read(mask, at::kBool), value(work),
+                                      work.read(self, self.scalar_type())}));
+}
+
+void masked_fill_number(Outputs& outputs, const at::Tensor& self, const at::Tensor& mask,
+                        const at::Scalar& value) {
+  // In an expanded tensor, an element that is kept could overwrite one that is filled.
+  if (at::has_internal_overlap(self) == at::MemOverlap::Yes) {
+    fall_back("masked_fill_.Scalar", {self, mask, value});
+    return;
+  }
+  masked_fill(outputs, self, mask,
+              [&](Work& work) { return work.number(value, self.scalar_type()); });
+}
+
+void masked_fill_tensor(Outputs& outputs, const at::Tensor& self, const at::Tensor& mask,
+                        const at::Tensor& value) {
+  TORCH_CHECK(value.dim() == 0,
+              "masked_fill_ only supports a 0-dimensional value tensor, but got tensor with ",
+              value.dim(), " dimension(s).");
+  // A value of another dtype must be read to see whether it fits.
+  if (value.device() != self.device() || value.dtype() != self.dtype() ||
+      at::has_internal_overlap(self) == at::MemOverlap::Yes) {
+    masked_fill_number(outputs, self, mask, value.item());
+    return;
+  }
+  masked_fill(outputs, self, mask,
+              [&](Work& work) { return work.read(value, self.scalar_type()); });
+}
+
 void threshold_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
                         const at::Scalar& threshold) {
   Inferred<structured_threshold_backward> iterator(outputs);
@@ -133,6 +183,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
                                       Dtypes::All, operation<Op::Maximum>);
   binary<structured_clamp_max_Tensor>(library, forms_of("clamp_max.Tensor", "Tensor_out"),
                                       Dtypes::All, operation<Op::Minimum>);
+  define(library, {"", "masked_fill_.Scalar", ""}, masked_fill_number);
+  define(library, {"", "masked_fill_.Tensor", ""}, masked_fill_tensor);
   define(library, {"where.self", "", "where.self_out"}, where_self);
   define(library, {"threshold_backward", "", "threshold_backward.grad_input"}, threshold_backward);
 }

@@ -33,6 +33,16 @@ Value Task::position() {
   for (int64_t dim = std::ssize(sizes_) - 1; dim > 0; --dim) {
     strides[dim - 1] = strides[dim] * sizes_[dim];
   }
+  return index(strides);
+}
+
+Value Task::coordinate(int64_t dim) {
+  Sizes strides(sizes_.size(), 0);
+  strides[dim] = 1;
+  return index(strides);
+}
+
+Value Task::index(c10::IntArrayRef strides) {
   Program& body = program();
   const uint16_t slot =
       body.add_access({Access::kNoBuffer, DType::Int64, 0, layout_of(sizes_, strides)});

@@ -38,6 +38,8 @@ class Task {
   Value load(View view);
   // Each element's row-major position, as Int64.
   Value position();
+  // Each element's index along one dimension, as Int64.
+  Value coordinate(int64_t dim);
   Value constant(DType dtype, uint64_t bits);
   // Converts the value to the view's dtype. After a reduction the view has the result's shape,
   // with or without the reduced dimensions.
@@ -55,6 +57,7 @@ class Task {
 
  private:
   Program& program();
+  Value index(c10::IntArrayRef strides);
   Layout layout_of(c10::IntArrayRef sizes, c10::IntArrayRef strides) const;
   Layout result_layout_of(c10::IntArrayRef strides) const;
 

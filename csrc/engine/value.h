@@ -55,6 +55,10 @@ EXT_VALUE_OPERATOR(!=, apply(Op::Ne, {a, b}))
 
 #undef EXT_VALUE_OPERATOR
 
+inline Value abs(Value x) { return apply(Op::Abs, {x}); }
+inline Value exp(Value x) { return apply(Op::Exp, {x}); }
+inline Value log(Value x) { return apply(Op::Log, {x}); }
+inline Value is_nan(Value x) { return apply(Op::Ne, {x, x}); }
 inline Value minimum(Value a, Value b) { return apply(Op::Minimum, {a, b}); }
 inline Value maximum(Value a, Value b) { return apply(Op::Maximum, {a, b}); }
 inline Value mul_add(Value a, Value b, Value c) {

@@ -16,6 +16,11 @@
   OP(BitwiseAnd, 2, Integers, Same, 1) \
   OP(BitwiseOr, 2, Integers, Same, 1)  \
   OP(BitwiseXor, 2, Integers, Same, 1) \
+  OP(Atan2, 2, Floats, Same, 40)       \
+  OP(Hypot, 2, Floats, Same, 25)       \
+  OP(LeftShift, 2, Integers, Same, 1)  \
+  OP(RightShift, 2, Integers, Same, 1) \
+  OP(Gcd, 2, Integers, Same, 200)      \
   OP(Eq, 2, Numbers, Truth, 1)         \
   OP(Ne, 2, Numbers, Truth, 1)         \
   OP(Lt, 2, Numbers, Truth, 1)         \
@@ -50,6 +55,8 @@ EXT_COMPARISON(Ne, !=);
 EXT_COMPARISON(Lt, <);
 EXT_COMPARISON(Le, <=);
 EXT_PRIMITIVE(Copysign, copysign);
+EXT_PRIMITIVE(Atan2, atan2);
+EXT_PRIMITIVE(Hypot, hypot);
 
 // Hardware traps on a zero divisor and on the most negative integer over -1. A zero divisor is
 // reported by the operator's own check, and padding lanes hold anything.
@@ -79,6 +86,40 @@ struct Fmod {
     } else {
       return fmod(a, b);
     }
+  }
+};
+
+// A shift that is negative or past the width moves every bit out.
+template <Integer T>
+EXT_INLINE bool is_within_width(T shift) {
+  return wrapping(shift) < 8 * sizeof(T);
+}
+
+struct LeftShift {
+  template <class T>
+  static EXT_INLINE T apply(T a, T shift) {
+    return is_within_width(shift) ? T(wrapping(a) << shift) : T(0);
+  }
+};
+
+struct RightShift {
+  template <class T>
+  static EXT_INLINE T apply(T a, T shift) {
+    return is_within_width(shift) ? T(a >> shift) : T(Unsigned<T> ? 0 : a >> (8 * sizeof(T) - 1));
+  }
+};
+
+struct Gcd {
+  template <class T>
+  static EXT_INLINE T apply(T a, T b) {
+    a = Abs::apply(a);
+    b = Abs::apply(b);
+    while (a != T(0)) {
+      const T remainder = Fmod::apply(b, a);
+      b = a;
+      a = remainder;
+    }
+    return b;
   }
 };
 

@@ -5,6 +5,7 @@
 
 #define EXT_REDUCERS(REDUCER) \
   REDUCER(Sum)                \
+  REDUCER(Prod)               \
   REDUCER(Min)                \
   REDUCER(Max)
 
@@ -14,6 +15,13 @@ struct Sum : Add {
   template <class T>
   static EXT_INLINE T identity() {
     return T(0);
+  }
+};
+
+struct Prod : Mul {
+  template <class T>
+  static EXT_INLINE T identity() {
+    return T(1);
   }
 };
 

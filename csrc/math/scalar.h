@@ -2,8 +2,8 @@
 // the headers in this folder include only each other.
 //
 // A formula's T is a number or, on the host, a SIMD pack of floating-point numbers. Hence
-// `select`, `&` and `|` in place of branches. Each target supplies the floating-point primitives
-// (abs, copysign, cos, exp, floor, fma, fmod, log, pow, sin, sqrt, tanh, trunc).
+// `select`, `&` and `|` in place of branches. Each target supplies the floating-point primitives,
+// under their names in the C library.
 #pragma once
 
 #ifdef __CUDACC_RTC__

@@ -1,24 +1,14 @@
-// exp, log, sin, cos, tanh and pow on packs.
+// exp, log, sin, cos, tan and tanh on packs.
 //
-// All but pow are inline range reductions and Taylor series, which spares a call for each register.
+// They are inline range reductions and Taylor series, which spares a call for each register.
 // No lane's result depends on its neighbours, since fusion changes who those are.
 #pragma once
 
 #include "targets/host/simd/pack.h"
 
-#ifdef __AVX2__
-#include <sleef.h>
-#endif
-
 namespace ext::host::EXT_ISA {
 
 #ifdef __AVX2__
-
-#ifdef __AVX512F__
-EXT_BY_WIDTH(pow, Sleef_powf16_u10avx512f, Sleef_powd8_u10avx512f)
-#else
-EXT_BY_WIDTH(pow, Sleef_powf8_u10avx2, Sleef_powd4_u10avx2)
-#endif
 
 template <class T>
 struct Precision;
@@ -211,6 +201,11 @@ EXT_INLINE Pack<T> cos(Pack<T> x) {
   return shifted_sin<1>(x);
 }
 
+template <class T>
+EXT_INLINE Pack<T> tan(Pack<T> x) {
+  return sin(x) / cos(x);
+}
+
 #else
 
 // The reductions above are exact only with a fused multiply-add.
@@ -219,7 +214,7 @@ EXT_LANEWISE(log, log)
 EXT_LANEWISE(sin, sin)
 EXT_LANEWISE(cos, cos)
 EXT_LANEWISE(tanh, tanh)
-EXT_LANEWISE(pow, pow)
+EXT_LANEWISE(tan, tan)
 
 #endif
 

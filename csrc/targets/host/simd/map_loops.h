@@ -7,7 +7,7 @@
 
 #include <utility>
 
-#include "targets/host/simd/elementary.h"
+#include "targets/host/simd/library_functions.h"
 #include "targets/host/tile_kernels.h"
 
 namespace ext::host::EXT_ISA {

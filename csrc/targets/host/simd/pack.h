@@ -192,6 +192,8 @@ EXT_LANEWISE(fmod, fmod)
 
 EXT_ROUNDING(floor, _MM_FROUND_TO_NEG_INF)
 EXT_ROUNDING(trunc, _MM_FROUND_TO_ZERO)
+EXT_ROUNDING(ceil, _MM_FROUND_TO_POS_INF)
+EXT_ROUNDING(rint, _MM_FROUND_TO_NEAREST_INT)
 EXT_BY_WIDTH(sqrt, EXT_INTRINSIC(sqrt_ps), EXT_INTRINSIC(sqrt_pd))
 EXT_BY_WIDTH(fma, EXT_INTRINSIC(fmadd_ps), EXT_INTRINSIC(fmadd_pd))
 // A NaN in the second operand is the result.
@@ -219,6 +221,8 @@ EXT_INLINE bool all_below(Bits<T> x, Bits<T> limit) {
 
 EXT_LANEWISE(floor, floor)
 EXT_LANEWISE(trunc, trunc)
+EXT_LANEWISE(ceil, ceil)
+EXT_LANEWISE(rint, rint)
 EXT_LANEWISE(sqrt, sqrt)
 EXT_LANEWISE(fma, fma)
 

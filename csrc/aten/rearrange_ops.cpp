@@ -1,0 +1,108 @@
+// Operators that move or mask elements by their position: cat, flip, tril and their like.
+#include <ATen/MemoryOverlap.h>
+#include <ATen/WrapDimUtilsMulti.h>
+#include <ATen/ops/cat_meta.h>
+#include <ATen/ops/roll_native.h>
+#include <ATen/ops/tril_meta.h>
+#include <ATen/ops/triu_meta.h>
+
+#include "aten/define.h"
+#include "aten/tensors.h"
+#include "aten/work.h"
+
+namespace ext::aten {
+namespace {
+
+using namespace at::meta;
+
+void concatenate(Outputs& outputs, const at::ITensorListRef& tensors, int64_t dim) {
+  const at::Tensor* first = nullptr;
+  for (const at::Tensor& tensor : tensors) {
+    first = first == nullptr ? &tensor : first;
+    TORCH_CHECK(tensor.device() == first->device(),
+                "Expected all tensors to be on the same device, but found at least two devices, ",
+                first->device(), " and ", tensor.device(), "!");
+  }
+  dim = Inferred<structured_cat>(outputs).meta(tensors, dim).dim;
+  const IgnoreNames ignore_names;
+  int64_t start = 0;
+  for (const at::Tensor& tensor : tensors) {
+    if (tensor.numel() > 0) {
+      outputs[0].narrow(dim, start, tensor.size(dim)).copy_(tensor);
+      start += tensor.size(dim);
+    }
+  }
+}
+
+// Copies convert every dtype, so these need no fallback for those that are not native.
+at::Tensor cat(const at::ITensorListRef& tensors, int64_t dim) {
+  Outputs outputs;
+  concatenate(outputs, tensors, dim);
+  return outputs[0];
+}
+
+at::Tensor& cat_out(const at::ITensorListRef& tensors, int64_t dim, at::Tensor& out) {
+  Outputs outputs(Outputs::Form::Out, out);
+  concatenate(outputs, tensors, dim);
+  return out;
+}
+
+// Unlike a tensor, a view can have negative strides.
+void flip(Outputs& outputs, const at::Tensor& self, at::IntArrayRef dims) {
+  const auto flipped = at::dim_list_to_bitset(dims, self.dim());
+  const at::Tensor& out = outputs.prepare(0, self.sizes(), dense_strides_of(self), self.options());
+  engine::View backwards = view_of(self, to_dtype(self.scalar_type()));
+  at::DimVector strides(self.strides());
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    if (flipped[dim]) {
+      backwards.offset += (self.size(dim) - 1) * strides[dim];
+      strides[dim] = -strides[dim];
+    }
+  }
+  backwards.strides = strides;
+  Work work(out);
+  work.submit(out, work.load(std::move(backwards)));
+}
+
+template <class Meta, bool kUpper>
+void triangle(Outputs& outputs, const at::Tensor& self, int64_t diagonal) {
+  Inferred<Meta>(outputs).meta(self, diagonal);
+  const at::Tensor& out = outputs[0];
+  at::assert_no_internal_overlap(out);
+  Work work(out);
+  const Value above =
+      apply(Op::Sub, {work.coordinate(out.dim() - 1), work.coordinate(out.dim() - 2)});
+  const Value limit = work.number(diagonal, at::kLong);
+  const Value x = work.read(self, self.scalar_type());
+  work.submit(out, where(kUpper ? above >= limit : above <= limit, x, constant(x, 0)));
+}
+
+// The default kernel raises another type of error than CPU's.
+at::Tensor narrow_copy(const at::Tensor& self, int64_t dim, int64_t start, int64_t length) {
+  TORCH_CHECK(dim >= -self.dim() && dim < self.dim(), "Dimension out of range: ", dim, " in a tensor of ", self.dim(), " dimensions");
+  return self.narrow(dim, start, length).clone(at::MemoryFormat::Contiguous);
+}
+
+at::Tensor& eye_out(int64_t rows, int64_t columns, at::Tensor& out) {
+  TORCH_CHECK(rows >= 0, "n must be greater or equal to 0, got ", rows);
+  TORCH_CHECK(columns >= 0, "m must be greater or equal to 0, got ", columns);
+  out.resize_({rows, columns}).zero_().diagonal().fill_(1);
+  return out;
+}
+
+at::Tensor& square_eye_out(int64_t size, at::Tensor& out) { return eye_out(size, size, out); }
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("cat", cat);
+  library.impl("cat.out", cat_out);
+  define(library, {"flip", "", ""}, flip);
+  define(library, forms_of("tril"), triangle<structured_tril, false>);
+  define(library, forms_of("triu"), triangle<structured_triu, true>);
+  library.impl("eye.m_out", eye_out);
+  library.impl("eye.out", square_eye_out);
+  library.impl("narrow_copy", narrow_copy);
+ library.impl("roll", at::native::roll);
+}
+
+}  // namespace
+}  // namespace ext::aten

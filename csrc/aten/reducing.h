@@ -1,0 +1,33 @@
+// What the operators that reduce have in common.
+#pragma once
+
+#include <ATen/MemoryOverlap.h>
+#include <ATen/WrapDimUtilsMulti.h>
+#include <ATen/core/Tensor.h>
+
+#include "aten/work.h"
+
+namespace ext::aten {
+
+using engine::DimMask;
+
+// No dimensions means all of them.
+inline DimMask mask_of(const at::Tensor& self, at::OptionalIntArrayRef dims) {
+  TORCH_CHECK(self.dim() <= 64, "only tensors with up to 64 dims are supported");
+  return dims && !dims->empty() ? at::dim_list_to_bitset(dims, self.dim()) : DimMask().set();
+}
+
+inline void write_result(Work& work, const at::Tensor& out, Value value) {
+  at::assert_no_internal_overlap(out);
+  work.write(out, value);
+}
+
+inline Value add_up(Work& work, Value terms, DimMask dims) {
+  if (terms.dtype == DType::Bool) {
+    return work.reduce(Reducer::Max, terms, dims);
+  }
+  // CPU starts from +0, so a sum of negative zeros is positive.
+  return work.reduce(Reducer::Sum, terms, dims) + 0;
+}
+
+}  // namespace ext::aten

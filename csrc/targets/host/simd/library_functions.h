@@ -1,0 +1,81 @@
+// The rarer primitives, from the SLEEF inside PyTorch or else from the C library.
+#pragma once
+
+#include <cmath>
+
+#include "targets/host/simd/elementary.h"
+
+#ifdef __AVX2__
+#include <sleef.h>
+#endif
+
+// `accuracy` is SLEEF's error bound, in tenths of a unit in the last place.
+#if defined(__AVX512F__)
+#define EXT_LIBRARY(name, function, accuracy)                   \
+  EXT_BY_WIDTH(name, Sleef_##function##f16_##accuracy##avx512f, \
+               Sleef_##function##d8_##accuracy##avx512f)
+#elif defined(__AVX2__)
+#define EXT_LIBRARY(name, function, accuracy) \
+  EXT_BY_WIDTH(name, Sleef_##function##f8_##accuracy##avx2, Sleef_##function##d4_##accuracy##avx2)
+#else
+#define EXT_LIBRARY(name, function, accuracy) EXT_LANEWISE(name, function)
+#endif
+
+namespace ext::host::EXT_ISA {
+
+EXT_LIBRARY(pow, pow, u10)
+EXT_LIBRARY(exp2, exp2, u10)
+EXT_LIBRARY(expm1, expm1, u10)
+EXT_LIBRARY(log2, log2, u10)
+EXT_LIBRARY(log10, log10, u10)
+EXT_LIBRARY(asin, asin, u10)
+EXT_LIBRARY(acos, acos, u10)
+EXT_LIBRARY(atan, atan, u10)
+EXT_LIBRARY(atan2, atan2, u10)
+EXT_LIBRARY(atanh, atanh, u10)
+EXT_LIBRARY(hypot, hypot, u05)
+EXT_LIBRARY(erf, erf, u10)
+EXT_LIBRARY(erfc, erfc, u15)
+
+// SLEEF's versions of these overflow before the result does.
+EXT_LIBRARY(moderate_log1p, log1p, u10)
+EXT_LIBRARY(moderate_sinh, sinh, u10)
+EXT_LIBRARY(moderate_cosh, cosh, u10)
+EXT_LANEWISE(asinh, asinh)
+EXT_LANEWISE(acosh, acosh)
+
+template <class T>
+EXT_INLINE Pack<T> log1p(Pack<T> x) {
+  // SLEEF's also halves the smallest subnormal to zero.
+  return select(x > 1e30, log(x), select(abs(x) < 1e-30, x, moderate_log1p(x)));
+}
+
+// e^|x| / 2, which is all of sinh and cosh from 40 on.
+template <class T>
+EXT_INLINE Pack<T> half_exp(Pack<T> x) {
+  const Pack<T> root = exp(abs(x) * 0.5);
+  return root * 0.5 * root;
+}
+
+template <class T>
+EXT_INLINE Pack<T> sinh(Pack<T> x) {
+  return select(abs(x) > 40, copysign(half_exp(x), x), moderate_sinh(x));
+}
+
+template <class T>
+EXT_INLINE Pack<T> cosh(Pack<T> x) {
+  return select(abs(x) > 40, half_exp(x), moderate_cosh(x));
+}
+
+// The plain lgamma writes the sign to a global.
+template <class T>
+EXT_INLINE Pack<T> lgamma(Pack<T> x) {
+  return each_lane(
+      [](double lane) {
+        int sign = 0;
+        return static_cast<T>(::lgamma_r(lane, &sign));
+      },
+      x);
+}
+
+}  // namespace ext::host::EXT_ISA
