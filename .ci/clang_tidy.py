@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILDS = [f"torch-{metadata.version('torch')}-{sys.implementation.cache_tag}", "sim"]
+GCC_HEADERS = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
 PASSED = Path.home() / ".cache" / "torch_ext-clang-tidy"
 
 
@@ -30,8 +31,9 @@ def passes(build: Path, source: Path) -> bool:
     stamp = PASSED / hashlib.sha256(b"".join(file.read_bytes() for file in inputs)).hexdigest()
     if stamp.exists():
         return True
-    # The commands are GCC's, and the build has already checked its warnings.
-    command = [Path(sys.executable).with_name("clang-tidy"), "-p", build, "--extra-arg=-w", source]
+    # The commands are GCC's: the build has checked its warnings, and only it has an omp.h.
+    flags = ["--extra-arg=-w", f"--extra-arg=-idirafter{GCC_HEADERS}"]
+    command = [Path(sys.executable).with_name("clang-tidy"), "-p", build, *flags, source]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == 0:
         stamp.touch()

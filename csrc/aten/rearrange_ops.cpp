@@ -79,7 +79,8 @@ void triangle(Outputs& outputs, const at::Tensor& self, int64_t diagonal) {
 
 // The default kernel raises another type of error than CPU's.
 at::Tensor narrow_copy(const at::Tensor& self, int64_t dim, int64_t start, int64_t length) {
-  TORCH_CHECK(dim >= -self.dim() && dim < self.dim(), "Dimension out of range: ", dim, " in a tensor of ", self.dim(), " dimensions");
+  TORCH_CHECK(dim >= -self.dim() && dim < self.dim(), "Dimension out of range: ", dim,
+              " in a tensor of ", self.dim(), " dimensions");
   return self.narrow(dim, start, length).clone(at::MemoryFormat::Contiguous);
 }
 
@@ -101,7 +102,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("eye.m_out", eye_out);
   library.impl("eye.out", square_eye_out);
   library.impl("narrow_copy", narrow_copy);
- library.impl("roll", at::native::roll);
+  library.impl("roll", at::native::roll);
 }
 
 }  // namespace

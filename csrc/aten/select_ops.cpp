@@ -83,20 +83,20 @@ struct WhereMeta : at::TensorIteratorBase {
                   condition.scalar_type());
     }
     // Any of the three inputs may be a CPU number, which is more than TensorIterator allows.
-    std::optional<c10::Device> device = out.defined() ? std::optional(out.device()) : std::nullopt;
+    const c10::Device device = (out.defined()         ? out
+                                : !condition.is_cpu() ? condition
+                                : !self.is_cpu()      ? self
+                                                      : other)
+                                   .device();
     for (const at::Tensor* input : {&condition, &self, &other}) {
-      if (!input->is_cpu() || input->dim() > 0) {
-        TORCH_CHECK(
-            device.value_or(input->device()) == input->device(),
-            "Expected all tensors to be on the same device, but found at least two devices, ",
-            device.value(), " and ", input->device(), "!");
-        device = input->device();
-      }
+      TORCH_CHECK(input->device() == device || (input->is_cpu() && input->dim() == 0),
+                  "Expected all tensors to be on the same device, but found at least two devices, ",
+                  device, " and ", input->device(), "!");
     }
     build(at::TensorIteratorConfig()
               .check_all_same_dtype(false)
               .check_all_same_device(false)
-              .declare_static_dtype_and_device(type, device.value())
+              .declare_static_dtype_and_device(type, device)
               .add_output(out)
               .add_owned_const_input(as_converted_on_cpu(condition, at::kBool))
               .add_owned_const_input(as_converted_on_cpu(self, type))

@@ -102,7 +102,7 @@ const at::Tensor& resize_(const at::Tensor& self, at::IntArrayRef sizes,
   if (format) {
     self.unsafeGetTensorImpl()->empty_tensor_restride(*format);
   }
-  return self;
+  return self;  // NOLINT(bugprone-return-const-ref-from-parameter): ATen's signature
 }
 
 at::Tensor& set_storage_(at::Tensor& self, at::Storage storage, int64_t offset,

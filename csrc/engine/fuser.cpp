@@ -32,8 +32,9 @@ void Fuser::add(const Node& node, StoreMask needed_stores) {
       renamed.push_back(body.append(instruction));
     }
   }
-  if (const auto& reduction = node.kernel.reduction) {
-    add_reduction(node, renamed[reduction->value], needed_stores);
+  if (auto reduction = node.kernel.reduction) {
+    reduction->value = renamed[reduction->value];
+    add_reduction(node, *std::move(reduction), needed_stores);
   }
 }
 
@@ -67,13 +68,11 @@ void Fuser::store(const BufferRef& buffer, const Access& access, ValueId value, 
   }
 }
 
-void Fuser::add_reduction(const Node& node, ValueId value, StoreMask needed_stores) {
-  Reduction& reduction = fused_.kernel.reduction.emplace(node.kernel.reduction.value());
-  reduction.value = value;
+void Fuser::add_reduction(const Node& node, Reduction reduction, StoreMask needed_stores) {
   fused_.kept = node.kept;
 
   // Stores come last and nothing refers to them, so dropping one renames no value.
-  Program& finish = reduction.finish;
+  Program& finish = fused_.kernel.reduction.emplace(std::move(reduction)).finish;
   const auto accesses = std::exchange(finish.accesses, {});
   const auto code = std::exchange(finish.code, {});
   for (Instruction instruction : code) {

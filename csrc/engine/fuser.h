@@ -25,7 +25,7 @@ class Fuser {
 
   ValueId load(const BufferRef& buffer, const Access& access);
   void store(const BufferRef& buffer, const Access& access, ValueId value, bool needed);
-  void add_reduction(const Node& node, ValueId value, StoreMask needed_stores);
+  void add_reduction(const Node& node, Reduction reduction, StoreMask needed_stores);
   uint16_t add_access(Program& program, const BufferRef& buffer, Access access);
   Binding* find(const BufferRef& buffer, const Access& access);
 

@@ -54,16 +54,14 @@
   }
 
 // One function for registers of floats and another for those of doubles.
-#define EXT_BY_WIDTH(name, for_float, for_double, ...)                                      \
-  template <class T, class... Rest>                                                         \
-  EXT_INLINE Pack<T> name(Pack<T> x, Rest... rest) {                                        \
-    if constexpr (sizeof(T) == 4) {                                                         \
-      EXT_EACH_REGISTER(Pack<T>,                                                            \
-                        for_float(x.part[i], rest.part[i]... __VA_OPT__(, ) __VA_ARGS__));  \
-    } else {                                                                                \
-      EXT_EACH_REGISTER(Pack<T>,                                                            \
-                        for_double(x.part[i], rest.part[i]... __VA_OPT__(, ) __VA_ARGS__)); \
-    }                                                                                       \
+#define EXT_BY_WIDTH(name, for_float, for_double)                         \
+  template <class T, class... Rest>                                       \
+  EXT_INLINE Pack<T> name(Pack<T> x, Rest... rest) {                      \
+    if constexpr (sizeof(T) == 4) {                                       \
+      EXT_EACH_REGISTER(Pack<T>, for_float(x.part[i], rest.part[i]...));  \
+    } else {                                                              \
+      EXT_EACH_REGISTER(Pack<T>, for_double(x.part[i], rest.part[i]...)); \
+    }                                                                     \
   }
 
 namespace ext::host::EXT_ISA {
@@ -183,12 +181,20 @@ EXT_LANEWISE(fmod, fmod)
 #ifdef __AVX2__
 
 #ifdef __AVX512F__
-#define EXT_ROUNDING(name, mode) \
-  EXT_BY_WIDTH(name, _mm512_roundscale_ps, _mm512_roundscale_pd, mode | _MM_FROUND_NO_EXC)
+#define EXT_ROUND(suffix) _mm512_roundscale_##suffix
 #else
-#define EXT_ROUNDING(name, mode) \
-  EXT_BY_WIDTH(name, _mm256_round_ps, _mm256_round_pd, mode | _MM_FROUND_NO_EXC)
+#define EXT_ROUND(suffix) _mm256_round_##suffix
 #endif
+
+#define EXT_ROUNDING(name, mode)                                                      \
+  template <class T>                                                                  \
+  EXT_INLINE Pack<T> name(Pack<T> x) {                                                \
+    if constexpr (sizeof(T) == 4) {                                                   \
+      EXT_EACH_REGISTER(Pack<T>, EXT_ROUND(ps)(x.part[i], mode | _MM_FROUND_NO_EXC)); \
+    } else {                                                                          \
+      EXT_EACH_REGISTER(Pack<T>, EXT_ROUND(pd)(x.part[i], mode | _MM_FROUND_NO_EXC)); \
+    }                                                                                 \
+  }
 
 EXT_ROUNDING(floor, _MM_FROUND_TO_NEG_INF)
 EXT_ROUNDING(trunc, _MM_FROUND_TO_ZERO)
