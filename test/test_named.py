@@ -39,7 +39,7 @@ FUNCTIONS = {
     "fill": lambda x: x.fill_(3),
     "cast": lambda x: x.double(),
     "transposed_copy": lambda x: x.transpose("N", "W").contiguous(),
-    "round_trip": lambda x: x.cpu().to(x.device),
+    "round_trip": lambda x: x.cpu().to(x.device, copy=True),
 }
 
 

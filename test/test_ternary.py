@@ -131,8 +131,6 @@ def test_clamp_to_tensors(bounds, form, dtype):
         (-1, 2.5),
         (math.nan, 1),
         (0, math.nan),
-        (math.nan, None),
-        (None, math.nan),
         (-math.inf, math.inf),
         (-300, 300),
         (None, 2**53 + 1),
@@ -143,6 +141,18 @@ def test_clamp_to_tensors(bounds, form, dtype):
 def test_clamp_to_unusual_numbers(dtype, low, high):
     x = special_values(dtype)
     assert_matches_cpu(torch.clamp, x, low, high, match=Match.VALUE, may_refuse=True)
+
+
+@cases("side", ["min", "max"])
+@cases("dtype", [torch.uint8, torch.int64, torch.float16, torch.float32])
+def test_clamp_to_nan_on_one_side(dtype, side):
+    def clamp(x):
+        # CPU's clamp ignores a lone NaN in PyTorch 2.11; its clamp_min and clamp_max never do.
+        if x.is_cpu:
+            return getattr(torch, f"clamp_{side}")(x, math.nan)
+        return torch.clamp(x, **{side: math.nan})
+
+    assert_matches_cpu(clamp, special_values(dtype))
 
 
 @cases("bound", {"number": 1, "tensor": sample((7,), seed=1)})
