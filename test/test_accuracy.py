@@ -68,3 +68,12 @@ def test_a_result_does_not_depend_on_its_neighbours(name, dtype):
     order = x.argsort()
     function = getattr(torch, name)
     assert_same_values(function(x[order].to(DEVICE)), function(x.to(DEVICE)).cpu()[order])
+
+
+def test_pow_is_within_a_few_ulps():
+    base = abs(arguments(np.dtype("float32")))
+    exponent = np.random.default_rng(1).normal(0, 4, len(base)).astype("float32")
+    actual = torch.from_numpy(base).to(DEVICE).pow(torch.from_numpy(exponent).to(DEVICE))
+    with np.errstate(all="ignore"):
+        rounded = (base.astype("float64") ** exponent).astype("float32")
+    np.testing.assert_array_max_ulp(actual.cpu().numpy(), rounded, maxulp=4)

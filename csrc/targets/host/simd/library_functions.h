@@ -23,7 +23,7 @@
 
 namespace ext::host::EXT_ISA {
 
-EXT_LIBRARY(pow, pow, u10)
+EXT_LIBRARY(general_pow, pow, u10)
 EXT_LIBRARY(exp2, exp2, u10)
 EXT_LIBRARY(expm1, expm1, u10)
 EXT_LIBRARY(log2, log2, u10)
@@ -36,6 +36,42 @@ EXT_LIBRARY(atanh, atanh, u10)
 EXT_LIBRARY(hypot, hypot, u05)
 EXT_LIBRARY(erf, erf, u10)
 EXT_LIBRARY(erfc, erfc, u15)
+
+EXT_INLINE Pack<double> pow(Pack<double> base, Pack<double> exponent) {
+  return general_pow(base, exponent);
+}
+
+// A positive float's power needs no special cases, and double has precision to spare for it.
+EXT_INLINE Pack<float> pow(Pack<float> base, Pack<float> exponent) {
+#ifdef __AVX2__
+  constexpr int kLanes = Pack<float>::kLanes;
+  alignas(64) float narrow[2][kLanes];
+  alignas(64) double wide[2][kLanes];
+  base.store(narrow[0]);
+  exponent.store(narrow[1]);
+  for (int i = 0; i < kLanes; ++i) {
+    wide[0][i] = narrow[0][i];
+    wide[1][i] = narrow[1][i];
+  }
+  for (int i = 0; i < kLanes; i += Pack<double>::kLanes) {
+    exp(scaled_log(Pack<double>::load(wide[0] + i), Pack<double>(0)) *
+        Pack<double>::load(wide[1] + i))
+        .store(wide[0] + i);
+  }
+  for (int i = 0; i < kLanes; ++i) {
+    narrow[0][i] = static_cast<float>(wide[0][i]);
+  }
+  const auto power = Pack<float>::load(narrow[0]);
+  const Pack<float> infinity = __builtin_inf();
+  const auto is_ordinary = (base > 0) & (base < infinity) & (abs(exponent) < infinity);
+  if (all_below(~is_ordinary, Bits<float>(1))) {
+    return power;
+  }
+  return select(is_ordinary, power, general_pow(base, exponent));
+#else
+  return general_pow(base, exponent);
+#endif
+}
 
 // SLEEF's versions of these overflow before the result does.
 EXT_LIBRARY(moderate_log1p, log1p, u10)
