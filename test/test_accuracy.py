@@ -5,6 +5,7 @@ import torch
 from harness import DEVICE, assert_same_values, cases
 
 # The worse of the two targets: ours on the host, and those that NVIDIA documents.
+# Like NVIDIA's, they count from the correctly rounded result.
 MOST_ULPS = {
     "exp": 2,
     "exp2": 2,
@@ -53,11 +54,10 @@ def test_error_is_a_few_ulps(name, dtype):
     x = arguments(np.dtype(dtype))
     actual = getattr(torch, name)(torch.from_numpy(x).to(DEVICE)).cpu().numpy()
     with np.errstate(all="ignore"):
-        exact = getattr(np, name)(x.astype(np.longdouble))
-        rounded = exact.astype(dtype)
+        rounded = getattr(np, name)(x.astype(np.longdouble)).astype(dtype)
     finite = np.isfinite(rounded)
     np.testing.assert_array_equal(actual[~finite], rounded[~finite])
-    ulps = abs(actual[finite] - exact[finite]) / np.spacing(abs(rounded[finite]))
+    ulps = abs(actual[finite] - rounded[finite]) / np.spacing(abs(rounded[finite]))
     assert ulps.max() <= MOST_ULPS[name]
 
 

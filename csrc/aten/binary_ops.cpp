@@ -66,6 +66,13 @@ Value ignoring_nan(Value a, Value b) {
 
 Value heaviside(Value x, Value at_zero) { return where(x == 0, at_zero, cast(x > 0, x.dtype)); }
 
+// Where the shorter side is negligible, CUDA's hypot can round the largest number up to infinity.
+Value hypotenuse(Value a, Value b) {
+  const Value longer = maximum(abs(a), abs(b));
+  const Value is_negligible = minimum(abs(a), abs(b)) < longer * 0x1p-30;
+  return where(is_negligible, longer, apply(Op::Hypot, {a, b}));
+}
+
 // Equal infinities have no difference.
 Value minus_distance(Value a, Value b) { return where(a == b, constant(a, 0), -abs(a - b)); }
 
@@ -153,7 +160,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   binary<structured_gcd>(library, forms_of("gcd"), Dtypes::Integers, operation<Op::Gcd>);
   binary<structured_lcm>(library, forms_of("lcm"), Dtypes::Integers, lcm);
   binary<structured_atan2>(library, forms_of("atan2"), Dtypes::Floating, operation<Op::Atan2>);
-  binary<structured_hypot>(library, forms_of("hypot"), Dtypes::Floating, operation<Op::Hypot>);
+  binary<structured_hypot>(library, forms_of("hypot"), Dtypes::Floating, in_float<hypotenuse>);
   binary<structured_copysign_Tensor>(library, forms_of("copysign.Tensor"), Dtypes::Floating,
                                      operation<Op::Copysign>);
   binary<structured_heaviside>(library, forms_of("heaviside"), Dtypes::All, heaviside);

@@ -1,6 +1,6 @@
 // exp, log, sin, cos, tan and tanh on packs.
 //
-// They are inline range reductions and Taylor series, which spares a call for each register.
+// They are inline range reductions and series, which spares a call for each register.
 // No lane's result depends on its neighbours, since fusion changes who those are.
 #pragma once
 
@@ -25,7 +25,6 @@ struct Precision<float> {
   static constexpr double kExpLimit = 105;  // beyond it, exp is 0 or infinite
   static constexpr double kTrigLimit = 1e5;
   static constexpr int kExpTerms = 6;
-  static constexpr int kLogTerms = 4;
   static constexpr int kTrigTerms = 4;
 };
 
@@ -40,7 +39,6 @@ struct Precision<double> {
   static constexpr double kExpLimit = 750;
   static constexpr double kTrigLimit = 1e9;
   static constexpr int kExpTerms = 12;
-  static constexpr int kLogTerms = 10;
   static constexpr int kTrigTerms = 8;
 };
 
@@ -82,7 +80,13 @@ struct Whole {
     return {shifted - kShift, shifted.bits() - Pack<T>(kShift).bits()};
   }
   static EXT_INLINE Pack<T> to_number(Bits<T> integer) {
-    return Pack<T>::from(integer + Pack<T>(kShift).bits()) - kShift;
+    if constexpr (sizeof(T) == 4) {
+      EXT_EACH_REGISTER(Pack<T>,
+                        __builtin_convertvector(integer.part[i], typename Pack<T>::Register));
+    } else {
+      // AVX2 cannot convert 64-bit integers.
+      return Pack<T>::from(integer + Pack<T>(kShift).bits()) - kShift;
+    }
   }
 };
 
@@ -130,6 +134,25 @@ EXT_INLINE Pack<T> tanh(Pack<T> x) {
   return copysign(expm1 / (expm1 + 2), x);
 }
 
+// log(1 + f) - f + addend. It is 2 atanh(s), and 2s = f - sf, which keeps the leading term exact.
+EXT_INLINE Pack<double> log1p_excess(Pack<double> f, Pack<double> addend) {
+  const Pack<double> s = f / (f + 2);
+  const Pack<double> z = s * s;
+  return fma(s, fma(odd_reciprocal_series<10, 3>(z), z, -f), addend);
+}
+
+// For float a polynomial is quicker than the division: a minimax fit of (log(1 + f) - f) / f^2.
+EXT_INLINE Pack<float> log1p_excess(Pack<float> f, Pack<float> addend) {
+  constexpr double kRest[] = {0.129046902, -0.132429764, 0.141817793, -0.166090772,
+                              0.200019762, -0.250015825, 0.333333254, -0.499999881};
+  Pack<float> sum = -0.0762210861;
+#pragma GCC unroll 8
+  for (const double coefficient : kRest) {
+    sum = fma(sum, f, Pack<float>(coefficient));
+  }
+  return fma(sum, f * f, addend);
+}
+
 // log(x / 2^scale), for x positive, normal and finite.
 template <class T>
 EXT_INLINE Pack<T> scaled_log(Pack<T> x, Pack<T> scale) {
@@ -138,11 +161,7 @@ EXT_INLINE Pack<T> scaled_log(Pack<T> x, Pack<T> scale) {
   const auto exponent = (x.bits() - Pack<T>(0.7071067811865476).bits()) >> P::kFractionBits;
   const Pack<T> f = Pack<T>::from(x.bits() - (exponent << P::kFractionBits)) - 1;
   const Pack<T> k = Whole<T>::to_number(exponent) - scale;
-  // log(1 + f) = 2 atanh(s), and 2s = f - sf, which keeps the leading term exact.
-  const Pack<T> s = f / (f + 2);
-  const Pack<T> z = s * s;
-  const Pack<T> correction =
-      fma(s, fma(odd_reciprocal_series<P::kLogTerms, 3>(z), z, -f), k * P::kLn2[1]);
+  const Pack<T> correction = log1p_excess(f, k * P::kLn2[1]);
   return fma(k, Pack<T>(P::kLn2[0]), f + correction);
 }
 
