@@ -1,4 +1,4 @@
-"""Runs one function on CPU and on the device, and compares all that a caller could observe."""
+"""torch_ext.testing at its strictest, and what only our tests need: settings and CPU's errors."""
 
 import contextlib
 import dataclasses
@@ -10,9 +10,12 @@ import warnings
 import pytest
 import torch
 from inputs import OUTS, OUTS_OF_OTHER_DTYPE
-from torch.utils import _pytree as pytree
 
 from torch_ext import _C
+from torch_ext.testing.copies import copy_to
+from torch_ext.testing.difference import Tolerance, layout_difference, value_difference
+from torch_ext.testing.runs import Comparison, Run
+from torch_ext.testing.trees import named_tensors
 
 DEVICE = "ext"
 
@@ -58,84 +61,49 @@ def cases(names, values):
 class Match(enum.Enum):
     """How near floating-point values must be. Any NaN matches any NaN; other dtypes are exact."""
 
-    BITS = enum.auto()
+    BITS = Tolerance(0, 0, signed_zeros=True)
     # For minima and maxima, where CPU's vector and scalar loops pick different ones of 0 and -0.
-    VALUE = enum.auto()
+    VALUE = Tolerance(0, 0)
     # Within torch.testing's default tolerances.
-    CLOSE = enum.auto()
+    CLOSE = Tolerance()
+
+
+def _assert_none(*differences):
+    if any(differences):
+        raise AssertionError("\n".join(map(str, filter(None, differences))))
 
 
 def assert_same_values(actual, expected, match=Match.BITS):
     """Compares dtype, shape and values of two tensors, on whatever devices they are."""
-    actual, expected = actual.detach().cpu(), expected.detach().cpu()
-    tolerances = {} if match is Match.CLOSE else {"rtol": 0, "atol": 0}
-    torch.testing.assert_close(actual, expected, equal_nan=True, **tolerances)
-    if match is Match.BITS and expected.is_floating_point():
-        zeros = expected == 0
-        assert torch.equal(actual[zeros].signbit(), expected[zeros].signbit()), "signs of zeros"
+    _assert_none(value_difference("tensor", actual, expected, match.value))
 
 
 def assert_same_tensor(actual, expected, match=Match.BITS):
     """Also compares the layout."""
     assert_same_values(actual, expected, match)
-    assert actual.stride() == expected.stride()
-    assert actual.storage_offset() == expected.storage_offset()
-
-
-def _storage_id(tensor):
-    return tensor.untyped_storage()._cdata
-
-
-def _whole_storage(tensor):
-    return tensor.as_strided((tensor.untyped_storage().nbytes() // tensor.itemsize,), (1,), 0)
+    _assert_none(layout_difference("tensor", actual, expected))
 
 
 def to_device(tensor):
-    """Unlike Tensor.to, keeps gaps, overlaps and the storage offset."""
-    return _view_like(tensor, _whole_storage(tensor).to(DEVICE, copy=True))
-
-
-def _view_like(tensor, storage):
-    return storage.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-
-
-def _tensors(tree):
-    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+    """Unlike Tensor.to, keeps gaps, overlaps, the offset, and the conjugate and negative bit."""
+    return copy_to(tensor, DEVICE)
 
 
 @dataclasses.dataclass
 class _Outcome:
-    arguments: list
-    storages: list
-    result: object = None
+    run: Run
     error: Exception | None = None
     warned_of_resize: bool = False
 
-    def aliasing(self):
-        """For each result and argument: are they one object, and do they share memory?"""
-        return [
-            (result is argument, _storage_id(result) == _storage_id(argument))
-            for result in _tensors(self.result)
-            for argument in self.arguments
-        ]
-
 
 def _run(device, function, args, kwargs):
-    storages = {}
-
-    def twin(tensor):
-        if _storage_id(tensor) not in storages:
-            storages[_storage_id(tensor)] = _whole_storage(tensor).to(device, copy=True)
-        return _view_like(tensor, storages[_storage_id(tensor)])
-
-    args, kwargs = pytree.tree_map_only(torch.Tensor, twin, (args, kwargs))
     if kwargs.get("device") == DEVICE:
-        kwargs["device"] = device
-    outcome = _Outcome(_tensors((args, kwargs)), list(storages.values()))
+        kwargs = kwargs | {"device": device}
+    outcome = _Outcome(Run(device, function, args, kwargs))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            outcome.result = function(*args, **kwargs)
+            outcome.run.call()
         except (RuntimeError, IndexError, ValueError, TypeError, OverflowError) as error:
             outcome.error = error
     outcome.warned_of_resize = any("was resized" in str(warning.message) for warning in caught)
@@ -166,17 +134,7 @@ def assert_matches_cpu(function, *args, match=Match.BITS, may_refuse=False, **kw
     if actual.error:
         raise actual.error
 
-    results = pytree.tree_leaves(actual.result), pytree.tree_leaves(expected.result)
-    for result, reference in zip(*results, strict=True):
-        if isinstance(reference, torch.Tensor):
-            assert result.device.type == DEVICE
-            assert_same_tensor(result, reference, match)
-        else:
-            # Unlike ==, repr tells 1 from 1.0 and True, and equates NaNs.
-            assert repr(result) == repr(reference)
-    for storage, reference in zip(actual.storages, expected.storages, strict=True):
-        assert_same_values(storage, reference, match)
-    assert actual.aliasing() == expected.aliasing()
+    _assert_none(*Comparison(actual.run, expected.run, match.value, strict=True).differences())
     assert actual.warned_of_resize == expected.warned_of_resize
 
 
@@ -193,7 +151,7 @@ def assert_refused_like_cpu(function, *args, **kwargs):
 def assert_out_matches_cpu(out_kind, function, *args, match=Match.BITS, **kwargs):
     """Compares the out= form, for one of `inputs.OUTS`."""
     result = function(*args, **kwargs)
-    outs = tuple(OUTS[out_kind](tensor.shape, tensor.dtype) for tensor in _tensors(result))
+    outs = tuple(OUTS[out_kind](x.shape, x.dtype) for x in named_tensors("", result).values())
     assert_matches_cpu(
         function,
         *args,
