@@ -54,12 +54,22 @@ def pytest_addoption(parser):
         help="how many random programs there are, before --sample (default: 200)",
     )
     group.addoption(
+        "--exhaustive",
+        action="store_true",
+        help="run every OpInfo input in every form and dtype, where they otherwise take turns",
+    )
+    group.addoption(
         "--shard",
         type=shard,
         default=slice(None),
         metavar="I/N",
         help="run the I-th of N equal parts of the sample, counting from 1",
     )
+
+
+@pytest.fixture
+def exhaustive(request):
+    return request.config.option.exhaustive
 
 
 def pytest_generate_tests(metafunc):

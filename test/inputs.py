@@ -8,6 +8,7 @@ FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 # CPU lacks most kernels for these, so test_unsigned.py covers them against NumPy.
 WIDE_UNSIGNED = [torch.uint16, torch.uint32, torch.uint64]
+COMPLEX = [torch.complex64, torch.complex128]
 CPU_DTYPES = [torch.bool, *INTEGERS, *FLOATS]
 ALL_DTYPES = [*CPU_DTYPES, *WIDE_UNSIGNED]
 # One for each element size, which decides how many lanes a vector has.
@@ -24,8 +25,9 @@ BOUNDARY_SIZES = [
 def sample(shape, dtype=torch.float32, seed=0):
     """Ordinary values, of both signs where the dtype has them."""
     generator = torch.Generator().manual_seed(seed)
-    if dtype.is_floating_point:
-        return (3 * torch.randn(shape, dtype=torch.float64, generator=generator)).to(dtype)
+    if dtype.is_floating_point or dtype.is_complex:
+        widest = torch.complex128 if dtype.is_complex else torch.float64
+        return (3 * torch.randn(shape, dtype=widest, generator=generator)).to(dtype)
     low = -100 if dtype.is_signed else 0
     high = 2 if dtype == torch.bool else 100
     return torch.randint(low, high, shape, generator=generator).to(dtype)

@@ -1,45 +1,262 @@
-"""PyTorch's operator database, and which of its entries can be compared with CPU."""
+"""What the database's entries must do on the device, and how their calls are compared with CPU."""
 
+import dataclasses
 import fnmatch
-import importlib.util
-import sys
-import types
-import unittest
-from pathlib import Path
+import functools
+import re
 
-# The database imports expecttest only to derive its test case class, which is not used here.
-if importlib.util.find_spec("expecttest") is None:
-    sys.modules["expecttest"] = types.SimpleNamespace(TestCase=unittest.TestCase, ACCEPT=False)
+import pytest
+import torch
+from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, error_on
+from inputs import OUTS
+from opinfo_exceptions import checks_for, no_further_from_float64
+from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from harness import DEVICE
-from torch.testing._internal.common_methods_invocations import op_db
+from torch_ext.opinfo import (
+    DTYPES,
+    ENTRIES,
+    GROUPS,
+    WIDE_UNSIGNED,
+    Call,
+    dtypes_of,
+    tensors_in,
+)
 
-NOT_COMPARABLE = {
-    "random": """
-        bernoulli cauchy exponential geometric log_normal multinomial normal* rand* uniform
-        *_lowrank *dropout* *.fractional_max_pool?d *.rrelu *.scaled_dot_product_attention
-        *.multi_head_attention_forward
+# The groups in torch_ext/entries/ that never use the fallback, in any dtype, form or gradient.
+NATIVE_GROUPS = ["math"]
+
+NATIVE = [name for group in NATIVE_GROUPS for name in GROUPS[group]]
+OTHERS = [name for group, names in GROUPS.items() if group not in NATIVE_GROUPS for name in names]
+ELEMENTWISE = (UnaryUfuncInfo, BinaryUfuncInfo)
+
+
+def matching(patterns, names=NATIVE):
+    return [name for name in names if any(fnmatch.fnmatchcase(name, p) for p in patterns.split())]
+
+
+# Others that PyTorch builds from native operators. Their samples in real dtypes need no fallback.
+COMPOSED = matching(
+    """
+    _chunk_cat _softmax_backward_data norm torch.ops.aten._safe_softmax.default masked.a* masked.l*
+    masked.mean masked.n* masked.prod masked.s* masked.var *.cosine_embedding_loss
+    *.cosine_similarity *.gaussian_nll_loss *.hinge_embedding_loss *.kl_div *.l1_loss
+    *.margin_ranking_loss *.normalize *.pad.circular *.pad.constant *.pixel_shuffle
+    *.poisson_nll_loss *.relu *.rms_norm *.soft_margin_loss *.softmin* *.softsign *.tanhshrink
+    signal.windows.[!k]*
     """,
-    "leaves memory uninitialised": "empty* new_empty*",
-    "sparse, which the device refuses": "sparse.* to_sparse",
-    "only for torch.cuda": "jiterator_* *_attention_forward",
-    "its samples need a tensor to stay on CPU": "to tensor_split",
-}
-PATTERNS = " ".join(NOT_COMPARABLE.values()).split()
-ENTRIES = {
-    op.full_name: op
-    for op in op_db
-    if not any(fnmatch.fnmatch(op.full_name, pattern) for pattern in PATTERNS)
-}
-# Those that need no fallback for any real dtype.
-NATIVE = Path(__file__).with_name("native_entries.txt").read_text().split()
+    OTHERS,
+)
 
 
-def calls(op, samples):
-    """The arguments and keyword arguments of each sample."""
-    for sample in samples:
-        names_device = op.is_factory_function or "device" in sample.kwargs
-        yield (
-            (sample.input, *sample.args),
-            sample.kwargs | ({"device": DEVICE} if names_device else {}),
+def with_dtypes(names, dtypes=DTYPES):
+    return [(name, dtype) for name in names for dtype in dtypes_of(name) if dtype in dtypes]
+
+
+def main_dtype(name, preferred=torch.float32):
+    supported = dtypes_of(name)
+    return next(d for d in (preferred, torch.int64, torch.complex64, *supported) if d in supported)
+
+
+def relaid(kind):
+    """Gives a tensor the layout of one of `inputs.OUTS`, and keeps its values."""
+    return lambda x: OUTS[kind](x.shape, x.dtype).copy_(x)
+
+
+def with_gaps(name, call):
+    return call.map(relaid("strided")) if call.tensors() else None
+
+
+def transposed(name, call):
+    has_matrix = any(x.dim() > 1 for x in call.tensors())
+    return call.map(relaid("reversed_dims")) if has_matrix else None
+
+
+def in_place(name, call, layout=torch.clone):
+    variant = ENTRIES[name].inplace_variant
+    if not variant or not torch.is_tensor(call.args[0]):
+        return None
+    return Call(variant, (layout(call.args[0]), *call.args[1:]), call.kwargs)
+
+
+def scrambled(x):
+    """Both transposed and sliced."""
+    reverse = tuple(reversed(range(x.dim())))
+    return relaid("strided")(x.permute(reverse)).permute(reverse)
+
+
+def with_out(name, call, kind):
+    if not ENTRIES[name].supports_out or "out" in call.kwargs:
+        return None
+    # CPU computes the results' shapes and dtypes, which it can for uint8 if not for the wider.
+    wide = [x.dtype for x in call.tensors() if x.dtype in WIDE_UNSIGNED]
+    try:
+        result = (call.retyped({wide[0]: torch.uint8}) if wide else call).run("cpu")
+    except Exception:
+        result = next(iter(call.tensors()), torch.empty(0))
+    dtypes = {torch.uint8: wide[0]} if wide else {}
+    outs = [OUTS[kind](x.shape, dtypes.get(x.dtype, x.dtype)) for x in tensors_in(result)]
+    out = outs[0] if torch.is_tensor(result) else tuple(outs)
+    return dataclasses.replace(call, kwargs=call.kwargs | {"out": out})
+
+
+# Each gives another form of a call, or None if there is no such form.
+FORMS = {
+    "with gaps": with_gaps,
+    "transposed": transposed,
+    "in place": in_place,
+    "in place, transposed and sliced": functools.partial(in_place, layout=scrambled),
+    "out= empty": functools.partial(with_out, kind="empty"),
+    "out= transposed": functools.partial(with_out, kind="reversed_dims"),
+    "out= sliced": functools.partial(with_out, kind="strided"),
+}
+
+
+def in_forms(name, dtype, calls, in_turn=False):
+    """Labels each call, and adds its other forms.
+
+    A form changes addresses, and a dtype what is computed there. So calls may take the forms in
+    turn: each call has each form in some dtype, and each dtype has each form in three calls or more.
+    """
+    dtypes = [d for d in dtypes_of(name) if d not in WIDE_UNSIGNED or d == dtype]
+    period = max(1, min(len(calls) // 3, len(dtypes))) if in_turn else 1
+    for index, call in enumerate(calls):
+        yield f"input {index}", call
+        for turn, (label, form) in enumerate(FORMS.items(), dtypes.index(dtype)):
+            if (index + turn) % period == 0 and (variant := form(name, call)):
+                yield f"input {index}, {label}", variant
+
+
+# The device finds these while a kernel runs, and does not say which element was wrong.
+ERROR_IN_THE_DATA = re.compile(r"ind(ex|ices).* out of (DATA )?(bounds|range)|ZeroDivision", re.I)
+DEVICE_IN_MESSAGE = re.compile(r"\b(ext(:\d+|\.)?|cpu|CPU|PrivateUse1)")
+
+
+def completed(function):
+    """Waits for deferred errors, and takes out of a message what may depend on the device."""
+
+    def run(*args, **kwargs):
+        try:
+            result = function(*args, **kwargs)
+            torch.ext.synchronize()
+        except (RuntimeError, IndexError) as error:
+            if "TORCH_EXT_FALLBACK" in str(error):
+                raise
+            in_data = ERROR_IN_THE_DATA.search(str(error))
+            message = "an error in the data" if in_data else DEVICE_IN_MESSAGE.sub("", str(error))
+            raise type(error)(message) from error
+        except AssertionError as error:
+            raise RuntimeError(f"AssertionError: {error}") from error
+        return result
+
+    return run
+
+
+def lacks_kernel(error):
+    return isinstance(error, NotImplementedError) or "not implemented for" in str(error)
+
+
+class ThroughInt64(TorchDispatchMode):
+    """Stands in for the uint16/32/64 kernels that CPU lacks, step by step, so that each wraps."""
+
+    def __init__(self, dtype):
+        super().__init__()
+        self.dtype = dtype
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        call = Call(function, args, kwargs or {})
+        try:
+            return function(*args, **call.kwargs)
+        except RuntimeError as error:
+            if not lacks_kernel(error):
+                raise
+
+        def narrowed(model, values):
+            dtype = self.dtype if model.dtype == torch.uint8 else model.dtype
+            return torch.empty_like(model, dtype=dtype).copy_(values)
+
+        # uint8 gives the errors, dtypes and strides, and int64 the values.
+        models, values = (
+            call.retyped({self.dtype: d}).run("cpu") for d in (torch.uint8, torch.int64)
         )
+        if not function._schema.is_mutable:
+            return pytree.tree_map(narrowed, models, values) if tensors_in(models) else values
+        outs = [call.kwargs[x.name] for x in function._schema.arguments if x.is_out] or args[:1]
+        for out, result in zip(tensors_in(outs), tensors_in(values), strict=True):
+            (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
+        return outs[0] if len(outs) == 1 else tuple(outs)
+
+
+def assert_matches_int64(call, dtype):
+    try:
+        with ThroughInt64(dtype):
+            expected = call.run("cpu")
+    except (RuntimeError, IndexError) as refusal:
+        error = error_on(DEVICE, call.function, call.args, call.kwargs)
+        assert type(error) is type(refusal), f"CPU raised {refusal!r}, the device {error!r}"
+        return
+    for result, reference in zip(
+        *map(pytree.tree_leaves, (call.run(DEVICE), expected)), strict=True
+    ):
+        if torch.is_tensor(reference):
+            assert_same_values(result, reference, Match.CLOSE)
+        else:
+            assert result == reference
+
+
+def assert_call_matches(call, dtype, checks, match):
+    function = completed(call.function)
+    for check in checks:
+        function = check(function)
+    if dtype in WIDE_UNSIGNED and lacks_kernel(error_on("cpu", function, call.args, call.kwargs)):
+        assert_matches_int64(Call(function, call.args, call.kwargs), dtype)
+    else:
+        assert_matches_cpu(function, *call.args, match=match, may_refuse=True, **call.kwargs)
+
+
+def describe(value):
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={describe(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return f"({', '.join(map(describe, value))})"
+    if not torch.is_tensor(value):
+        return repr(value)
+    text = f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}"
+    text += "" if value.is_contiguous() else f" strides {value.stride()}"
+    text += " conj" * value.is_conj() + " neg" * value.is_neg()
+    return text + (f" {value.flatten().tolist()}" if 0 < value.numel() <= 4 else "")
+
+
+def failure_of(call, dtype, checks, match):
+    try:
+        assert_call_matches(call, dtype, checks, match)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
+def assert_calls_match(name, dtype, labelled_calls, match=Match.CLOSE, checks=None):
+    """Runs all calls, and reports the first of each sort of failure."""
+    checks = checks_for(name, dtype) if checks is None else checks
+    usual = [check for check in checks if check is not no_further_from_float64]
+    failures, total = {}, 0
+    for label, call in labelled_calls:
+        total += 1
+        failure = failure_of(call, dtype, usual, match)
+        if failure and "not close" in failure and dtype not in WIDE_UNSIGNED:
+            in_float64 = failure_of(call, dtype, [no_further_from_float64, *usual], match)
+            if not in_float64 and usual != checks:
+                continue
+            failure += f"\nAs an exception: {in_float64 or 'no further from float64 than CPU'}"
+        if failure:
+            sort = re.sub(r"[^A-Za-z]", "", failure.partition("\n")[0])[:60]
+            failures.setdefault(sort, []).append((label, call, failure))
+    reports = [
+        f"{len(group)} of {total} calls like {label}: {describe(call.args)} {describe(call.kwargs)}"
+        f"\n    {' | '.join(filter(None, failure.splitlines()))[:600]}"
+        for group in failures.values()
+        for label, call, failure in group[:1]
+    ]
+    if reports:
+        pytest.fail("\n".join(reports[:5]), pytrace=False)

@@ -1,114 +1,140 @@
-"""PyTorch's own sample inputs, against CPU."""
+"""PyTorch's own sample, reference and error inputs, and their gradients, against CPU."""
+
+import dataclasses
 
 import pytest
 import torch
-from harness import DEVICE, Match, assert_matches_cpu, cases, error_on, fallback, to_device
-from inputs import CPU_DTYPES
-from opinfo import ENTRIES, NATIVE, calls
-from torch.utils import _pytree as pytree
+from harness import DEVICE, assert_same_tensor, cases, fallback, to_device
+from inputs import COMPLEX, CPU_DTYPES, sample
+from opinfo import (
+    COMPOSED,
+    ELEMENTWISE,
+    NATIVE,
+    OTHERS,
+    assert_calls_match,
+    in_forms,
+    main_dtype,
+    with_dtypes,
+    with_gaps,
+)
+from opinfo_exceptions import any_values_if_drawn, checks_for, no_further_from_float64
 
-# Other PyTorch versions lack a few entries.
-NATIVE_HERE = [name for name in NATIVE if name in ENTRIES]
-
-
-def with_dtypes(names, dtypes):
-    return [
-        (name, dtype)
-        for name in names
-        for dtype in dtypes
-        if dtype in ENTRIES[name].supported_dtypes("cpu")
-    ]
-
-
-# CPU rounds a step in between to the half type: alpha's product (in its scalar loop only), the
-# sum of exponentials, the odds. The device does not, and differs by more than the tolerance.
-ROUNDED_TWICE_ON_CPU = [
-    ("add", torch.float16),
-    ("sub", torch.float16),
-    *with_dtypes(["log_softmax", "masked.log_softmax", "logit"], [torch.float16, torch.bfloat16]),
-]
+from torch_ext.opinfo import ENTRIES, calls_of, sample_calls, tensors_in
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-
-def samples_of(name, dtype):
-    torch.manual_seed(0)
-    return list(ENTRIES[name].sample_inputs("cpu", dtype))
+LARGE = 100_000
 
 
-def assert_samples_match(name, samples):
-    op = ENTRIES[name]
-    for args, kwargs in calls(op, samples):
-        assert_matches_cpu(op.op, *args, match=Match.CLOSE, may_refuse=True, **kwargs)
+def numbered(calls):
+    return ((f"input {index}", call) for index, call in enumerate(calls))
 
 
-def floating_tensors(tree):
-    return [x for x in pytree.tree_leaves(tree) if torch.is_tensor(x) and x.is_floating_point()]
+@cases("name, dtype", with_dtypes(NATIVE))
+def test_samples(name, dtype, exhaustive):
+    in_turn = not exhaustive and dtype != main_dtype(name)
+    assert_calls_match(name, dtype, in_forms(name, dtype, sample_calls(name, dtype), in_turn))
 
 
-@cases(
-    "name, dtype",
-    [case for case in with_dtypes(NATIVE_HERE, CPU_DTYPES) if case not in ROUNDED_TWICE_ON_CPU],
-)
-def test_native(name, dtype):
-    assert_samples_match(name, samples_of(name, dtype))
-
-
-@cases("name, dtype", ROUNDED_TWICE_ON_CPU)
-def test_no_further_from_float64_than_cpu(name, dtype):
-    op = ENTRIES[name]
-
-    def result(args, kwargs, convert):
-        args, kwargs = pytree.tree_map_only(torch.Tensor, convert, (args, kwargs))
-        return op.op(*args, **kwargs).cpu().double().nan_to_num()
-
-    errors = {to_device: 0, torch.clone: 0}
-    for args, kwargs in calls(op, samples_of(name, dtype)):
-        exact = result(args, kwargs, lambda x: x.double() if x.is_floating_point() else x)
-        for convert in errors:
-            errors[convert] += (result(args, kwargs, convert) - exact).abs().sum()
-    assert errors[to_device] <= errors[torch.clone]
-
-
-@cases("name, dtype", with_dtypes(NATIVE_HERE, [torch.float32]))
-def test_native_with_gaps(name, dtype):
-    assert_samples_match(name, [sample.noncontiguous() for sample in samples_of(name, dtype)])
-
-
-@cases("name, dtype", with_dtypes(sorted(set(ENTRIES) - set(NATIVE)), [torch.float32]))
-def test_through_the_fallback(name, dtype):
-    with fallback("allow"):
-        assert_samples_match(name, samples_of(name, dtype))
-
-
-@cases("name", [name for name in NATIVE_HERE if ENTRIES[name].error_inputs_func])
-def test_errors(name):
-    op = ENTRIES[name]
-    for args, kwargs in calls(op, [error.sample_input for error in op.error_inputs("cpu")]):
-        tensors = [leaf for leaf in pytree.tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]
-        # The other inputs would not reach the device.
-        if tensors and all(x.is_cpu for x in tensors) and not isinstance(args[0], int):
-            with fallback("allow"):
-                actual = error_on(DEVICE, op.op, args, kwargs)
-            assert type(actual) is type(error_on("cpu", op.op, args, kwargs))
+def corner(x):
+    """Keeps a large matrix's order in memory, and more than one tile of it."""
+    return x[(slice(67),) * x.dim()].clone() if x.numel() > LARGE and x.dim() == 2 else x
 
 
 @cases(
     "name, dtype",
-    with_dtypes([name for name in NATIVE_HERE if ENTRIES[name].supports_autograd], [torch.float64]),
+    with_dtypes(
+        [name for name in NATIVE if ENTRIES[name].reference_inputs_func], [*CPU_DTYPES, *COMPLEX]
+    ),
 )
-def test_gradients(name, dtype):
+def test_reference_inputs(name, dtype, exhaustive):
+    """Matrices of a million elements run whole once, and elsewhere only their corners do."""
     op = ENTRIES[name]
+    calls = calls_of(name, op.reference_inputs_func(op, "cpu", dtype, False))
+    if not exhaustive and isinstance(op, ELEMENTWISE):
+        for index, call in enumerate(calls):
+            if call.args[0].numel() > LARGE:
+                calls[index] = call.map(corner)
+                if dtype == main_dtype(name):
+                    assert_calls_match(name, dtype, [(f"input {index}", call)])
+    assert_calls_match(name, dtype, in_forms(name, dtype, calls, in_turn=not exhaustive))
+
+
+@cases("name", [name for name in NATIVE + COMPOSED if ENTRIES[name].error_inputs_func])
+def test_error_inputs(name):
+    op, dtype = ENTRIES[name], main_dtype(name)
+    calls = calls_of(name, (error.sample_input for error in op.error_inputs_func(op, "cpu")))
+    with fallback("error" if name in NATIVE else "allow"):
+        assert_calls_match(name, dtype, in_forms(name, dtype, calls))
+
+
+def differentiated(call):
+    """The call that gives the gradients for those of this one's tensors that require them."""
+    wanted = [x.requires_grad for x in call.tensors()]
 
     def gradients(*args, **kwargs):
-        inputs = floating_tensors(args)
-        for tensor in inputs:
-            tensor.requires_grad_()
-        results = [x for x in floating_tensors(op.op(*args, **kwargs)) if x.requires_grad]
-        weights = [torch.full_like(result, 1.5) for result in results]
+        tensors = zip(tensors_in((args, kwargs)), wanted, strict=True)
+        inputs = [x.requires_grad_() for x, is_wanted in tensors if is_wanted]
+        results = [x for x in tensors_in(call.function(*args, **kwargs)) if x.requires_grad]
+        weights = [sample(x.shape, x.dtype, seed).to(x.device) for seed, x in enumerate(results)]
         found = torch.autograd.grad(results, inputs, weights, allow_unused=True) if results else []
-        return [gradient.contiguous().flatten() + 0 for gradient in found if gradient is not None]
+        for x in inputs:
+            x.requires_grad_(False)
+        # A gradient's strides are no part of PyTorch's contract.
+        return [x if x is None else x.clone(memory_format=torch.contiguous_format) for x in found]
 
-    for args, kwargs in calls(op, samples_of(name, dtype)):
-        with fallback("allow"):
-            assert_matches_cpu(gradients, *args, match=Match.CLOSE, may_refuse=True, **kwargs)
+    return dataclasses.replace(call.map(torch.Tensor.detach), function=gradients)
+
+
+@cases(
+    "name, dtype",
+    [
+        (name, dtype)
+        for name, dtype in with_dtypes(NATIVE + COMPOSED, [torch.float64, torch.complex128])
+        if ENTRIES[name].supports_autograd
+        and dtype in ENTRIES[name].supported_backward_dtypes("cpu")
+    ],
+)
+def test_gradients(name, dtype):
+    """In the widest dtypes, where a wrong formula cannot pass for rounding."""
+    calls = sample_calls(name, dtype, requires_grad=True)
+    calls = [differentiated(call) for call in calls if any(x.requires_grad for x in call.tensors())]
+    calls += filter(None, (with_gaps(name, call) for call in calls[::3]))
+    kept = (any_values_if_drawn, no_further_from_float64)
+    checks = [check for check in checks_for(name, dtype) if check in kept]
+    with fallback("error" if name in NATIVE else "allow"):
+        assert_calls_match(name, dtype, numbered(calls), checks=checks)
+
+
+@cases("name, dtype", with_dtypes(COMPOSED, CPU_DTYPES))
+def test_composed(name, dtype):
+    calls = sample_calls(name, dtype)
+    if dtype == main_dtype(name):
+        calls += filter(None, [with_gaps(name, call) for call in calls])
+    with fallback("error"):
+        assert_calls_match(name, dtype, numbered(calls))
+
+
+@cases(
+    "name, dtype",
+    [
+        (name, dtype)
+        for name, dtype in with_dtypes(OTHERS, [torch.int64, torch.float32, torch.complex64])
+        if name not in COMPOSED or dtype.is_complex
+    ],
+)
+def test_through_the_fallback(name, dtype):
+    """One dtype of each kind, since the fallback moves bytes."""
+    with fallback("allow"):
+        assert_calls_match(name, dtype, numbered(sample_calls(name, dtype)))
+
+
+@cases("name, dtype", with_dtypes(["to"]))
+def test_to_cpu(name, dtype):
+    """The samples as they are written: their device, or their other tensor, stays on CPU."""
+    for call in sample_calls(name, dtype):
+        x, *options = call.args
+        result = to_device(x).to(*options, **call.kwargs)
+        torch.ext.synchronize()
+        assert result.device.type == (DEVICE if isinstance(options[0], torch.dtype) else "cpu")
+        assert_same_tensor(result, x.to(*options, **call.kwargs))

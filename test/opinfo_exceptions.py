@@ -1,0 +1,223 @@
+"""The one table of results that need not equal CPU's within PyTorch's default tolerances.
+
+An exception is a wrapper around the operator. It checks the part of the result that may differ, and
+then overwrites that part with the same values on both devices. All else is compared as usual.
+"""
+
+import dataclasses
+import fnmatch
+from collections.abc import Callable
+
+import torch
+from harness import DEVICE
+from torch.testing._comparison import default_tolerances
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from torch_ext.opinfo import DTYPES, Call, tensors_in
+
+HALVES = [torch.float16, torch.bfloat16]
+WIDEST = dict.fromkeys([*HALVES, torch.float32], torch.float64) | {
+    torch.complex64: torch.complex128
+}
+
+
+def on_cpu(function, args, kwargs):
+    return Call(function, args, kwargs).map(lambda x: x.detach().to("cpu", copy=True))
+
+
+def in_float64(call):
+    torch.set_default_dtype(torch.float64)
+    try:
+        return call.retyped(WIDEST).run("cpu")
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def distance(result, exact):
+    rounded = exact.to(result.dtype)
+    beyond_range = ~rounded.isfinite() & ((result == rounded) | result.isnan() & rounded.isnan())
+    error = (result.to(exact.dtype) - exact).abs().nan_to_num(torch.inf, torch.inf)
+    return error.masked_fill(beyond_range, 0)
+
+
+def no_further_from_float64(function):
+    """Over a result's elements that are not close to CPU's, our error is at most CPU's."""
+
+    def checked(*args, **kwargs):
+        call = on_cpu(function, args, kwargs)
+        results = function(*args, **kwargs)
+        references = tensors_in(call.run("cpu")), tensors_in(in_float64(call))
+        for result, cpu, exact in zip(tensors_in(results), *references, strict=True):
+            if result.device.type == DEVICE and result.dtype in WIDEST:
+                ours, cpu, exact = result.detach().cpu(), cpu.detach(), exact.detach()
+                rtol, atol = default_tolerances(cpu)
+                pair = (x.to(WIDEST[cpu.dtype]) for x in (ours, cpu))
+                differs = ~torch.isclose(*pair, rtol, atol, equal_nan=True)
+                our_error, cpu_error = (distance(x, exact)[differs].sum() for x in (ours, cpu))
+                assert our_error.isfinite() and our_error <= cpu_error, (
+                    f"{our_error:.3g} from the float64 result, where CPU is {cpu_error:.3g} from it"
+                )
+                result.detach().copy_(cpu)
+        return results
+
+    return checked
+
+
+def any_values(function):
+    def checked(*args, **kwargs):
+        results = function(*args, **kwargs)
+        for result in tensors_in(results):
+            result.detach().zero_()
+        return results
+
+    return checked
+
+
+class DrawWatcher(TorchDispatchMode):
+    """Looks at each step, because the database restores the generator's state after a call."""
+
+    has_drawn = False
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        before = torch.get_rng_state()
+        result = function(*args, **kwargs or {})
+        self.has_drawn |= not torch.equal(before, torch.get_rng_state())
+        return result
+
+
+def any_values_if_drawn(function):
+    def checked(*args, **kwargs):
+        with DrawWatcher() as watcher:
+            on_cpu(function, args, kwargs).run("cpu")
+        return (any_values(function) if watcher.has_drawn else function)(*args, **kwargs)
+
+    return checked
+
+
+def assert_indices_select(x, dim, values, indices):
+    x, values, indices = (torch.atleast_1d(tensor.cpu()) for tensor in (x, values, indices))
+    if values.dim() < x.dim():
+        values, indices = values.unsqueeze(dim), indices.unsqueeze(dim)
+    if values.numel():
+        # Through a list, because CPU cannot gather uint16/32/64.
+        positions = torch.arange(x.numel()).view(x.shape).gather(dim, indices)
+        selected = x.flatten().tolist()
+        selected = torch.tensor([selected[i] for i in positions.flatten().tolist()], dtype=x.dtype)
+        torch.testing.assert_close(selected, values.flatten(), rtol=0, atol=0, equal_nan=True)
+        assert positions.unique().numel() == positions.numel(), "an index is repeated"
+
+
+def any_index_of_a_tie(dim_position):
+    """For operators that return values and indices, along the last dimension by default."""
+
+    def wrap(function):
+        def checked(*args, **kwargs):
+            x = args[0].to("cpu", copy=True)
+            result = function(*args, **kwargs)
+            if isinstance(result, tuple) and not kwargs.get("stable"):
+                dim = args[dim_position] if len(args) > dim_position else kwargs.get("dim", -1)
+                values, indices = result
+                assert_indices_select(x, dim, values, indices)
+                indices.zero_()
+                # topk(x, k, dim, largest, sorted)
+                if not (args[4] if len(args) > 4 else kwargs.get("sorted", True)):
+                    values.copy_(values.cpu().sort(dim).values)
+            return result
+
+        return checked
+
+    return wrap
+
+
+def any_order_of_ties(function):
+    def checked(x, *args, **kwargs):
+        indices = function(x, *args, **kwargs)
+        options = dict(zip(["dim", "descending"], args, strict=False)) | kwargs
+        if not options.get("stable"):
+            dim = options.get("dim", -1)
+            values = x.cpu().sort(dim, options.get("descending", False)).values
+            assert_indices_select(x, dim, values, indices)
+            indices.zero_()
+        return indices
+
+    return checked
+
+
+def any_of_the_scattered_values(function):
+    def checked(x, dim, index, source, **kwargs):
+        result = function(x, dim, index, source, **kwargs)
+        if torch.is_tensor(source) and "reduce" not in kwargs and index.numel() > 1:
+            index = index.cpu().long()
+            targets = torch.arange(x.numel()).view(x.shape).gather(dim, index).flatten()
+            offered = source.cpu()[tuple(map(slice, index.shape))].flatten().tolist()
+            candidates = {}
+            for target, value in zip(targets.tolist(), offered, strict=True):
+                candidates.setdefault(target, []).append(repr(value))
+            values = result.cpu().flatten().tolist()
+            for target, allowed in candidates.items():
+                if len(allowed) > 1:
+                    assert repr(values[target]) in allowed
+                    values[target] = 0
+            result.copy_(torch.tensor(values, dtype=result.dtype).view(result.shape))
+        return result
+
+    return checked
+
+
+def cpu_writes_a_contiguous_out(function):
+    def checked(*args, **kwargs):
+        out = kwargs.get("out")
+        if torch.is_tensor(out) and out.is_cpu and not out.is_contiguous():
+            return out.copy_(function(*args, **kwargs | {"out": out.contiguous()}))
+        return function(*args, **kwargs)
+
+    return checked
+
+
+@dataclasses.dataclass
+class Excused:
+    entries: str
+    check: Callable
+    reason: str
+    dtypes: list = dataclasses.field(default_factory=lambda: DTYPES)
+
+
+EXCEPTIONS = [
+    # PyTorch leaves these open.
+    Excused("empty* new_empty*", any_values, "the memory is not initialised"),
+    Excused(
+        """bernoulli cauchy exponential geometric log_normal multinomial normal* rand* uniform
+        *_lowrank nn.*dropout* *.fractional_max_pool?d *.rrelu *.scaled_dot_product_attention
+        *.multi_head_attention_forward""",
+        any_values_if_drawn,
+        "each device has its own random stream; test_random.py checks the distributions",
+    ),
+    Excused("sort median nanmedian mode", any_index_of_a_tie(1), "ties may give any index"),
+    Excused("topk kthvalue", any_index_of_a_tie(2), "so may these; unsorted topk has any order"),
+    Excused("argsort", any_order_of_ties, "an unstable sort may order ties in any way"),
+    Excused("scatter", any_of_the_scattered_values, "of duplicate indices, any one may win"),
+    # CPU is the less exact one.
+    Excused("narrow_copy", cpu_writes_a_contiguous_out, "CPU ignores the strides of out="),
+    Excused(
+        "add sub rsub",
+        no_further_from_float64,
+        "CPU's scalar loop rounds alpha's product to the half type",
+        HALVES,
+    ),
+    Excused(
+        "log_softmax masked.log_softmax",
+        no_further_from_float64,
+        "CPU rounds the sum of exponentials to the half type",
+        HALVES,
+    ),
+    Excused("logit", no_further_from_float64, "CPU rounds the odds to the half type", HALVES),
+]
+
+
+def checks_for(name, dtype):
+    return [
+        exception.check
+        for exception in EXCEPTIONS
+        if dtype in exception.dtypes
+        and any(fnmatch.fnmatchcase(name, pattern) for pattern in exception.entries.split())
+    ]
