@@ -117,7 +117,7 @@ def in_forms(name, dtype, calls, in_turn=False):
     """Labels each call, and adds its other forms.
 
     A form changes addresses, and a dtype what is computed there. So calls may take the forms in
-    turn: each call has each form in some dtype, and each dtype has each form in three calls or more.
+    turn: each call has each form in some dtype, and each dtype has each form in several calls.
     """
     dtypes = [d for d in dtypes_of(name) if d not in WIDE_UNSIGNED or d == dtype]
     period = max(1, min(len(calls) // 3, len(dtypes))) if in_turn else 1
@@ -244,7 +244,7 @@ def assert_calls_match(name, dtype, labelled_calls, match=Match.CLOSE, checks=No
     for label, call in labelled_calls:
         total += 1
         failure = failure_of(call, dtype, usual, match)
-        if failure and "not close" in failure and dtype not in WIDE_UNSIGNED:
+        if failure and "elements differ" in failure and dtype not in WIDE_UNSIGNED:
             in_float64 = failure_of(call, dtype, [no_further_from_float64, *usual], match)
             if not in_float64 and usual != checks:
                 continue

@@ -9,11 +9,11 @@ import fnmatch
 from collections.abc import Callable
 
 import torch
-from harness import DEVICE
-from torch.testing._comparison import default_tolerances
+from harness import DEVICE, Match
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ext.opinfo import DTYPES, Call, tensors_in
+from torch_ext.testing.difference import differing, distance
 
 HALVES = [torch.float16, torch.bfloat16]
 WIDEST = dict.fromkeys([*HALVES, torch.float32], torch.float64) | {
@@ -33,11 +33,10 @@ def in_float64(call):
         torch.set_default_dtype(torch.float32)
 
 
-def distance(result, exact):
-    rounded = exact.to(result.dtype)
-    beyond_range = ~rounded.isfinite() & ((result == rounded) | result.isnan() & rounded.isnan())
-    error = (result.to(exact.dtype) - exact).abs().nan_to_num(torch.inf, torch.inf)
-    return error.masked_fill(beyond_range, 0)
+def error_of(result, exact):
+    """Overflowing where the exact result does not fit the dtype is no error."""
+    overflows = exact.to(result.dtype).isinf() & (result == exact.to(result.dtype))
+    return distance(result, exact).masked_fill(overflows, 0)
 
 
 def no_further_from_float64(function):
@@ -50,10 +49,8 @@ def no_further_from_float64(function):
         for result, cpu, exact in zip(tensors_in(results), *references, strict=True):
             if result.device.type == DEVICE and result.dtype in WIDEST:
                 ours, cpu, exact = result.detach().cpu(), cpu.detach(), exact.detach()
-                rtol, atol = default_tolerances(cpu)
-                pair = (x.to(WIDEST[cpu.dtype]) for x in (ours, cpu))
-                differs = ~torch.isclose(*pair, rtol, atol, equal_nan=True)
-                our_error, cpu_error = (distance(x, exact)[differs].sum() for x in (ours, cpu))
+                differs = differing(ours, cpu, *Match.CLOSE.value.bounds(cpu.dtype))
+                our_error, cpu_error = (error_of(x, exact)[differs].sum() for x in (ours, cpu))
                 assert our_error.isfinite() and our_error <= cpu_error, (
                     f"{our_error:.3g} from the float64 result, where CPU is {cpu_error:.3g} from it"
                 )
@@ -209,6 +206,12 @@ EXCEPTIONS = [
         no_further_from_float64,
         "CPU rounds the sum of exponentials to the half type",
         HALVES,
+    ),
+    Excused(
+        "fmod remainder __rmod__",
+        no_further_from_float64,
+        "CPU's vector loop gives NaN where the quotient overflows float32",
+        [torch.bfloat16, torch.float32],
     ),
     Excused("logit", no_further_from_float64, "CPU rounds the odds to the half type", HALVES),
 ]

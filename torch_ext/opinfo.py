@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils import _pytree as pytree
+
+from torch_ext.testing.copies import Copier, is_plain, memory_of
+from torch_ext.testing.trees import map_leaves, named_tensors
 
 # The database imports expecttest only to derive its test case class, which is not used here.
 if "expecttest" not in sys.modules and importlib.util.find_spec("expecttest") is None:
@@ -41,14 +43,7 @@ GROUPS = {group: _listed(group) for group in ("math", "nn", "rest")}
 
 
 def tensors_in(tree: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
-
-
-def with_storage(tensor: torch.Tensor, convert: Callable[[torch.Tensor], Any]) -> torch.Tensor:
-    """The same view of a converted storage. Unlike Tensor.to, keeps gaps and overlaps."""
-    storage = tensor.as_strided((tensor.untyped_storage().nbytes() // tensor.itemsize,), (1,), 0)
-    converted: torch.Tensor = convert(storage)
-    return converted.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+    return list(named_tensors("", tree).values())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,17 +58,25 @@ class Call:
         return tensors_in((self.args, self.kwargs))
 
     def map(self, change: Callable[[Any], Any], kind: type = torch.Tensor) -> "Call":
-        args, kwargs = pytree.tree_map_only(kind, change, (self.args, self.kwargs))
+        args, kwargs = map_leaves(
+            lambda x: change(x) if isinstance(x, kind) else x, (self.args, self.kwargs)
+        )
         return Call(self.function, args, kwargs)
 
     def retyped(self, dtypes: dict[torch.dtype, torch.dtype]) -> "Call":
         """Replaces dtypes, of tensors and as arguments."""
-        call = self.map(lambda x: with_storage(x, lambda s: s.to(dtypes.get(x.dtype, x.dtype))))
+
+        def convert(x: torch.Tensor) -> torch.Tensor:
+            memory = memory_of(x).to(dtypes.get(x.dtype, x.dtype))
+            view = memory.as_strided(x.shape, x.stride(), x.storage_offset())
+            return view.conj() if x.is_conj() else view._neg_view() if x.is_neg() else view
+
+        call = self.map(convert)
         return call.map(lambda dtype: dtypes.get(dtype, dtype), torch.dtype)
 
     def run(self, device: str) -> Any:
         """Works on copies of the tensors."""
-        call = self.map(lambda x: with_storage(x, lambda s: s.to(device, copy=True)))
+        call = self.map(Copier(device))
         placement = {"device": device} if "device" in call.kwargs else {}
         return call.function(*call.args, **call.kwargs | placement)
 
@@ -94,7 +97,7 @@ _ADAPTED: dict[str, Callable[..., Any]] = {"tensor_split": _tensor_split, "to": 
 
 
 def _is_in_scope(tensor: torch.Tensor) -> bool:
-    return tensor.is_cpu and tensor.layout == torch.strided and tensor.dtype in DTYPES
+    return tensor.is_cpu and is_plain(tensor) and tensor.dtype in DTYPES
 
 
 def calls_of(name: str, samples: Iterable[Any]) -> list[Call]:
