@@ -145,6 +145,8 @@ void copy_on_device(const at::Tensor& to, const at::Tensor& from, bool is_transf
   if (is_plain_move && !is_native(to.scalar_type()) && to.itemsize() <= sizeof(uint64_t)) {
     const DType bits = unsigned_of_size(to.itemsize());
     work.store(view_of(to, bits), work.load(view_of(from, bits)));
+  } else if (is_native(to.scalar_type()) && is_native(from.scalar_type())) {
+    work.write(to, work.read(from));
   } else {
     convert(work, to, from);
   }

@@ -32,7 +32,7 @@ namespace detail {
 inline bool is_native_argument(const at::Tensor& tensor) {
   return !tensor.defined() || is_native(tensor.scalar_type());
 }
-inline bool is_native_argument(const at::Scalar& number) { return !number.isComplex(); }
+
 inline bool is_native_argument(at::ScalarType type) { return is_native(type); }
 template <class T>
 bool is_native_argument(const T&) {

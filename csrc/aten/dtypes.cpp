@@ -3,7 +3,7 @@
 #include <c10/util/Load.h>
 #include <c10/util/TypeCast.h>
 
-#include <cstring>
+#include "engine/value.h"
 
 // ATen's name, its C++ type, our name.
 #define EXT_NATIVE_TYPES(TYPE)            \
@@ -38,32 +38,50 @@ auto with_native_type(at::ScalarType type, Visit visit) {
   }
 }
 
-template <class T>
-uint64_t bits_of(T number) {
-  uint64_t bits = 0;
-  std::memcpy(&bits, &number, sizeof(T));
-  return bits;
+using engine::bits_of;
+
+bool accepts(Dtypes accepted, at::ScalarType type) {
+  const bool is_complex = at::isComplexType(type);
+  switch (accepted) {
+    case Dtypes::All:
+      return true;
+    case Dtypes::Real:
+      return !is_complex;
+    case Dtypes::Numbers:
+      return type != at::kBool;
+    case Dtypes::NoBool:
+      return type != at::kBool && !is_complex;
+    case Dtypes::Inexact:
+      return at::isFloatingType(type) || is_complex;
+    case Dtypes::Floating:
+      return at::isFloatingType(type);
+    default:
+      return at::isIntegralType(type, /*includeBool=*/accepted == Dtypes::NoFloating);
+  }
+}
+
+bool is_native_complex(at::ScalarType type) {
+  return type == at::kComplexFloat || type == at::kComplexDouble;
 }
 
 }  // namespace
 
 bool is_native(at::ScalarType type) {
 #define EXT_OR(Theirs, Type, Ours) || type == at::ScalarType::Theirs
-  return false EXT_NATIVE_TYPES(EXT_OR);
+  return is_native_complex(type) EXT_NATIVE_TYPES(EXT_OR);
 #undef EXT_OR
 }
 
 DType to_dtype(at::ScalarType type) {
+  if (is_native_complex(type)) {
+    return type == at::kComplexFloat ? DType::Complex64 : DType::Complex128;
+  }
   return with_native_type(type, [](auto, DType dtype) { return dtype; });
 }
 
 void check_dtype(const char* op, Dtypes accepted, at::ScalarType type) {
-  const bool is_bool = type == at::kBool;
-  const bool is_floating = at::isFloatingType(type);
-  const bool is_accepted = accepted == Dtypes::All || (accepted == Dtypes::NoBool && !is_bool) ||
-                           accepted == (is_floating ? Dtypes::Floating : Dtypes::NoFloating) ||
-                           (accepted == Dtypes::Integers && !is_bool && !is_floating);
-  TORCH_CHECK_NOT_IMPLEMENTED(is_accepted, "\"", op, "\" not implemented for '", type, "'");
+  TORCH_CHECK_NOT_IMPLEMENTED(accepts(accepted, type), "\"", op, "\" not implemented for '", type,
+                              "'");
 }
 
 uint64_t checked_bits(const at::Scalar& number, at::ScalarType type) {
@@ -72,6 +90,9 @@ uint64_t checked_bits(const at::Scalar& number, at::ScalarType type) {
 
 uint64_t cast_bits(const at::Scalar& number, at::ScalarType type) {
   return with_native_type(type, [&]<class T>(T, DType) {
+    if (number.isComplex()) {
+      return bits_of(c10::convert<T>(number.toComplexDouble()));
+    }
     if (number.isFloatingPoint()) {
       return bits_of(c10::convert<T>(number.toDouble()));
     }
@@ -81,6 +102,12 @@ uint64_t cast_bits(const at::Scalar& number, at::ScalarType type) {
 }
 
 at::Scalar element_of(const at::TensorBase& tensor) {
+  if (tensor.scalar_type() == at::kComplexFloat) {
+    return *static_cast<const c10::complex<float>*>(tensor.const_data_ptr());
+  }
+  if (tensor.scalar_type() == at::kComplexDouble) {
+    return *static_cast<const c10::complex<double>*>(tensor.const_data_ptr());
+  }
   return with_native_type(tensor.scalar_type(), [&]<class T>(T, DType) {
     return at::Scalar(c10::load<T>(tensor.const_data_ptr()));
   });

@@ -13,12 +13,22 @@ bool is_native(at::ScalarType type);
 DType to_dtype(at::ScalarType type);
 
 // The dtypes that an operator is defined for.
-enum class Dtypes { All, NoBool, NoFloating, Floating, Integers };
+enum class Dtypes {
+  All,
+  Real,        // all but complex
+  Numbers,     // all but bool
+  NoBool,      // integers and floating point
+  NoFloating,  // bool and integers
+  Inexact,     // floating point and complex
+  Floating,
+  Integers,
+};
 
 // Throws what CPU's dispatch throws for a dtype that an operator lacks.
 void check_dtype(const char* op, Dtypes accepted, at::ScalarType type);
 
-// A number as the bits of a dtype. Throws if it does not fit, as CPU does for Scalar arguments.
+// A number as the bits of a real dtype. Throws if it does not fit, as CPU does for Scalar
+// arguments.
 uint64_t checked_bits(const at::Scalar& number, at::ScalarType type);
 // The same conversion as a cast of a tensor's element: it wraps or overflows to infinity.
 uint64_t cast_bits(const at::Scalar& number, at::ScalarType type);

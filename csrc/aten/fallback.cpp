@@ -14,22 +14,6 @@
 namespace ext::aten {
 namespace {
 
-// Replaces each defined tensor in an argument or result, also inside a list.
-template <class Map>
-c10::IValue map_tensors(const c10::IValue& value, Map map) {
-  if (value.isTensor()) {
-    return value.toTensor().defined() ? c10::IValue(map(value.toTensor())) : value;
-  }
-  if (!value.isTensorList() && !value.isOptionalTensorList()) {
-    return value;
-  }
-  c10::impl::GenericList mapped(value.toList().elementType());
-  for (const c10::IValue& element : value.toListRef()) {
-    mapped.push_back(map_tensors(element, map));
-  }
-  return mapped;
-}
-
 template <class Visit>
 void for_each_tensor(const c10::IValue& value, Visit visit) {
   map_tensors(value, [&](const at::Tensor& tensor) {
@@ -48,7 +32,6 @@ bool is_written(const c10::FunctionSchema& schema, const c10::Argument& argument
                                          schema.name().find("backward") == std::string::npos);
 }
 
-// What other accelerators also take from the CPU: numbers, indices and sequence lengths.
 bool may_be_on_cpu(const c10::Argument& argument, const c10::IValue& value,
                    const at::Tensor& tensor) {
   return !is_marked_mutable(argument) &&
@@ -75,6 +58,56 @@ at::Generator cpu_generator_from(const c10::IValue& generator, c10::Device devic
   return cpu_generator;
 }
 
+// The argument that a result is, for in-place and out= operators.
+const c10::IValue* argument_returned_as(const c10::Argument& result,
+                                        const c10::FunctionSchema& schema,
+                                        const torch::jit::Stack& arguments) {
+  for (size_t i = 0; i < arguments.size() && result.alias_info() != nullptr; ++i) {
+    const c10::AliasInfo* alias = schema.arguments()[i].alias_info();
+    if (alias != nullptr && *alias == *result.alias_info()) {
+      return &arguments[i];
+    }
+  }
+  return nullptr;
+}
+
+TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
+}
+
+// Autocast has no cast policies here yet, so operators run in the dtypes that they are given.
+TORCH_LIBRARY_IMPL(_, AutocastPrivateUse1, library) {
+  library.fallback(torch::CppFunction::makeFallthrough());
+}
+
+// On other devices than CPU, these operators' default kernels throw, decompose into steps that
+// round differently, or warn of a resize. `convolution` must not be here: the tracer looks inside
+// it, and would record our CPU copies as constants.
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  for (const char* name :
+       {"_convolution", "convolution_backward", "native_layer_norm", "native_group_norm",
+        "silu_backward", "mish_backward", "mse_loss", "smooth_l1_loss"}) {
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
+  }
+}
+
+}  // namespace
+
+c10::IValue map_tensors(const c10::IValue& value,
+                        c10::function_ref<at::Tensor(const at::Tensor&)> map) {
+  if (value.isTensor()) {
+    return value.toTensor().defined() ? c10::IValue(map(value.toTensor())) : value;
+  }
+  if (!value.isTensorList() && !value.isOptionalTensorList()) {
+    return value;
+  }
+  c10::impl::GenericList mapped(value.toList().elementType());
+  for (const c10::IValue& element : value.toListRef()) {
+    mapped.push_back(map_tensors(element, map));
+  }
+  return mapped;
+}
+
 c10::Device device_of_call(const c10::FunctionSchema& schema, at::ArrayRef<c10::IValue> values) {
   std::optional<c10::Device> device;
   for (const c10::IValue& value : values) {
@@ -95,19 +128,6 @@ c10::Device device_of_call(const c10::FunctionSchema& schema, at::ArrayRef<c10::
     });
   }
   return ours;
-}
-
-// The argument that a result is, for in-place and out= operators.
-const c10::IValue* argument_returned_as(const c10::Argument& result,
-                                        const c10::FunctionSchema& schema,
-                                        const torch::jit::Stack& arguments) {
-  for (size_t i = 0; i < arguments.size() && result.alias_info() != nullptr; ++i) {
-    const c10::AliasInfo* alias = schema.arguments()[i].alias_info();
-    if (alias != nullptr && *alias == *result.alias_info()) {
-      return &arguments[i];
-    }
-  }
-  return nullptr;
 }
 
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
@@ -159,28 +179,6 @@ void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
                                            }));
   }
 }
-
-TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
-  library.fallback(torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
-}
-
-// Autocast has no cast policies here yet, so operators run in the dtypes that they are given.
-TORCH_LIBRARY_IMPL(_, AutocastPrivateUse1, library) {
-  library.fallback(torch::CppFunction::makeFallthrough());
-}
-
-// On other devices than CPU, these operators' default kernels throw, decompose into steps that
-// round differently, or warn of a resize. `convolution` must not be here: the tracer looks inside
-// it, and would record our CPU copies as constants.
-TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  for (const char* name :
-       {"_convolution", "convolution_backward", "native_layer_norm", "native_group_norm", "addr",
-        "silu_backward", "mish_backward", "mse_loss", "smooth_l1_loss"}) {
-    library.impl(name, torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
-  }
-}
-
-}  // namespace
 
 torch::jit::Stack fall_back(const std::string& name, torch::jit::Stack arguments) {
   const size_t dot = name.find('.');

@@ -12,9 +12,11 @@ class Outputs {
  public:
   enum class Form { Functional, InPlace, Out };
 
-  explicit Outputs(Form form = Form::Functional, at::Tensor first = {}, at::Tensor second = {})
-      : form_(form), tensors_{std::move(first), std::move(second)} {}
+  explicit Outputs(Form form = Form::Functional, at::Tensor first = {}, at::Tensor second = {},
+                   at::Tensor third = {})
+      : form_(form), tensors_{std::move(first), std::move(second), std::move(third)} {}
 
+  Form form() const { return form_; }
   // Undefined in the functional form until it is prepared.
   at::Tensor& operator[](size_t index) { return tensors_.at(index); }
 
@@ -24,7 +26,7 @@ class Outputs {
 
  private:
   Form form_;
-  std::array<at::Tensor, 2> tensors_;
+  std::array<at::Tensor, 3> tensors_;
 };
 
 // CPU converts an operand of another dtype into a dense copy before it picks the result's strides.

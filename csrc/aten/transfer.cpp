@@ -90,8 +90,7 @@ void upload(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
     target().synchronize(stream_for(to));
   }
   // A single number travels as a kernel's argument, which needs no flush.
-  if (from.numel() == 1 && is_native(from.scalar_type()) && is_native(to.scalar_type()) &&
-      from.is_neg() == to.is_neg()) {
+  if (from.numel() == 1 && is_native(from.scalar_type()) && is_native(to.scalar_type())) {
     Work work(to);
     work.mark_as_transfer();
     work.submit(to, work.read(from, to.scalar_type()));

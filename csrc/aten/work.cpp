@@ -28,26 +28,43 @@ engine::View view_of(const at::TensorBase& tensor, DType dtype) {
   return {std::move(buffer), dtype, tensor.storage_offset(), tensor.sizes(), tensor.strides()};
 }
 
-Work::Work(const at::TensorBase& tensor, at::IntArrayRef order_strides)
-    : Task(tensor.sizes(), order_strides), stream_(stream_for(tensor)) {}
+Value with_bits_of(const at::TensorBase& tensor, Value value) {
+  value = tensor.is_conj() ? conj(value) : value;
+  return tensor.is_neg() ? -value : value;
+}
+
+Work::Work(const at::TensorBase& tensor, at::IntArrayRef sizes, at::IntArrayRef order_strides)
+    : Task(sizes, order_strides), stream_(stream_for(tensor)) {}
 
 Value Work::read(const at::TensorBase& tensor, at::ScalarType type) {
   if (tensor.is_cpu()) {
-    return cast_number(element_of(tensor), type);
+    return with_bits_of(tensor, cast_number(element_of(tensor), type));
   }
-  return cast(load(view_of(tensor, to_dtype(tensor.scalar_type()))), to_dtype(type));
+  return cast(with_bits_of(tensor, load(view_of(tensor, to_dtype(tensor.scalar_type())))),
+              to_dtype(type));
 }
 
 Value Work::number(const at::Scalar& number, at::ScalarType type) {
+  if (at::isComplexType(type)) {
+    return cast_number(type == at::kComplexFloat ? at::Scalar(number.toComplexFloat()) : number,
+                       type);
+  }
   return constant(to_dtype(type), checked_bits(number, type));
 }
 
 Value Work::cast_number(const at::Scalar& number, at::ScalarType type) {
+  if (at::isComplexType(type)) {
+    const at::ScalarType part = c10::toRealValueType(type);
+    const Value re = cast_number(number, part);
+    return make_complex(
+        re, cast_number(number.isComplex() ? number.toComplexDouble().imag() : 0, part));
+  }
   return constant(to_dtype(type), cast_bits(number, type));
 }
 
 void Work::write(const at::TensorBase& tensor, Value value) {
-  store(view_of(tensor, to_dtype(tensor.scalar_type())), value);
+  const DType dtype = to_dtype(tensor.scalar_type());
+  store(view_of(tensor, dtype), with_bits_of(tensor, cast(value, dtype)));
 }
 
 }  // namespace ext::aten

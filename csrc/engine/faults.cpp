@@ -12,7 +12,7 @@ namespace {
 
 struct Messages {
   std::mutex mutex;
-  std::vector<const char*> by_code{"no fault"};
+  std::vector<std::pair<std::string, Fault>> by_code{{"no fault", Fault::Runtime}};
 };
 
 Messages& messages() {
@@ -22,12 +22,14 @@ Messages& messages() {
 
 }  // namespace
 
-uint32_t fault_code(const char* message) {
+uint32_t fault_code(std::string_view message, Fault fault) {
   auto& [mutex, by_code] = messages();
   const std::scoped_lock lock(mutex);
-  const size_t code = std::ranges::find(by_code, message) - by_code.begin();
+  const size_t code =
+      std::ranges::find_if(by_code, [&](const auto& known) { return known.first == message; }) -
+      by_code.begin();
   if (code == by_code.size()) {
-    by_code.push_back(message);
+    by_code.emplace_back(message, fault);
   }
   return code;
 }
@@ -39,7 +41,9 @@ void throw_if_faulted(uint32_t& word) {
   }
   if (const uint32_t taken = code.exchange(0)) {
     const std::scoped_lock lock(messages().mutex);
-    TORCH_CHECK(false, messages().by_code.at(taken));
+    const auto& [message, fault] = messages().by_code.at(taken);
+    TORCH_CHECK_INDEX(fault != Fault::Index, message);
+    TORCH_CHECK(false, message);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/prune.h"
+
 namespace ext::engine {
 
 void Fuser::add(const Node& node, StoreMask needed_stores) {
@@ -26,6 +28,9 @@ void Fuser::add(const Node& node, StoreMask needed_stores) {
     } else {
       if (instruction.op == Op::Index) {
         instruction.slot = body.add_access(source.accesses[instruction.slot]);
+      } else if (reads_memory(instruction.op)) {
+        const Access& access = source.accesses[instruction.slot];
+        instruction.slot = add_access(body, node.buffers[access.buffer], access);
       } else if (instruction.op == Op::Constant || instruction.op == Op::Raise) {
         instruction.slot = body.add_constant(source.constants[instruction.slot]);
       }
@@ -35,6 +40,14 @@ void Fuser::add(const Node& node, StoreMask needed_stores) {
   if (auto reduction = node.kernel.reduction) {
     reduction->value = renamed[reduction->value];
     add_reduction(node, *std::move(reduction), needed_stores);
+  }
+  if (auto scatter = node.kernel.scatter) {
+    const Access& access = source.accesses[scatter->slot];
+    scatter->slot = add_access(body, node.buffers[access.buffer], access);
+    scatter->value = renamed[scatter->value];
+    scatter->displacement = renamed[scatter->displacement];
+    fused_.kernel.scatter = scatter;
+    fused_.kept = node.kept;
   }
 }
 
@@ -46,6 +59,7 @@ Node Fuser::finish() {
       body.append({Op::Store, binding.access->dtype, slot, {binding.value}});
     }
   }
+  prune_complex_steps(fused_.kernel);
   return std::move(fused_);
 }
 

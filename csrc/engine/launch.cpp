@@ -18,7 +18,7 @@ LaunchObserver& launch_observer() {
 
 bool needs_wide_indices(const Kernel& kernel) {
   const auto is_wide = [](const Access& access) {
-    const Reach reach = access.layout.reach();
+    const Reach reach = access.reach();
     return reach.highest - reach.lowest > kMaxNarrowIndex;
   };
   return always_wide || kernel.numel > kMaxNarrowIndex ||
@@ -69,7 +69,8 @@ c10::SmallVector<Inheritance, 2> find_inheritances(const Node& node, Stream stre
       continue;
     }
     for (const Footprint& load : footprints) {
-      if (!load.is_store && node.buffers[load.access->buffer].use_count() == 1 &&
+      if (!load.is_store && load.is_elementwise &&
+          node.buffers[load.access->buffer].use_count() == 1 &&
           load.buffer->can_give_memory_to(*store.buffer, stream) && load.begin == store.begin &&
           load.end == store.end && load.access->layout == store.access->layout &&
           is_only_use(load) && std::ranges::count(pairs, load.buffer, &Inheritance::donor) == 0) {
@@ -81,6 +82,20 @@ c10::SmallVector<Inheritance, 2> find_inheritances(const Node& node, Stream stre
   return pairs;
 }
 
+// The stream's order keeps the memory from being reused before the work is done.
+class Scratch {
+ public:
+  Scratch(MemoryPool& pool, size_t bytes, Stream stream) {
+    if (bytes > 0) {
+      buffer_.emplace(pool, bytes).use_on(stream);
+    }
+  }
+  std::byte* memory() const { return buffer_ ? buffer_->memory() : nullptr; }
+
+ private:
+  std::optional<Buffer> buffer_;
+};
+
 void run(const Kernel& kernel, const Bindings& bindings, Stream stream) {
   if (launch_observer()) {
     launch_observer()(kernel, bindings);
@@ -90,7 +105,7 @@ void run(const Kernel& kernel, const Bindings& bindings, Stream stream) {
 
 }  // namespace
 
-void launch(const Node& node, Stream stream, uint32_t* fault) {
+void launch(const Node& node, Stream stream, MemoryPool& pool, uint32_t* fault) {
   const auto inheritances = find_inheritances(node, stream);
   Bindings bindings;
   bindings.fault = fault;
@@ -100,6 +115,8 @@ void launch(const Node& node, Stream stream, uint32_t* fault) {
     bindings.memory.push_back(pair == inheritances.end() ? buffer->use_on(stream)
                                                          : pair->donor->memory());
   }
+  const Scratch scratch(pool, target().scratch_bytes(node.kernel), stream);
+  bindings.scratch = scratch.memory();
   if (has_scattered_reduced_dims(node)) {
     run(with_adjacent_reduced_dims(node), bindings, stream);
   } else {
@@ -109,6 +126,12 @@ void launch(const Node& node, Stream stream, uint32_t* fault) {
   for (const auto [donor, heir] : inheritances) {
     donor->give_memory_to(*heir);
   }
+}
+
+void launch(const Routine& routine, Stream stream, MemoryPool& pool) {
+  const Scratch scratch(pool, target().scratch_bytes(routine), stream);
+  target().run(stream, routine, scratch.memory());
+  ++launches;
 }
 
 int64_t launch_count() { return launches; }

@@ -1,4 +1,4 @@
-// Runs one planned node on the target.
+// Runs one planned node, or one routine, on the target.
 #pragma once
 
 #include <functional>
@@ -8,7 +8,10 @@
 namespace ext::engine {
 
 // Allocates everything before anything is written, so a node that throws can be launched again.
-void launch(const Node& node, Stream stream, uint32_t* fault);
+void launch(const Node& node, Stream stream, MemoryPool& pool, uint32_t* fault);
+
+// The routine's arrays already have memory, and no pending work.
+void launch(const Routine& routine, Stream stream, MemoryPool& pool);
 
 int64_t launch_count();
 

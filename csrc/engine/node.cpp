@@ -13,7 +13,7 @@ bool Footprint::aligns_with(const Footprint& other) const {
 }
 
 bool Footprint::overwrites(int64_t from, int64_t to) const {
-  return begin <= from && to <= end &&
+  return !is_scatter && begin <= from && to <= end &&
          access->layout.numel() * size_of(access->dtype) == end - begin &&
          access->layout.is_injective();
 }
@@ -29,23 +29,31 @@ int Node::add_buffer(BufferRef buffer) {
 
 Footprints Node::footprints() const {
   Footprints all;
+  const auto add = [&](const Access& access, bool is_store, bool is_elementwise) {
+    const Reach reach = access.reach();
+    const int size = size_of(access.dtype);
+    all.push_back({buffers[access.buffer].get(), &access, (access.offset + reach.lowest) * size,
+                   (access.offset + reach.highest + 1) * size, is_store, is_elementwise});
+  };
   const auto collect = [&](const Program& program, bool is_body) {
     for (const Instruction& instruction : program.code) {
       const bool is_store = instruction.op == Op::Store;
-      if (is_store || instruction.op == Op::Load) {
+      if (is_store || reads_memory(instruction.op)) {
         const Access& access = program.accesses[instruction.slot];
-        const Reach reach = access.layout.reach();
-        const int size = size_of(access.dtype);
+
         // A load that repeats elements aligns with no store, whose layout would have to be equal.
-        all.push_back({buffers[access.buffer].get(), &access, (access.offset + reach.lowest) * size,
-                       (access.offset + reach.highest + 1) * size, is_store,
-                       is_body && (!is_store || access.layout.is_injective())});
+        add(access, is_store,
+            is_body && (is_store ? access.layout.is_injective() : instruction.op == Op::Load));
       }
     }
   };
   collect(kernel.body, true);
   if (kernel.reduction) {
     collect(kernel.reduction->finish, false);
+  }
+  if (kernel.scatter) {
+    add(kernel.body.accesses[kernel.scatter->slot], true, false);
+    all.back().is_scatter = true;
   }
   return all;
 }

@@ -6,7 +6,7 @@
 
 namespace ext::engine {
 
-// The bytes that one Load or Store touches.
+// The bytes that one access touches.
 struct Footprint {
   Buffer* buffer;
   const Access* access;
@@ -15,6 +15,7 @@ struct Footprint {
   bool is_store;
   // Whether each position of the iteration has its own element. Not so for a reduction's results.
   bool is_elementwise;
+  bool is_scatter = false;
 
   bool overlaps(const Footprint& other) const { return begin < other.end && other.begin < end; }
   // Whether every position touches the same element in both, so that one kernel can do both.
@@ -30,7 +31,7 @@ using Footprints = c10::SmallVector<Footprint, 4>;
 struct Node {
   Kernel kernel;
   c10::SmallVector<BufferRef, 3> buffers;  // by Access::buffer, each once
-  Layout kept;               // with a reduction: has stride 0 along exactly the reduced dimensions
+  Layout kept;  // has stride 0 along exactly the dimensions that a reduction or scatter combines
   bool is_transfer = false;  // only serves a copy to or from CPU, so is not counted as a launch
 
   int add_buffer(BufferRef buffer);

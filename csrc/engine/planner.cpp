@@ -24,7 +24,7 @@ using Ids = c10::SmallVector<int, 4>;
 struct Budget {
   CommonShape shape;
   size_t instructions = 0;
-  int reductions = 0;
+  int reductions = 0;  // scans and scatters too
   // Temporaries that other kernels write for this one, after its earliest node. Eager order would
   // have dropped one before making the next; the kernel needs them all at once.
   int64_t awaited_bytes = 0;
@@ -195,7 +195,11 @@ class Planner {
   // Works out the kernel that the node would make with its partners. A node alone always fits.
   bool fits(const Node& node, const Footprints& footprints, const Ids& partners, Budget& budget,
             Placement& placement) {
-    budget = {node.shape(), node.kernel.body.code.size(), node.kernel.reduction ? 1 : 0, 0, {}};
+    budget = {node.shape(),
+              node.kernel.body.code.size(),
+              node.kernel.reduction || node.kernel.scatter ? 1 : 0,
+              0,
+              {}};
     for (const int partner : partners) {
       if (!budget.absorb(groups_[partner].budget)) {
         return false;

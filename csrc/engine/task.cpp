@@ -19,13 +19,29 @@ Task::Task(c10::IntArrayRef sizes, c10::IntArrayRef strides) : sizes_(sizes.begi
 }
 
 Value Task::load(View view) {
-  TORCH_INTERNAL_ASSERT(!node_.kernel.reduction);
-  const DType dtype = program_dtype(view.dtype);
+  const DType wanted = view.dtype;
+  const DType dtype = program_dtype(wanted);
   Program& body = program();
-  const uint16_t slot = body.add_access({node_.add_buffer(std::move(view.buffer)), dtype,
-                                         view.offset, layout_of(view.sizes, view.strides)});
   // A bool tensor that views other memory can hold any byte.
-  return cast({&body, body.append({Op::Load, dtype, slot}), dtype}, view.dtype);
+  return cast({&body, body.append({Op::Load, dtype, add_access(std::move(view))}), dtype}, wanted);
+}
+
+Value Task::gather(View view, Value displacement, int64_t span) {
+  TORCH_INTERNAL_ASSERT(displacement.dtype == DType::Int64);
+  const DType wanted = view.dtype;
+  const DType dtype = program_dtype(wanted);
+  Program& body = program();
+  const uint16_t slot = add_access(std::move(view), span);
+  return cast({&body, body.append({Op::Gather, dtype, slot, {displacement.id}}), dtype}, wanted);
+}
+
+Value Task::search(View view, int64_t length, Value x, bool right) {
+  TORCH_INTERNAL_ASSERT(view.dtype == x.dtype && !is_half(x.dtype) && length > 0);
+  Program& body = program();
+  const uint16_t slot = add_access(std::move(view), length - 1);
+  return {&body,
+          body.append({right ? Op::SearchRight : Op::SearchLeft, DType::Int64, slot, {x.id}}),
+          DType::Int64};
 }
 
 Value Task::position() {
@@ -59,23 +75,15 @@ void Task::store(View view, Value value) {
   const DType dtype = program_dtype(view.dtype);
   const uint16_t slot =
       program().add_access({node_.add_buffer(std::move(view.buffer)), dtype, view.offset,
-                            node_.kernel.reduction ? result_layout_of(view.strides)
-                                                   : layout_of(view.sizes, view.strides)});
+                            node_.kernel.reduction && !node_.kernel.reduction->is_scan
+                                ? result_layout_of(view.strides)
+                                : layout_of(view.sizes, view.strides)});
   stores_.push_back({Op::Store, dtype, slot, {value.id}});
 }
 
 Value Task::reduce(Reducer reducer, Value value, DimMask dims) {
-  TORCH_INTERNAL_ASSERT(stores_.empty());
   value = widen(value);
-  reduced_ = dims;
-  Reduction reduction{reducer, false, value.id, 1, 1, 1, {}};
-  for (const int64_t dim : order_) {
-    const int64_t size = sizes_[dim];
-    node_.kept.push({size, dims[dim] ? 0 : reduction.inner * reduction.outer});
-    (dims[dim]               ? reduction.length
-     : reduction.length == 1 ? reduction.inner
-                             : reduction.outer) *= size;
-  }
+  Reduction reduction{combine(dims), reducer, false, value.id, false, {}};
   Program& finish = node_.kernel.reduction.emplace(std::move(reduction)).finish;
   return {&finish, finish.append({Op::Reduced, program_dtype(value.dtype)}), value.dtype};
 }
@@ -87,6 +95,48 @@ Reduced Task::reduce_with_index(Reducer reducer, Value value, DimMask dims) {
   }
   return {best,
           {best.program, best.program->append({Op::ReducedIndex, DType::Int64}), DType::Int64}};
+}
+
+Reduced Task::scan(Reducer reducer, Value value, int64_t dim, bool with_index) {
+  const DimMask dims = DimMask().set(dim);
+  const Reduced running = with_index ? reduce_with_index(reducer, value, dims)
+                                     : Reduced{reduce(reducer, value, dims), {}};
+  if (auto& reduction = node_.kernel.reduction) {
+    reduction->is_scan = true;
+  }
+  return running;
+}
+
+void Task::scatter(Destination destination, Value value, std::optional<Reducer> reducer) {
+  auto& [view, displacement, span, entries, is_shared] = destination;
+  TORCH_INTERNAL_ASSERT(displacement.dtype == DType::Int64 && !(reducer && is_half(view.dtype)));
+  if (reducer && view.dtype == DType::Bool) {
+    reducer = reducer == Reducer::Sum    ? Reducer::Max
+              : reducer == Reducer::Prod ? Reducer::Min
+                                         : reducer;
+  }
+  value = cast(value, view.dtype);
+  node_.kernel.scatter = {
+      combine(entries), reducer, value.id, displacement.id, add_access(std::move(view), span),
+      is_shared};
+}
+
+uint16_t Task::add_access(View view, int64_t span) {
+  TORCH_INTERNAL_ASSERT(!node_.kernel.reduction);
+  return program().add_access({node_.add_buffer(std::move(view.buffer)), program_dtype(view.dtype),
+                               view.offset, layout_of(view.sizes, view.strides), span});
+}
+
+Slabs Task::combine(DimMask dims) {
+  TORCH_INTERNAL_ASSERT(stores_.empty());
+  reduced_ = dims;
+  Slabs slabs;
+  for (const int64_t dim : order_) {
+    const int64_t size = sizes_[dim];
+    node_.kept.push({size, dims[dim] ? 0 : slabs.inner * slabs.outer});
+    (dims[dim] ? slabs.length : slabs.length == 1 ? slabs.inner : slabs.outer) *= size;
+  }
+  return slabs;
 }
 
 void Task::record(Stream stream) {

@@ -23,7 +23,7 @@ using DimMask = std::bitset<64>;
 
 struct Reduced {
   Value value;
-  Value index;  // row-major over the reduced dimensions; only from Task::reduce_with_index
+  Value index;  // row-major over the reduced dimensions; only where it was asked for
 };
 
 class Task {
@@ -36,6 +36,14 @@ class Task {
 
   // The view is broadcast to the task's sizes.
   Value load(View view);
+  // Like load, but each element lies `displacement`, an Int64, further on. Where that is negative
+  // or above `span`, the result is zero.
+  Value gather(View view, Value displacement, int64_t span);
+  // The view gives the starts of sorted contiguous rows, of `length` elements of x's dtype.
+  // Returns how many of them lie below x, or with `right` not above it.
+  Value search(View view, int64_t length, Value x, bool right);
+  // The offset that an array of these strides has at each element, as Int64.
+  Value index(c10::IntArrayRef strides);
   // Each element's row-major position, as Int64.
   Value position();
   // Each element's index along one dimension, as Int64.
@@ -51,13 +59,28 @@ class Task {
   // The reduced dimensions must be in row-major order among the task's strides.
   Reduced reduce_with_index(Reducer reducer, Value value, DimMask dims);
 
+  // Running results along one dimension. It ends the body too, and views keep the task's shape.
+  Reduced scan(Reducer reducer, Value value, int64_t dim, bool with_index = false);
+
+  // The task's last step and only write; see Scatter. Positions may meet at one element only if
+  // they differ in `entries` alone, along which the view has stride 0. Half types are not combined.
+  struct Destination {
+    View view;
+    Value displacement;
+    int64_t span;
+    DimMask entries;
+    bool is_shared = false;
+  };
+  void scatter(Destination destination, Value value, std::optional<Reducer> reducer);
+
   void mark_as_transfer() { node_.is_transfer = true; }
   // Hands the work to the window. The task is spent.
   void record(Stream stream);
 
  private:
   Program& program();
-  Value index(c10::IntArrayRef strides);
+  uint16_t add_access(View view, int64_t span = 0);
+  Slabs combine(DimMask dims);
   Layout layout_of(c10::IntArrayRef sizes, c10::IntArrayRef strides) const;
   Layout result_layout_of(c10::IntArrayRef strides) const;
 

@@ -1,8 +1,10 @@
 // Symbolic values. Computing with them appends instructions to a program.
 #pragma once
 
+#include <cstring>
 #include <initializer_list>
 
+#include "engine/faults.h"
 #include "targets/program.h"
 
 namespace ext::engine {
@@ -21,12 +23,36 @@ constexpr DType program_dtype(DType dtype) { return dtype == DType::Bool ? DType
 // The dtype that arithmetic on `dtype` is done in.
 constexpr DType compute_dtype(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
 
+// The dtype of a complex number's parts. A real dtype stays.
+constexpr DType real_dtype(DType dtype) {
+  return dtype == DType::Complex64    ? DType::Float32
+         : dtype == DType::Complex128 ? DType::Float64
+                                      : dtype;
+}
+
+template <class T>
+uint64_t bits_of(T number) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &number, sizeof(T));
+  return bits;
+}
+
+// Of a real dtype.
 Value constant_from_bits(Program& program, DType dtype, uint64_t bits);
 // A number in the dtype of `like`.
 Value constant(Value like, double number);
 
 Value cast(Value value, DType dtype);
 inline Value widen(Value value) { return cast(value, compute_dtype(value.dtype)); }
+
+// To a real dtype of the same size.
+Value bit_cast(Value value, DType dtype);
+
+// These three also take real values.
+Value real(Value z);
+Value imag(Value z);
+Value conj(Value z);
+Value make_complex(Value re, Value im);
 
 // The operands have one dtype, except for the condition of a Where.
 Value apply(Op op, std::initializer_list<Value> operands);
@@ -68,8 +94,7 @@ inline Value where(Value condition, Value if_true, Value if_false) {
   return apply(Op::Where, {condition, if_true, if_false});
 }
 
-// Makes the next read from the device throw `message`, a string literal, if the condition is true
-// for any element.
-void raise_if(Value condition, const char* message);
+// Makes the next read from the device throw `message` if the condition is true for any element.
+void raise_if(Value condition, std::string_view message, Fault fault = Fault::Runtime);
 
 }  // namespace ext::engine

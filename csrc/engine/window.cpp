@@ -31,21 +31,28 @@ bool races(const Footprint& load, const Footprint& store) {
 
 // Returns a node that copies what the access reads to a new buffer, and redirects the access there.
 Node stage(Node& node, Access& access, MemoryPool& pool) {
-  auto temporary = c10::make_intrusive<Buffer>(pool, node.kernel.numel * size_of(access.dtype));
+  // A displaced access can read anything within its reach.
+  const Reach reach = access.reach();
+  const bool is_displaced = access.span > 0;
+  Node copy;
+  copy.kernel.numel = is_displaced ? reach.highest - reach.lowest + 1 : node.kernel.numel;
+  auto temporary = c10::make_intrusive<Buffer>(pool, copy.kernel.numel * size_of(access.dtype));
   temporary->mark_dead();
   const Access staged{node.add_buffer(temporary), access.dtype, 0,
-                      Layout::contiguous(node.kernel.numel)};
-
-  Node copy;
-  copy.kernel.numel = node.kernel.numel;
+                      Layout::contiguous(copy.kernel.numel)};
+  const Access original = is_displaced ? Access{access.buffer, access.dtype,
+                                                access.offset + reach.lowest, staged.layout}
+                                       : access;
   Program& body = copy.kernel.body;
   const auto add = [&](Access source) {
     source.buffer = copy.add_buffer(node.buffers[source.buffer]);
     return body.add_access(std::move(source));
   };
-  const ValueId value = body.append({Op::Load, access.dtype, add(access)});
+  const ValueId value = body.append({Op::Load, access.dtype, add(original)});
   body.append({Op::Store, access.dtype, add(staged), {value}});
-  access = staged;
+  access = is_displaced
+               ? Access{staged.buffer, access.dtype, -reach.lowest, access.layout, access.span}
+               : staged;
   return copy;
 }
 
@@ -148,7 +155,7 @@ void Window::run_pending() {
       nodes_.assign(std::make_move_iterator(next), std::make_move_iterator(planned.end()));
     });
     for (; next != planned.end(); ++next) {
-      launch(*next, stream_, fault_);
+      launch(*next, stream_, pool_, fault_);
       next->buffers.clear();
     }
   }

@@ -8,8 +8,10 @@
 
 #ifdef __CUDACC_RTC__
 #define EXT_INLINE __device__ __forceinline__
+#define EXT_UNROLL _Pragma("unroll")
 #else
 #define EXT_INLINE __attribute__((always_inline)) inline
+#define EXT_UNROLL _Pragma("GCC unroll 16")
 #endif
 
 namespace ext::math {
@@ -28,6 +30,12 @@ using Float64 = double;
 // The half types are only stored and converted; arithmetic is done in Float32.
 enum class Float16 : UInt16 {};
 enum class BFloat16 : UInt16 {};
+
+#ifndef __CUDACC_RTC__
+// The primitives that the host also needs on single numbers.
+EXT_INLINE Float64 exp(Float64 x) { return __builtin_exp(x); }
+EXT_INLINE Float64 log1p(Float64 x) { return __builtin_log1p(x); }
+#endif
 
 template <class A, class B>
 inline constexpr bool kSame = false;

@@ -7,6 +7,8 @@
 
 namespace ext {
 
+constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
 struct Dim {
   int64_t size;
   int64_t stride;

@@ -11,14 +11,12 @@ std::string_view name_of(DType dtype) {
 }
 
 std::string_view name_of(Op op) {
-  static constexpr std::string_view kNames[] = {"Load",    "Index",        "Constant",
-                                                "Reduced", "ReducedIndex", "Store",
-                                                "Raise",   "Cast",         EXT_MATH_OPS(EXT_NAME)};
+  static constexpr std::string_view kNames[] = {EXT_OPS(EXT_NAME)};
   return kNames[static_cast<int>(op)];
 }
 
 std::string_view name_of(Reducer reducer) {
-  static constexpr std::string_view kNames[] = {EXT_REDUCERS(EXT_NAME)};
+  static constexpr std::string_view kNames[] = {EXT_SCAN_REDUCERS(EXT_NAME)};
   return kNames[static_cast<int>(reducer)];
 }
 

@@ -22,7 +22,26 @@
   TYPE(Int64)                  \
   TYPE(Float32)                \
   TYPE(Float64)
-#define EXT_STORED_TYPES(TYPE) EXT_NUMBER_TYPES(TYPE) TYPE(Float16) TYPE(BFloat16)
+#define EXT_SUMMED_TYPES(TYPE) EXT_NUMBER_TYPES(TYPE) TYPE(Complex64) TYPE(Complex128)
+#define EXT_STORED_TYPES(TYPE) EXT_SUMMED_TYPES(TYPE) TYPE(Float16) TYPE(BFloat16)
+
+// The operations that are not in math/'s tables, and their operand counts.
+//   Load          the element of accesses[slot]
+//   Index         the element offset that accesses[slot] would read, as Int64
+//   Constant      constants[slot]
+//   Reduced       after a reduction or scan: its result
+//   ReducedIndex  and where along the reduced dimensions the result stood
+//   Store         writes its operand to accesses[slot]
+//   Raise         where its operand is true, writes constants[slot] to the kernel's fault word
+//   Gather        the element of accesses[slot], displaced by an Int64; zero outside the span
+//   Search*       where its operand belongs in the sorted row that accesses[slot] spans, as Int64
+// From Cast on, operations touch no memory. A BitCast keeps the bits of a value of its own size.
+#define EXT_BUILT_IN_OPS(OP)                                                                \
+  OP(Load, 0)                                                                               \
+  OP(Index, 0) OP(Constant, 0) OP(Reduced, 0) OP(ReducedIndex, 0) OP(Store, 1) OP(Raise, 1) \
+      OP(Gather, 1) OP(SearchLeft, 1) OP(SearchRight, 1) OP(Cast, 1) OP(BitCast, 1)         \
+          OP(RealPart, 1) OP(ImagPart, 1) OP(MakeComplex, 2)
+#define EXT_OPS(OP) EXT_BUILT_IN_OPS(OP) EXT_MATH_OPS(OP)
 
 #define EXT_ENUMERATOR(Name, ...) Name,
 
@@ -37,6 +56,10 @@ constexpr bool is_floating(DType dtype) {
   return dtype == DType::Float32 || dtype == DType::Float64 || is_half(dtype);
 }
 
+constexpr bool is_complex(DType dtype) {
+  return dtype == DType::Complex64 || dtype == DType::Complex128;
+}
+
 constexpr int size_of(DType dtype) {
 #define EXT_SIZE(Name) sizeof(math::Name),
   constexpr int kSizes[] = {EXT_STORED_TYPES(EXT_SIZE) 1};
@@ -44,26 +67,20 @@ constexpr int size_of(DType dtype) {
   return kSizes[static_cast<int>(dtype)];
 }
 
-enum class Op : uint8_t {
-  Load,          // the element of accesses[slot]
-  Index,         // the element offset that accesses[slot] would read, as Int64
-  Constant,      // constants[slot]
-  Reduced,       // after a reduction: its result
-  ReducedIndex,  // after a reduction: where along the reduced dimensions the result stood
-  Store,         // writes its operand to accesses[slot]
-  Raise,         // where its operand is true, writes constants[slot] to the kernel's fault word
-  Cast,
-  EXT_MATH_OPS(EXT_ENUMERATOR)
-};
+enum class Op : uint8_t { EXT_OPS(EXT_ENUMERATOR) };
 
 // The result column of the operation tables in math/.
 enum class Result { Same, Truth, Choice };
 
 constexpr int arity(Op op) {
 #define EXT_ARITY(Name, operands, ...) operands,
-  constexpr int kArities[] = {0, 0, 0, 0, 0, 1, 1, 1, EXT_MATH_OPS(EXT_ARITY)};
+  constexpr int kArities[] = {EXT_OPS(EXT_ARITY)};
 #undef EXT_ARITY
   return kArities[static_cast<int>(op)];
+}
+
+constexpr bool reads_memory(Op op) {
+  return op == Op::Load || op == Op::Gather || op == Op::SearchLeft || op == Op::SearchRight;
 }
 
 std::string_view name_of(DType dtype);
@@ -87,6 +104,13 @@ struct Access {
   DType dtype;
   int64_t offset;
   Layout layout;
+  // For a gather, search or scatter: an element may lie up to so much past where the layout says.
+  int64_t span = 0;
+
+  Reach reach() const {
+    const Reach regular = layout.reach();
+    return {regular.lowest, regular.highest + span};
+  }
 };
 
 // The Stores come last in the code. No element reads or writes what another one writes, so

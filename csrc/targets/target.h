@@ -33,6 +33,8 @@ class Event {
   virtual double milliseconds_since(Event& start) = 0;
 };
 
+struct Routine;
+
 struct MemoryInfo {
   size_t free;
   size_t total;
@@ -50,6 +52,8 @@ class Target {
   virtual std::string device_name(int device) = 0;
   virtual MemoryInfo memory_info(int device) = 0;
   virtual int64_t compilations() const = 0;
+  // Whether it has a routine for convolutions, which are otherwise gathers and matrix products.
+  virtual bool convolves() const { return false; }
 
   // Null when memory has run out.
   virtual std::byte* allocate(int device, size_t bytes) = 0;
@@ -59,10 +63,15 @@ class Target {
   virtual void free(int device, std::byte* memory, size_t bytes) = 0;
   virtual void free_pinned(int device, std::byte* memory, size_t bytes) = 0;
 
+  // The device memory that the work needs while it runs.
+  virtual size_t scratch_bytes(const Kernel& kernel) const = 0;
+  virtual size_t scratch_bytes(const Routine& routine) const = 0;
+
   // These queue work on the stream and may return before it has run.
   virtual void upload(Stream stream, std::byte* to, const std::byte* from, size_t bytes) = 0;
   virtual void download(Stream stream, std::byte* to, const std::byte* from, size_t bytes) = 0;
   virtual void launch(Stream stream, const Kernel& kernel, const Bindings& bindings) = 0;
+  virtual void run(Stream stream, const Routine& routine, std::byte* scratch) = 0;
 
   virtual bool is_idle(Stream stream) = 0;
   virtual void synchronize(Stream stream) = 0;

@@ -11,7 +11,6 @@ using Words = c10::SmallVectorImpl<uint64_t>;
 
 constexpr int64_t kWarp = 32;
 
-int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t power_of_two_above(int64_t n) { return std::bit_ceil(static_cast<uint64_t>(n)); }
 
 // n / size == (high half of n * multiplier + n) >> shift, for n below half the index range.
@@ -34,8 +33,10 @@ void write_space(Words& words, const Program& program, int64_t numel, bool runs_
   const bool is_dense =
       runs_are_aligned && std::ranges::all_of(program.accesses, [&](const Access& access) {
         const int alignment = std::min(16, variant.width * size_of(access.dtype));
-        return access.layout.is_contiguous() &&
-               (access.buffer == Access::kNoBuffer || base_of(access) % alignment == 0);
+        return access.span > 0
+                   ? access.layout.dims().size() <= 1
+                   : access.layout.is_contiguous() &&
+                         (access.buffer == Access::kNoBuffer || base_of(access) % alignment == 0);
       });
   words.append({is_dense, shape.size()});
   for (int dim = 0; dim < variant.max_rank; ++dim) {
@@ -49,7 +50,8 @@ void write_space(Words& words, const Program& program, int64_t numel, bool runs_
   const size_t accesses = slots(program.accesses.size());
   const size_t strides_at = words.size();
   const size_t bases_at = strides_at + variant.max_rank * accesses;
-  const size_t constants_at = bases_at + accesses;
+  const size_t spans_at = bases_at + accesses;
+  const size_t constants_at = spans_at + accesses;
   words.resize(constants_at + slots(program.constants.size()));
   for (size_t slot = 0; slot < program.accesses.size(); ++slot) {
     const Access& access = program.accesses[slot];
@@ -58,6 +60,7 @@ void write_space(Words& words, const Program& program, int64_t numel, bool runs_
       words[strides_at + dim * accesses + slot] = strides[dim];
     }
     words[bases_at + slot] = base_of(access);
+    words[spans_at + slot] = access.span;
   }
   std::ranges::copy(program.constants, words.begin() + constants_at);
 }
@@ -99,7 +102,7 @@ Sizes shape_of(const Program& program, int64_t numel) {
 Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings) {
   Launch launch;
   launch.blocks_x = ceil_div(kernel.numel, kThreads * variant.width);
-  launch.words = {reinterpret_cast<uint64_t>(bindings.fault), static_cast<uint64_t>(kernel.numel)};
+  launch.add(bindings.fault, kernel.numel);
   write_space(launch.words, kernel.body, kernel.numel, true, variant, bindings);
   return launch;
 }
@@ -117,17 +120,29 @@ Launch reduce_launch(const Program& body, const Reduction& reduction, const Vari
   launch.blocks_x = ceil_div(units, kThreads / team);
   launch.blocks_y = ceil_div(steps, steps_per_block);
   Words& words = launch.words;
-  const auto write = [&](auto... numbers) { words.append({static_cast<uint64_t>(numbers)...}); };
-  write(reinterpret_cast<uint64_t>(bindings.fault), reduction.length, reduction.inner, units);
+  launch.add(bindings.fault, reduction.length, reduction.inner, units);
   write_divisor(words, units_per_slab, variant.wide_indices);
-  write(steps, steps_per_block, std::countr_zero(static_cast<uint64_t>(team)), scratch.parts,
-        scratch.tickets);
+  launch.add(steps, steps_per_block, std::countr_zero(static_cast<uint64_t>(team)), scratch.parts,
+             scratch.tickets);
 
   const int64_t outputs = reduction.outer * reduction.inner;
   const bool runs_are_aligned = rows ? reduction.outer == 1 || reduction.length % variant.width == 0
                                      : reduction.inner % variant.width == 0;
   write_space(words, body, outputs * reduction.length, runs_are_aligned, variant, bindings);
-  write_space(words, reduction.finish, outputs, false, variant, bindings);
+  write_space(words, reduction.finish, reduction.results(), reduction.is_scan && runs_are_aligned,
+              variant, bindings);
+  return launch;
+}
+
+Launch scatter_launch(const Kernel& kernel, const ScatterPass& pass, const Variant& variant,
+                      const Bindings& bindings) {
+  Launch launch;
+  launch.blocks_x = ceil_div(pass.threads, kThreads);
+  launch.add(bindings.fault, pass.step, pass.threads);
+  write_divisor(launch.words, pass.slabs.length, variant.wide_indices);
+  write_divisor(launch.words, pass.slabs.inner, variant.wide_indices);
+  launch.add(pass.keys, pass.order, pass.origin, pass.skipped_key);
+  write_space(launch.words, kernel.body, kernel.numel, true, variant, bindings);
   return launch;
 }
 

@@ -3,11 +3,10 @@
 
 #include <algorithm>
 
+#include "targets/cuda/device/steps.cuh"
 #include "targets/cuda/source.h"
 
 namespace ext::cuda {
-
-constexpr int kThreads = 256;
 
 // A reduction splits its units only until it has about this many blocks. It is not taken from the
 // GPU at hand, so that all GPUs add in the same order.
@@ -27,11 +26,28 @@ struct Launch {
   int64_t blocks_x = 1;
   int64_t blocks_y = 1;
   c10::SmallVector<uint64_t, 128> words;
+
+  // Integers, enumerators and pointers.
+  void add(auto... arguments) { words.append({uint64_t(arguments)...}); }
+};
+
+// One launch of a scatter's kernel; see device/scatter.cuh.
+struct ScatterPass {
+  ScatterStep step;
+  int64_t threads;
+  Slabs slabs;
+  const std::byte* keys = nullptr;
+  const int64_t* order = nullptr;
+  const std::byte* origin = nullptr;
+  uint64_t skipped_key = 0;
 };
 
 Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings);
 Launch reduce_launch(const Program& body, const Reduction& reduction, const Variant& variant,
                      const Bindings& bindings, const ReduceScratch& scratch);
+
+Launch scatter_launch(const Kernel& kernel, const ScatterPass& pass, const Variant& variant,
+                      const Bindings& bindings);
 
 // C++ has no empty arrays.
 inline size_t slots(size_t count) { return std::max<size_t>(count, 1); }

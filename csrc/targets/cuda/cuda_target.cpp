@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "targets/cuda/gpu.h"
+#include "targets/cuda/kernel_kinds.h"
 
 namespace ext::cuda {
 namespace {
@@ -143,19 +143,18 @@ class CudaTarget final : public Target {
   void launch(Stream stream, const Kernel& kernel, const Bindings& bindings) override {
     Gpu& gpu = gpus_[stream.device];
     const Gpu::Scope scope(gpu);
-    const Variant variant = variant_for(kernel, bindings);
-    Launch launch = kernel.reduction ? reduce_launch(kernel.body, *kernel.reduction, variant,
-                                                     bindings, gpu.scratch(stream))
-                                     : map_launch(kernel, variant, bindings);
-    TORCH_CHECK(launch.blocks_x <= INT32_MAX, "An operator over ", kernel.numel,
-                " elements is too large for one launch");
-    void* parameter = launch.words.data();
-    const CUresult result =
-        driver().cuLaunchKernel(gpu.function(kernel, variant), launch.blocks_x, launch.blocks_y, 1,
-                                kThreads, 1, 1, 0, gpu.stream(stream), &parameter, nullptr);
-    if (result != kSuccess) {
-      check(result, "cuLaunchKernel of " + generate_source(kernel, variant).entry_point);
-    }
+    run_kernel(gpu, stream, kernel, bindings);
+  }
+
+  void run(Stream stream, const Routine& routine, std::byte* scratch) override {
+    Gpu& gpu = gpus_[stream.device];
+    const Gpu::Scope scope(gpu);
+    std::visit([&](const auto& work) { run_routine(gpu, stream, work, scratch); }, routine.work);
+  }
+
+  size_t scratch_bytes(const Kernel& kernel) const override { return scratch_bytes_for(kernel); }
+  size_t scratch_bytes(const Routine& routine) const override {
+    return std::visit([](const auto& work) { return scratch_bytes_for(work); }, routine.work);
   }
 
   bool is_idle(Stream stream) override {

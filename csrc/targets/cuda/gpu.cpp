@@ -1,5 +1,7 @@
 #include "targets/cuda/gpu.h"
 
+#include <c10/util/Exception.h>
+
 #include "targets/cuda/nvrtc.h"
 
 namespace ext::cuda {
@@ -70,11 +72,29 @@ ReduceScratch Gpu::scratch(Stream owner) {
   return scratch;
 }
 
-CUfunction Gpu::function(const Kernel& kernel, const Variant& variant) {
+void Gpu::launch(Stream owner, const std::string& key, c10::function_ref<Source()> source,
+                 Launch& launch) {
+  TORCH_CHECK(launch.blocks_x <= INT32_MAX, "An operator has too many elements for one launch");
+  void* parameter = launch.words.data();
+  const CUresult result =
+      driver().cuLaunchKernel(function(key, source), launch.blocks_x, launch.blocks_y, 1, kThreads,
+                              1, 1, 0, stream(owner), &parameter, nullptr);
+  if (result != kSuccess) {
+    check(result, "cuLaunchKernel of " + source().entry_point);
+  }
+}
+
+void Gpu::multiply(Stream owner, const Matmul& matmul) {
   const std::scoped_lock lock(launch_mutex_);
-  CUfunction& function = functions_[source_key(kernel, variant)];
+  std::optional<Cublas>& multiplier = multipliers_[owner.id];
+  (multiplier ? *multiplier : multiplier.emplace(stream(owner))).multiply(matmul);
+}
+
+CUfunction Gpu::function(const std::string& key, c10::function_ref<Source()> make_source) {
+  const std::scoped_lock lock(launch_mutex_);
+  CUfunction& function = functions_[key];
   if (function == nullptr) {
-    const Source source = generate_source(kernel, variant);
+    const Source source = make_source();
     CUmodule module = nullptr;
     EXT_CUDA_CALL(cuModuleLoadData, &module, image_of(source.text).c_str());
     EXT_CUDA_CALL(cuModuleGetFunction, &function, module, source.entry_point.c_str());

@@ -2,11 +2,14 @@
 // may be gone by the time static destructors run.
 #pragma once
 
+#include <c10/util/FunctionRef.h>
+
 #include <atomic>
 #include <mutex>
 #include <unordered_map>
 
 #include "targets/cuda/arguments.h"
+#include "targets/cuda/cublas.h"
 #include "targets/cuda/disk_cache.h"
 #include "targets/cuda/driver.h"
 #include "targets/target.h"
@@ -37,10 +40,14 @@ class Gpu {
   // These need a Scope.
   CUstream stream(Stream stream);
   ReduceScratch scratch(Stream stream);
-  CUfunction function(const Kernel& kernel, const Variant& variant);
+  // `key` stands for the source, which is made only the first time.
+  void launch(Stream stream, const std::string& key, c10::function_ref<Source()> source,
+              Launch& launch);
+  void multiply(Stream stream, const Matmul& matmul);
 
  private:
   CUcontext context();
+  CUfunction function(const std::string& key, c10::function_ref<Source()> make_source);
   std::string image_of(const std::string& source);
 
   CUdevice device_ = 0;
@@ -55,7 +62,8 @@ class Gpu {
 
   std::mutex launch_mutex_;  // guards the rest
   std::array<ReduceScratch, Stream::kCount> scratches_{};
-  std::unordered_map<std::string, CUfunction> functions_;  // by source_key
+  std::array<std::optional<Cublas>, Stream::kCount> multipliers_;
+  std::unordered_map<std::string, CUfunction> functions_;
 };
 
 }  // namespace ext::cuda

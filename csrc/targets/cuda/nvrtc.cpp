@@ -10,7 +10,6 @@
 
 #include "targets/cuda/embedded_headers.h"
 #include "targets/cuda/shared_library.h"
-#include "targets/settings.h"
 
 namespace ext::cuda {
 namespace {
@@ -48,33 +47,11 @@ void check(int result, const char* call) {
 
 #define EXT_NVRTC_CALL(functions, name, ...) check((functions).name(__VA_ARGS__), #name)
 
-std::vector<std::string> candidate_files() {
-  const std::string name = "libnvrtc.so.13";
-  if (std::string chosen = read_setting("TORCH_EXT_NVRTC"); !chosen.empty()) {
-    return {std::move(chosen)};
-  }
-  std::vector<std::string> files;
-  // NVIDIA's wheels lie in the site-packages that holds torch/lib or torch_ext/lib.
-  for (const void* address : {reinterpret_cast<const void*>(&c10::GetExceptionString),
-                              reinterpret_cast<const void*>(&candidate_files)}) {
-    const fs::path library = fs::path(file_containing(address)).parent_path();
-    files.push_back((library / "../../nvidia/cu13/lib" / name).lexically_normal());
-  }
-  for (const auto& [variable, folder] :
-       {std::pair("CONDA_PREFIX", "lib"), {"CUDA_HOME", "lib64"}, {"CUDA_PATH", "lib64"}}) {
-    if (const std::string root = read_setting(variable); !root.empty()) {
-      files.push_back(fs::path(root) / folder / name);
-    }
-  }
-  files.push_back(name);
-  return files;
-}
-
-Nvrtc load_from(const SharedLibrary& library, const std::string& file) {
+Nvrtc load_from(const SharedLibrary& library) {
   Nvrtc functions{};
 #define EXT_LOAD(name, ...)                               \
   functions.name = library.find<int(__VA_ARGS__)>(#name); \
-  TORCH_CHECK(functions.name != nullptr, file, " is not NVRTC 13: it lacks " #name ".");
+  TORCH_CHECK(functions.name != nullptr, library.path(), " is not NVRTC 13: it lacks " #name ".");
   EXT_NVRTC_FUNCTIONS(EXT_LOAD)
 #undef EXT_LOAD
   int major = 0;
@@ -89,20 +66,8 @@ Nvrtc load_from(const SharedLibrary& library, const std::string& file) {
 }
 
 Nvrtc load_nvrtc() {
-  std::string attempts;
-  for (const std::string& file : candidate_files()) {
-    const SharedLibrary library(file);
-    if (library.is_loaded()) {
-      return load_from(library, file);
-    }
-    attempts += "\n  " + library.error();
-  }
-  TORCH_CHECK(
-      false,
-      "NVRTC, NVIDIA's run-time compiler, was not found. Install it with `pip install "
-      "\"nvidia-cuda-nvrtc>=13,<14\"` (torch_ext's [cuda] extra), or set CUDA_HOME to a CUDA 13 "
-      "toolkit. Tried:",
-      attempts, "\n");
+  return load_from(open_toolkit_library("libnvrtc.so.13", "TORCH_EXT_NVRTC",
+                                        "NVRTC, NVIDIA's run-time compiler,", "nvidia-cuda-nvrtc"));
 }
 
 const Nvrtc& nvrtc() {

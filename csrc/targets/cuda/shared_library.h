@@ -10,6 +10,7 @@ class SharedLibrary {
   // `path` may be a bare file name, for the system's loader to find.
   explicit SharedLibrary(const std::string& path);
 
+  const std::string& path() const { return path_; }
   bool is_loaded() const { return handle_ != nullptr; }
   // Why it is not loaded, in the loader's words.
   const std::string& error() const { return error_; }
@@ -23,9 +24,15 @@ class SharedLibrary {
  private:
   void* find_symbol(const char* name) const;
 
+  std::string path_;
   void* handle_;
   std::string error_;
 };
+
+// A library of NVIDIA's: from where the setting says, or else from its wheel, conda or a toolkit.
+// The last two arguments are for the error.
+SharedLibrary open_toolkit_library(const std::string& file, const char* setting, const char* title,
+                                   const char* package);
 
 // The file of the loaded library that holds this address.
 std::string file_containing(const void* address);

@@ -1,5 +1,7 @@
 #include "targets/cuda/source.h"
 
+#include <c10/util/StringUtil.h>
+
 #include <algorithm>
 #include <sstream>
 
@@ -16,7 +18,7 @@ constexpr size_t kShortProgram = 16;
 int map_width(const Program& body) {
   int widest = 1;
   for (const Instruction& instruction : body.code) {
-    if (instruction.op == Op::Load || instruction.op == Op::Store) {
+    if (reads_memory(instruction.op) || instruction.op == Op::Store) {
       widest = std::max(widest, size_of(instruction.dtype));
     }
   }
@@ -45,6 +47,17 @@ void write_expression(std::ostream& out, const Instruction& instruction) {
       return;
     case Op::ReducedIndex:
       out << "reduced_index[lane]";
+      return;
+    case Op::Gather:
+      out << "gather<" << type << ">(lanes, " << slot << ", lane, v" << first << ")";
+      return;
+    case Op::SearchLeft:
+    case Op::SearchRight:
+      out << "search<" << (instruction.op == Op::SearchRight) << ">(lanes, " << slot << ", lane, v"
+          << first << ")";
+      return;
+    case Op::BitCast:
+      out << "from_bits<" << type << ">(v" << first << ")";
       return;
     case Op::Cast:
       out << "Cast<" << type << ">::apply(v" << first << ")";
@@ -78,6 +91,7 @@ struct ProgramRole {
   int width;
   std::string_view more_parameters;
   std::optional<ValueId> result;
+  std::optional<ValueId> displacement;
 };
 
 // All loads, then the arithmetic of each lane, then all stores.
@@ -110,6 +124,9 @@ void write_program(std::ostream& out, const Program& program, const Variant& var
   if (role.result) {
     out << "      result[lane] = v" << *role.result << ";\n";
   }
+  if (role.displacement) {
+    out << "      displacement = v" << *role.displacement << ";\n";
+  }
   out << "    }\n";
   for (const Instruction& instruction : program.code) {
     if (instruction.op == Op::Store) {
@@ -119,12 +136,32 @@ void write_program(std::ostream& out, const Program& program, const Variant& var
   out << (role.result ? "    return result;\n" : "") << "  }\n};\n\n";
 }
 
+// The name of the kernel's file in device/.
+std::string kind_of(const Kernel& kernel) {
+  return kernel.scatter              ? "scatter"
+         : !kernel.reduction         ? "map"
+         : kernel.reduction->is_scan ? "scan"
+                                     : "reduce";
+}
+
+// Without the 1 in its bounds, ptxas spills registers to fit one more block.
+Source wrap(const std::string& kind, bool wide_indices, const std::string& entry_point,
+            const std::string& programs, const std::string& arguments, const std::string& call) {
+  return {entry_point,
+          c10::str("using Index = ", wide_indices ? "long long" : "int", ";\n",
+                   "#include \"targets/cuda/device/", kind, ".cuh\"\n\nnamespace ext::cuda {\n\n",
+                   programs, "extern \"C\" __global__ void __launch_bounds__(kThreads, 1)\n",
+                   entry_point, "(const __grid_constant__ ", arguments, " arguments) {\n  ", call,
+                   ";\n}\n\n}  // namespace ext::cuda\n")};
+}
+
 // Names the first few operations, for profilers and error reports.
 std::string entry_point_of(const Kernel& kernel) {
   constexpr size_t kLongEnough = 48;
-  std::string name = kernel.reduction
-                         ? "ext_reduce_" + std::string(name_of(kernel.reduction->reducer))
-                         : "ext_map";
+  std::string name = "ext_" + kind_of(kernel);
+  if (kernel.reduction) {
+    name.append("_").append(name_of(kernel.reduction->reducer));
+  }
   for (const Instruction& instruction : kernel.body.code) {
     if (instruction.op >= Op::Cast && name.size() < kLongEnough) {
       name.append("_").append(name_of(instruction.op));
@@ -140,9 +177,11 @@ Variant variant_for(const Kernel& kernel, const Bindings& bindings) {
   constexpr size_t kRankStep = 8;
   size_t rank = shape_of(kernel.body, kernel.numel).size();
   if (const auto& reduction = kernel.reduction) {
-    rank = std::max(rank, shape_of(reduction->finish, reduction->outer * reduction->inner).size());
+    rank = std::max(rank, shape_of(reduction->finish, reduction->results()).size());
   }
-  return {kernel.reduction ? kReduceWidth : map_width(kernel.body),
+  return {kernel.reduction ? kReduceWidth
+          : kernel.scatter ? 1
+                           : map_width(kernel.body),
           static_cast<int>((rank + kRankStep - 1) / kRankStep * kRankStep), bindings.wide_indices};
 }
 
@@ -160,42 +199,54 @@ std::string source_key(const Kernel& kernel, const Variant& variant) {
   add_program(kernel.body);
   if (const auto& reduction = kernel.reduction) {
     add_numbers({static_cast<size_t>(reduction->reducer), reduction->indexed, reduction->value,
-                 reduces_rows(*reduction)});
+                 reduces_rows(*reduction), reduction->is_scan});
     add_program(reduction->finish);
+  }
+  if (const auto& scatter = kernel.scatter) {
+    add_numbers({scatter->reducer ? static_cast<size_t>(*scatter->reducer) : SIZE_MAX,
+                 scatter->value, scatter->displacement, scatter->slot});
   }
   return key;
 }
 
 Source generate_source(const Kernel& kernel, const Variant& variant) {
-  const std::string entry_point = entry_point_of(kernel);
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
-  out << "using Index = " << (variant.wide_indices ? "long long" : "int") << ";\n"
-      << "#include \"targets/cuda/device/" << (kernel.reduction ? "reduce" : "map") << ".cuh\"\n\n"
-      << "namespace ext::cuda {\n\n";
-  // Without the 1 in its bounds, ptxas spills registers to fit one more block.
-  const auto write_entry_point = [&](std::string_view arguments) -> std::ostream& {
-    return out << "extern \"C\" __global__ void __launch_bounds__(kThreads, 1)\n"
-               << entry_point << "(const __grid_constant__ " << arguments << " arguments) {\n  ";
+  std::ostringstream programs;
+  programs.imbue(std::locale::classic());
+  programs << std::boolalpha;
+  const auto finish = [&](const std::string& arguments, const std::string& call) {
+    return wrap(kind_of(kernel), variant.wide_indices, entry_point_of(kernel), programs.str(),
+                arguments, call);
   };
+  if (const auto& scatter = kernel.scatter) {
+    write_program(programs, kernel.body, variant,
+                  {"Body", 1, ", Int64& displacement", scatter->value, scatter->displacement});
+    return finish("ScatterArguments<Body>",
+                  c10::str("scatter<", scatter->reducer ? name_of(*scatter->reducer) : "Replace",
+                           ", ", name_of(kernel.body.code[scatter->value].dtype), ", ",
+                           scatter->slot, ">(arguments)"));
+  }
   if (const auto& reduction = kernel.reduction) {
     const bool rows = reduces_rows(*reduction);
-    write_program(out, kernel.body, variant, {"Body", variant.width, "", reduction->value});
-    write_program(out, reduction->finish, variant,
-                  {"Finish",
-                   rows ? 1 : variant.width,
-                   ", const auto& reduced, const auto& reduced_index",
-                   {}});
-    write_entry_point("ReduceArguments<Body, Finish>")
-        << std::boolalpha << "Reduce<Body, Finish, Partial<" << name_of(reduction->reducer) << ", "
-        << name_of(kernel.body.code[reduction->value].dtype) << ", " << reduction->indexed << ">, "
-        << rows << ">(arguments).run();\n";
-  } else {
-    write_program(out, kernel.body, variant, {"Body", variant.width, "", {}});
-    write_entry_point("MapArguments<Body>") << "map(arguments);\n";
+    write_program(programs, kernel.body, variant, {"Body", variant.width, "", reduction->value});
+    write_program(programs, reduction->finish, variant,
+                  {"Finish", rows && !reduction->is_scan ? 1 : variant.width,
+                   ", const auto& reduced, const auto& reduced_index"});
+    const std::string combination =
+        c10::str(name_of(reduction->reducer), ", ",
+                 name_of(kernel.body.code[reduction->value].dtype), ", ", reduction->indexed);
+    return reduction->is_scan ? finish("ScanArguments<Body, Finish>",
+                                       c10::str("scan<", combination, ", ", rows, ">(arguments)"))
+                              : finish("ReduceArguments<Body, Finish>",
+                                       c10::str("Reduce<Body, Finish, Partial<", combination, ">, ",
+                                                rows, ">(arguments).run()"));
   }
-  out << "}\n\n}  // namespace ext::cuda\n";
-  return {entry_point, out.str()};
+  write_program(programs, kernel.body, variant, {"Body", variant.width, ""});
+  return finish("MapArguments<Body>", "map(arguments)");
+}
+
+Source sort_source(std::string_view step, DType key_type) {
+  return wrap("sort", /*wide_indices=*/true, c10::str("ext_sort_", step), "",
+              c10::str("SortArguments<", name_of(key_type), ">"), c10::str(step, "(arguments)"));
 }
 
 }  // namespace ext::cuda

@@ -27,4 +27,7 @@ struct Source {
 
 Source generate_source(const Kernel& kernel, const Variant& variant);
 
+// `step` is one of the kernels of device/sort.cuh.
+Source sort_source(std::string_view step, DType key_type);
+
 }  // namespace ext::cuda

@@ -84,10 +84,21 @@ class HostTarget final : public Target {
 
   void launch(Stream, const Kernel& kernel, const Bindings& bindings) override {
     if (kernel.reduction) {
-      run_reduce(kernel.body, *kernel.reduction, bindings);
+      (kernel.reduction->is_scan ? run_scan : run_reduce)(kernel.body, *kernel.reduction, bindings);
+    } else if (kernel.scatter) {
+      run_scatter(kernel.body, *kernel.scatter, bindings);
     } else {
       run_map(kernel, bindings);
     }
+  }
+
+  void run(Stream, const Routine& routine, std::byte* scratch) override {
+    std::visit([&](const auto& work) { run_routine(work, scratch); }, routine.work);
+  }
+
+  size_t scratch_bytes(const Kernel&) const override { return 0; }
+  size_t scratch_bytes(const Routine& routine) const override {
+    return std::visit([](const auto& work) { return scratch_bytes_for(work); }, routine.work);
   }
 
   bool is_idle(Stream) override { return true; }

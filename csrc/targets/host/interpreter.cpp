@@ -7,11 +7,13 @@
 #include <cstring>
 #include <vector>
 
+#include "targets/host/search.h"
+
 namespace ext::host {
 namespace {
 
 constexpr int kCacheLine = 64;
-constexpr int kLargestElement = 8;
+
 // Smaller arrays are likely to be in a cache already.
 constexpr int64_t kPrefetchAbove = 1 << 20;
 
@@ -24,6 +26,11 @@ int cost_of(Op op) {
     return cost;
     EXT_MATH_OPS(EXT_COST)
 #undef EXT_COST
+    case Op::Gather:
+      return 4;
+    case Op::SearchLeft:
+    case Op::SearchRight:
+      return 50;
     default:
       return op == Op::Constant ? 0 : 1;
   }
@@ -34,7 +41,7 @@ bool has_result(Op op) { return op != Op::Store && op != Op::Raise; }
 }  // namespace
 
 Schedule::Schedule(const Program& program, const Bindings& bindings, int tile,
-                   std::optional<ValueId> result)
+                   std::initializer_list<ValueId> results)
     : program_(program), fault_(bindings.fault) {
   const TileKernels& kernels = tile_kernels();
   for (const Instruction& instruction : program.code) {
@@ -46,7 +53,7 @@ Schedule::Schedule(const Program& program, const Bindings& bindings, int tile,
       step.plan.operands[i] = instruction.operands[i];
       steps_[instruction.operands[i]].last_use = position;
     }
-    if (instruction.op == Op::Load || instruction.op == Op::Store) {
+    if (reads_memory(instruction.op) || instruction.op == Op::Store) {
       step.access = &program.accesses[instruction.slot];
       step.base = bindings.address(*step.access);
       step.loop = instruction.op == Op::Store ? kernels.cast(instruction.dtype, instruction.dtype)
@@ -55,20 +62,21 @@ Schedule::Schedule(const Program& program, const Bindings& bindings, int tile,
       step.access = &program.accesses[instruction.slot];
     } else if (instruction.op >= Op::Cast) {
       const DType from = program.code[instruction.operands[operands - 1]].dtype;
-      step.loop = instruction.op == Op::Cast ? kernels.cast(from, instruction.dtype)
-                                             : kernels.math(instruction.op, from);
+      step.loop = instruction.op == Op::Cast      ? kernels.cast(from, instruction.dtype)
+                  : instruction.op == Op::BitCast ? kernels.cast(from, from)
+                                                  : kernels.math(instruction.op, from);
       TORCH_INTERNAL_ASSERT(step.loop != nullptr, name_of(instruction.op), " is not defined for ",
                             name_of(from));
     }
     cost_ += cost_of(instruction.op);
     steps_.push_back(step);
   }
-  if (result) {
-    steps_[*result].last_use = steps_.size();
+  for (const ValueId result : results) {
+    steps_[result].last_use = steps_.size();
   }
   resolve_aliases();
   assign_scratch();
-  share_out_prefetches(tile, result.has_value());
+  share_out_prefetches(tile, results.size() > 0);
 }
 
 // A Load's value usually is the memory itself, which an in-place update overwrites.
@@ -130,7 +138,7 @@ void Schedule::assign_scratch() {
 void Schedule::share_out_prefetches(int tile, bool has_callers_loop) {
   c10::SmallVector<const Step*, 8> streams;
   for (const Step& step : steps_) {
-    if (step.base != nullptr && step.access->layout.is_contiguous() &&
+    if (step.base != nullptr && step.access->span == 0 && step.access->layout.is_contiguous() &&
         step.access->layout.numel() * step.element_size > kPrefetchAbove) {
       streams.push_back(&step);
     }
@@ -224,7 +232,17 @@ void Interpreter::run(Range range, int64_t next, Partials reduced) {
       case Op::Constant:
         break;
       case Op::Load:
-        *value = load(step, range);
+        *value = load(step, step.base, range);
+        break;
+      case Op::Gather:
+        *value = load_displaced(step, range);
+        break;
+      case Op::SearchLeft:
+      case Op::SearchRight:
+        *value = {scratch_ + step.scratch_offset, false};
+        search(reinterpret_cast<int64_t*>(scratch_ + step.scratch_offset), step.base, *step.access,
+               range, elements_of(step.instruction.operands[0], range.count),
+               step.instruction.op == Op::SearchRight);
         break;
       case Op::Index:
         *value = {scratch_ + step.scratch_offset, false};
@@ -259,10 +277,10 @@ const std::byte* Interpreter::elements_of(ValueId value, int count) {
   return tile;
 }
 
-Operand Interpreter::load(const Step& step, Range range) {
+Operand Interpreter::load(const Step& step, const std::byte* base, Range range) {
   std::byte* tile = scratch_ + step.scratch_offset;
   if (const auto run = as_run(step.access->layout, range)) {
-    const std::byte* first = step.base + run->offset * step.element_size;
+    const std::byte* first = base + run->offset * step.element_size;
     if (run->stride == 0) {
       fill(tile, first, step.element_size, kBlock);
       return {tile, true};
@@ -273,8 +291,22 @@ Operand Interpreter::load(const Step& step, Range range) {
       return {first, false};
     }
   }
-  gather(tile, step.base, step.element_size, step.access->layout, range);
+  gather(tile, base, step.element_size, step.access->layout, range);
   return {tile, false};
+}
+
+Operand Interpreter::load_displaced(const Step& step, Range range) {
+  std::byte* tile = scratch_ + step.scratch_offset;
+  const auto [data, is_uniform] = values_[step.instruction.operands[0]];
+  const auto* displacements = reinterpret_cast<const int64_t*>(data);
+  if (!is_uniform) {
+    gather_displaced(tile, step.base, step.element_size, *step.access, range, displacements);
+  } else if (is_within(*displacements, step.access->span)) {
+    return load(step, step.base + *displacements * step.element_size, range);
+  } else {
+    std::memset(tile, 0, kBlock * step.element_size);
+  }
+  return {tile, is_uniform};
 }
 
 EXT_INLINE void Interpreter::compute(const Step& step, Range range, Operand& result) {
@@ -320,8 +352,8 @@ void Interpreter::index(const Step& step, Range range) {
 }
 
 void Interpreter::raise(const Step& step, int count) {
-  const std::byte* conditions = elements_of(step.instruction.operands[0], count);
-  if (std::memchr(conditions, 1, count) != nullptr) {
+  const Operand conditions = values_[step.instruction.operands[0]];
+  if (std::memchr(conditions.data, 1, conditions.is_uniform ? 1 : count) != nullptr) {
     std::atomic_ref(*schedule_.fault_) = schedule_.program_.constants[step.instruction.slot];
   }
 }

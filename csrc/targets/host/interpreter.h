@@ -12,10 +12,10 @@ namespace ext::host {
 // A program with its loops looked up and a place chosen for each value. Threads share it.
 class Schedule {
  public:
-  // `tile` is the usual length of a range. `result`, if any, is read by a loop of the caller's
+  // `tile` is the usual length of a range. `results` are read by a loop of the caller's
   // after the program has run.
   Schedule(const Program& program, const Bindings& bindings, int tile,
-           std::optional<ValueId> result = {});
+           std::initializer_list<ValueId> results = {});
 
   // A rough measure of the time for one element.
   int cost() const { return cost_; }
@@ -67,12 +67,15 @@ class Interpreter {
   Prefetcher callers_share() const { return {schedule_.callers_share_, next_}; }
   // One element for each position of the latest range.
   const std::byte* elements_of(ValueId value, int count);
+  // The same, unless it is uniform.
+  Operand operand(ValueId value) const { return values_[value]; }
 
  private:
   using Step = Schedule::Step;
   struct Scratch;
 
-  Operand load(const Step& step, Range range);
+  Operand load(const Step& step, const std::byte* base, Range range);
+  Operand load_displaced(const Step& step, Range range);
   void compute(const Step& step, Range range, Operand& result);
   void store(const Step& step, Range range);
   void raise(const Step& step, int count);

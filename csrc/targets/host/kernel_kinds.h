@@ -2,10 +2,19 @@
 #pragma once
 
 #include "targets/kernel.h"
+#include "targets/routines.h"
 
 namespace ext::host {
 
 void run_map(const Kernel& kernel, const Bindings& bindings);
 void run_reduce(const Program& body, const Reduction& reduction, const Bindings& bindings);
+void run_scan(const Program& body, const Reduction& scan, const Bindings& bindings);
+void run_scatter(const Program& body, const Scatter& scatter, const Bindings& bindings);
+
+size_t scratch_bytes_for(const Sort& sort);
+void run_routine(const Sort& sort, std::byte* scratch);
+
+inline size_t scratch_bytes_for(const Matmul&) { return 0; }
+void run_routine(const Matmul& matmul, std::byte* scratch);
 
 }  // namespace ext::host

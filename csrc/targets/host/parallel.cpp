@@ -8,6 +8,8 @@
 
 namespace ext::host {
 
+int thread_count() { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
+
 void parallel_for(int64_t items, int64_t cost_per_item,
                   c10::function_ref<void(int64_t, int64_t)> work) {
   constexpr int64_t kCostWorthAThread = 1 << 15;

@@ -3,11 +3,12 @@
 
 #include <c10/util/FunctionRef.h>
 
-#include <cstdint>
+#include "targets/layout.h"
 
 namespace ext::host {
 
-constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+// How many parts parallel_for makes at most.
+int thread_count();
 
 // Calls work(begin, end) on parts of [0, items). An item's cost counts elements times
 // instructions; little work stays on the calling thread.

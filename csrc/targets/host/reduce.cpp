@@ -15,16 +15,11 @@ namespace {
 constexpr int kFanIn = 16;
 constexpr int kPieceSize = kFanIn * kTile;
 
-struct TileOfPartials {
-  alignas(64) std::byte values[kTile * sizeof(double)];
-  alignas(64) int64_t indices[kTile];
-};
-
 class ReduceLaunch {
  public:
   ReduceLaunch(const Program& body, const Reduction& reduction, const Bindings& bindings)
       : reduction_(reduction),
-        body_(body, bindings, kTile, reduction.value),
+        body_(body, bindings, kTile, {reduction.value}),
         finish_(reduction.finish, bindings, kTile),
         loops_(tile_kernels().reduce(reduction.reducer, body.code[reduction.value].dtype)),
         element_size_(size_of(body.code[reduction.value].dtype)),

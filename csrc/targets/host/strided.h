@@ -1,10 +1,11 @@
 // Moves a range of an iteration between strided memory and a contiguous tile.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 
-#include "targets/layout.h"
+#include "targets/program.h"
 
 namespace ext::host {
 
@@ -36,6 +37,44 @@ inline std::optional<Run> as_run(const Layout& layout, Range range) {
   return run;
 }
 
+// Calls visit(position in the range, offset, stride, count) for each innermost row of the range.
+template <class Visit>
+void for_each_row(const Layout& layout, Range range, Visit visit) {
+  if (const auto run = as_run(layout, range)) {
+    visit(0, run->offset, run->stride, range.count);
+    return;
+  }
+  const Dim* dims = layout.dims().data();
+  const Dim inner = dims[0];
+  int64_t column = range.begin % inner.size;
+  int64_t coordinates[64];
+  int64_t row_offset = 0;
+  int64_t rest = range.begin / inner.size;
+  for (size_t d = 1; d < layout.dims().size(); rest /= dims[d++].size) {
+    coordinates[d] = rest % dims[d].size;
+    row_offset += coordinates[d] * dims[d].stride;
+  }
+  for (int done = 0;; column = 0) {
+    const int count = std::min<int64_t>(range.count - done, inner.size - column);
+    visit(done, row_offset + column * inner.stride, inner.stride, count);
+    done += count;
+    if (done == range.count) {
+      return;
+    }
+    size_t d = 1;
+    for (; ++coordinates[d] == dims[d].size; coordinates[d++] = 0) {
+      row_offset -= (dims[d].size - 1) * dims[d].stride;
+    }
+    row_offset += dims[d].stride;
+  }
+}
+
+inline bool is_within(int64_t displacement, int64_t span) {
+  return static_cast<uint64_t>(displacement) <= static_cast<uint64_t>(span);
+}
+
+void gather_displaced(std::byte* tile, const std::byte* base, int element_size,
+                      const Access& access, Range range, const int64_t* displacements);
 void gather(std::byte* tile, const std::byte* base, int element_size, const Layout& layout,
             Range range);
 void scatter(std::byte* base, const std::byte* tile, int element_size, const Layout& layout,

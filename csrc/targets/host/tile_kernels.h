@@ -10,6 +10,8 @@ constexpr int kBlock = 64;
 // The elements that pass through a program together, so that its values stay in the L1 cache.
 constexpr int kTile = 1024;
 
+constexpr int kLargestElement = sizeof(math::Complex128);
+
 struct Operand {
   const std::byte* data;
   bool is_uniform;  // one block of equal elements stands for the whole tile
@@ -67,6 +69,11 @@ using TileLoop = void (*)(std::byte* out, const Operand* values, const LoopPlan&
 struct Partials {
   std::byte* values;
   int64_t* indices;
+};
+
+struct TileOfPartials {
+  alignas(64) std::byte values[kTile * kLargestElement];
+  alignas(64) int64_t indices[kTile];
 };
 
 struct ReduceLoops {

@@ -3,6 +3,7 @@
 
 #include "math/ops.h"
 #include "math/reducers.h"
+#include "math/search.h"
 
 namespace ext::math {
 

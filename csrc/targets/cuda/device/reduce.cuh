@@ -1,91 +1,17 @@
-// The reduce kernel.
-//
-// A unit is what one team of threads reduces: one output when the reduced dimension is innermost
-// (rows), else a run of adjacent outputs (columns). Either way, neighbouring threads read
-// neighbouring runs. Where units are too few to fill the GPU, several blocks split each unit, and
-// the block that ends last combines their parts in a fixed order.
+// The reduce kernel. Where blocks split a unit, the one that ends last combines their parts in a
+// fixed order.
 #pragma once
 
-#include "targets/cuda/device/space.cuh"
+#include "targets/cuda/device/team.cuh"
 
 namespace ext::cuda {
 
-template <class Body, class Finish>
-struct ReduceArguments {
-  Word fault;
-  Word length;
-  Word inner;
-  Word units;
-  Divisor units_per_slab;  // for columns: the runs in `inner`
-  Word steps;              // the runs that make up a unit
-  Word steps_per_block;
-  Word team_shift;  // log2 of the threads in a team
-  void* parts;      // scratch: a Partial for each block and output
-  UInt32* tickets;  // scratch: a counter for each blockIdx.x, zero between launches
-  Body::Space body;
-  Finish::Space finish;
-};
-
-template <class Reducer, class T, bool kIndexed>
-struct Partial {
-  T value = Reducer::template identity<T>();
-
-  static EXT_INLINE Partial of(T value, Index) { return {value}; }
-  EXT_INLINE Index position() const { return 0; }
-  EXT_INLINE void merge(const Partial& other) { value = Reducer::apply(value, other.value); }
-  template <class Move>
-  EXT_INLINE Partial moved(Move move) const {
-    return {move(value)};
-  }
-};
-
-template <class Reducer, class T>
-struct Partial<Reducer, T, true> {
-  T value = Reducer::template identity<T>();
-  Index index = highest<Index>();
-
-  static EXT_INLINE Partial of(T value, Index index) { return {value, index}; }
-  EXT_INLINE Index position() const { return index; }
-  EXT_INLINE void merge(const Partial& other) {
-    if (replaces<Reducer>(other.value, other.index, value, index)) {
-      *this = other;
-    }
-  }
-  template <class Move>
-  EXT_INLINE Partial moved(Move move) const {
-    return {move(value), move(index)};
-  }
-};
-
 template <class Body, class Finish, class Partial, bool kRows>
-class Reduce {
- public:
-  using Arguments = ReduceArguments<Body, Finish>;
+class Reduce : Team<Body, Finish, Partial, kRows> {
+  EXT_USING_TEAM;
 
-  explicit EXT_INLINE Reduce(const Arguments& arguments)
-      : arguments_(arguments), team_(1 << int(arguments.team_shift)) {
-    const int teams = kThreads >> int(arguments.team_shift);
-    const int team = kRows ? threadIdx.x >> int(arguments.team_shift) : threadIdx.x & (teams - 1);
-    member_ = kRows ? threadIdx.x & (team_ - 1)
-                    : threadIdx.x >> (kThreadsShift - int(arguments.team_shift));
-    spacing_ = kRows ? 1 : teams;
-    unit_ = Index(blockIdx.x) * teams + team;
-    const auto length = Index(arguments.length);
-    const auto inner = Index(arguments.inner);
-    if (unit_ >= Index(arguments.units)) {
-      outputs_ = 0;
-    } else if constexpr (kRows) {
-      first_position_ = unit_ * length;
-      first_output_ = unit_;
-      outputs_ = 1;
-    } else {
-      const Index slab = arguments.units_per_slab.quotient(unit_);
-      const Index column = (unit_ - slab * Index(arguments.units_per_slab.size)) * kWidth;
-      first_position_ = slab * length * inner + column;
-      first_output_ = slab * inner + column;
-      outputs_ = inner - column < kWidth ? int(inner - column) : kWidth;
-    }
-  }
+ public:
+  using Base::Base;
 
   EXT_INLINE void run() {
     Partial totals[kWidth];
@@ -108,9 +34,6 @@ class Reduce {
   }
 
  private:
-  static constexpr int kWidth = Body::kWidth;
-  static constexpr int kOutputs = kRows ? 1 : kWidth;
-  static constexpr int kThreadsShift = 8;
   // Subtotals of this many steps keep long sums accurate.
   static constexpr int kFanIn = 32;
 
@@ -135,9 +58,7 @@ class Reduce {
       }
 #pragma unroll 1
       for (; step < last; step += team_) {
-        const int count =
-            kRows ? int(min(Index(kWidth), Index(arguments_.length) - step * kWidth)) : outputs_;
-        for_each_row<kWidth>(arguments_.body, position_of(step), count,
+        for_each_row<kWidth>(arguments_.body, position_of(step), lanes_at(step),
                              [&](const auto& lanes) { absorb(subtotals, lanes, step); });
       }
 #pragma unroll
@@ -145,10 +66,6 @@ class Reduce {
         totals[lane].merge(subtotals[lane]);
       }
     }
-  }
-
-  EXT_INLINE Index position_of(Index step) const {
-    return first_position_ + step * (kRows ? Index(kWidth) : Index(arguments_.inner));
   }
 
   template <class Lanes>
@@ -198,10 +115,6 @@ class Reduce {
 
   // Publishes this block's part. In the block that ends last, combines all parts and returns true.
   EXT_INLINE bool collect_parts(Partial (&totals)[kWidth]) const {
-    const auto part = [&](int block, int output) -> Partial& {
-      return static_cast<Partial*>(
-          arguments_.parts)[(block * kOutputs + output) * Index(arguments_.units) + unit_];
-    };
     if (member_ == 0 && outputs_ > 0) {
 #pragma unroll
       for (int output = 0; output < kOutputs; ++output) {
@@ -249,15 +162,6 @@ class Reduce {
       Finish::apply(lanes, arguments_.fault, values, indices);
     });
   }
-
-  const Arguments& arguments_;
-  const int team_;
-  int member_;
-  int spacing_;  // the distance in threads between a team's members
-  Index unit_;
-  Index first_position_ = 0;
-  Index first_output_ = 0;
-  int outputs_;
 };
 
 }  // namespace ext::cuda

@@ -5,12 +5,11 @@
 #pragma once
 
 #include "targets/cuda/device/primitives.cuh"
+#include "targets/cuda/device/steps.cuh"
 
 namespace ext::cuda {
 
 using namespace math;
-
-constexpr int kThreads = 256;
 
 // Every argument is a 64-bit word or a pointer; arguments.cpp writes them in the order of these
 // structs. The compiler takes pointers for global ones. (NVRTC 13.0 hangs on
@@ -37,11 +36,12 @@ template <int kAccessCount, int kConstantCount, int kMaxRank>
 struct Space {
   static constexpr int kAccesses = kAccessCount;
 
-  Word is_dense;  // every access is contiguous and aligned for whole runs
+  Word is_dense;  // every access is contiguous and aligned for whole runs, or displaced and flat
   Word rank;
   Divisor sizes[kMaxRank];
   Word strides[kMaxRank][kAccesses];
   void* bases[kAccesses];  // for an Index, its offset
+  Word spans[kAccesses];
   Word constants[kConstantCount];
 
   template <class T>
@@ -104,6 +104,10 @@ struct DenseLanes {
   EXT_INLINE Int64 index(int slot, int lane) const {
     return Int64(space.bases[slot]) + (position + lane);
   }
+  template <class T>
+  EXT_INLINE T* element(int slot, int lane) const {
+    return space.template pointer<T>(slot) + (position + lane) * Index(space.strides[0][slot]);
+  }
 
   template <class T>
   EXT_INLINE Run<T, kWidth> load(int slot) const {
@@ -145,6 +149,10 @@ struct StridedLanes {
   EXT_INLINE bool is_active(int lane) const { return lane >= first && lane < last; }
   EXT_INLINE Int64 index(int slot, int lane) const {
     return Int64(space.bases[slot]) + offsets[slot] + step(slot, lane);
+  }
+  template <class T>
+  EXT_INLINE T* element(int slot, int lane) const {
+    return space.template pointer<T>(slot) + offsets[slot] + step(slot, lane);
   }
 
   template <class T>
@@ -189,6 +197,35 @@ struct StridedLanes {
            reinterpret_cast<UInt64>(memory) % alignof(Run<T, kWidth>) == 0;
   }
 };
+
+// For kernels that run their body twice, and must store only once.
+template <class Lanes>
+struct Rehearsable : Lanes {
+  bool is_rehearsal;
+
+  EXT_INLINE void store(int slot, const auto& run) const {
+    if (!is_rehearsal) {
+      Lanes::store(slot, run);
+    }
+  }
+};
+
+template <class T, class Lanes>
+EXT_INLINE T gather(const Lanes& lanes, int slot, int lane, Int64 displacement) {
+  return lanes.is_active(lane) && Word(displacement) <= lanes.space.spans[slot]
+             ? lanes.template element<const T>(slot, lane)[displacement]
+             : T();
+}
+
+template <bool kRight, class T, class Lanes>
+EXT_INLINE Int64 search(const Lanes& lanes, int slot, int lane, T x) {
+  const T* row = lanes.template element<const T>(slot, lane);
+  Bisection<Index> left{0, lanes.is_active(lane) ? Index(lanes.space.spans[slot]) + 1 : 0};
+  while (left.count > 0) {
+    left.halve(belongs_after<kRight>(row[left.middle()], x));
+  }
+  return left.first;
+}
 
 // Calls `visit` with the lanes of the first `count` positions of a run, one row at a time.
 template <int kWidth, class Space, class Visit>

@@ -59,6 +59,34 @@ void tile_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int 
   }(std::index_sequence_for<In...>());
 }
 
+#ifdef __AVX2__
+// The compiler does not see that the factors have 32 bits, and multiplies five times as slowly.
+template <>
+inline void tile_loop<math::Philox, math::UInt64, math::UInt64, math::UInt64>(
+    std::byte* out, const Operand* values, const LoopPlan& plan, int blocks, int64_t next) {
+  using Words =
+      math::UInt64 __attribute__((vector_size(EXT_REGISTER_BYTES), aligned(8), may_alias));
+  using Register = Registers<double>::Integers;
+  const Source<math::UInt64> counters(values[plan.operands[0]]);
+  const Source<math::UInt64> keys(values[plan.operands[1]]);
+  Prefetcher ahead(plan.share, next);
+  auto* results = reinterpret_cast<Words*>(out);
+  for (int block = 0; block < blocks; ++block) {
+    ahead.next_block();
+#pragma GCC unroll 2
+    for (int i = 0; i < kBlock; i += sizeof(Words) / sizeof(math::UInt64)) {
+      using Lanes = math::UInt64 __attribute__((vector_size(EXT_REGISTER_BYTES)));
+      *results++ = math::Philox::rounds<Lanes, Lanes>(
+          *reinterpret_cast<const Words*>(counters.data + block * counters.step + i),
+          *reinterpret_cast<const Words*>(keys.data + block * keys.step + i),
+          [](Lanes a, math::Int64 b) __attribute__((always_inline)) {
+            return Lanes(EXT_INTRINSIC(mul_epu32)(Register(a), Register{} + b));
+          });
+    }
+  }
+}
+#endif
+
 // The columns of the operation tables in math/.
 template <class T>
 constexpr bool kNumbers = true;
@@ -66,6 +94,8 @@ template <class T>
 constexpr bool kIntegers = math::Integer<T>;
 template <class T>
 constexpr bool kFloats = !math::Integer<T>;
+template <class T>
+constexpr bool kWords = math::kSame<T, math::UInt64>;
 
 template <class Formula, bool kDefined, int kArity, Result kResult, class T>
 constexpr TileLoop math_loop() {
@@ -80,6 +110,13 @@ constexpr TileLoop math_loop() {
     return tile_loop<Formula, Out, std::conditional_t<kResult == Result::Choice, math::UInt8, T>, T,
                      T>;
   }
+}
+
+template <class T>
+TileLoop complex_loop_of(Op op) {
+  return op == Op::RealPart   ? tile_loop<math::RealPart, T, math::Complex<T>>
+         : op == Op::ImagPart ? tile_loop<math::ImagPart, T, math::Complex<T>>
+                              : tile_loop<math::MakeComplex, math::Complex<T>, T, T>;
 }
 
 template <class T>

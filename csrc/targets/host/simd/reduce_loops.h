@@ -65,7 +65,7 @@ class ReduceLoopsFor {
 
  private:
   // The same for every instruction set, so that all of them add in one order.
-  static constexpr int kLanes = sizeof(T) == 8 ? 32 : 64;
+  static constexpr int kLanes = sizeof(T) >= 8 ? 32 : 64;
 
   static EXT_INLINE void combine(T* into, const T* from, int count) {
 #pragma omp simd
@@ -144,18 +144,27 @@ class ReduceLoopsFor {
   }
 };
 
+template <class Reducer, class T>
+constexpr ReduceLoops reduce_loops_for() {
+  if constexpr (math::DefinedFor<Reducer, T>) {
+    using Loops = ReduceLoopsFor<Reducer, T>;
+    return {Loops::fold, Loops::absorb, Loops::merge};
+  } else {
+    return {};
+  }
+}
+
 template <class T>
 ReduceLoops reduce_loops_of(Reducer reducer) {
   switch (reducer) {
-#define EXT_CASE(Name)                                 \
-  case Reducer::Name: {                                \
-    using Loops = ReduceLoopsFor<math::Name, T>;       \
-    return {Loops::fold, Loops::absorb, Loops::merge}; \
-  }
+#define EXT_CASE(Name) \
+  case Reducer::Name:  \
+    return reduce_loops_for<math::Name, T>();
     EXT_REDUCERS(EXT_CASE)
 #undef EXT_CASE
+    default:
+      return {};
   }
-  return {};
 }
 
 }  // namespace ext::host::EXT_ISA

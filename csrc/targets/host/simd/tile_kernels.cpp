@@ -1,31 +1,26 @@
 // Looks up one instruction set's loops by dtype.
+#include "targets/host/dispatch.h"
 #include "targets/host/simd/map_loops.h"
 #include "targets/host/simd/reduce_loops.h"
 
 namespace ext::host::EXT_ISA {
 namespace {
 
-// Calls `visit` with a zero of the dtype, which is not a half type.
-template <class Visit>
-auto with_type(DType dtype, Visit visit) -> decltype(visit(0)) {
-  switch (dtype) {
-#define EXT_CASE(Name) \
-  case DType::Name:    \
-    return visit(math::Name());
-    EXT_NUMBER_TYPES(EXT_CASE)
-#undef EXT_CASE
-    default:
-      return {};
-  }
-}
-
 TileLoop find_math(Op op, DType dtype) {
-  return with_type(dtype, [&]<class T>(T) { return math_loop_of<T>(op); });
+  if (is_complex(dtype) || op == Op::MakeComplex) {
+    return dtype == DType::Complex64 || dtype == DType::Float32 ? complex_loop_of<float>(op)
+                                                                : complex_loop_of<double>(op);
+  }
+  return with_real_type(dtype, [&]<class T>(T) { return math_loop_of<T>(op); });
 }
 
 TileLoop find_cast(DType from, DType to) {
   if (from == to && is_half(from)) {
     return cast_loop<math::UInt16, math::UInt16>;
+  }
+  if (is_complex(from)) {
+    return from == DType::Complex64 ? cast_loop<math::UInt64, math::UInt64>
+                                    : cast_loop<math::Complex128, math::Complex128>;
   }
   if (from == DType::Float16) {
     return block_loop<float, uint16_t, widen_float16>;
@@ -33,7 +28,7 @@ TileLoop find_cast(DType from, DType to) {
   if (from == DType::BFloat16) {
     return cast_loop<float, math::BFloat16>;
   }
-  return with_type(from, [&]<class T>(T) { return cast_loop_from<T>(to); });
+  return with_real_type(from, [&]<class T>(T) { return cast_loop_from<T>(to); });
 }
 
 void count(int64_t* out, int64_t first, int64_t step, int blocks) {

@@ -1,0 +1,64 @@
+#include "engine/prune.h"
+
+#include <c10/util/ArrayRef.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace ext::engine {
+namespace {
+
+// `results` are the values that are read from outside the program.
+void prune(Program& program, c10::ArrayRef<ValueId*> results) {
+  auto& code = program.code;
+  if (std::ranges::count(code, Op::MakeComplex, &Instruction::op) == 0) {
+    return;
+  }
+  const auto for_each_operand = [](Instruction& instruction, auto visit) {
+    std::for_each_n(instruction.operands.begin(), arity(instruction.op), visit);
+  };
+  for (Instruction& instruction : code) {
+    for_each_operand(instruction, [&](ValueId& operand) {
+      const Instruction& part = code[operand];
+      if ((part.op == Op::RealPart || part.op == Op::ImagPart) &&
+          code[part.operands[0]].op == Op::MakeComplex) {
+        operand = code[part.operands[0]].operands[part.op == Op::ImagPart ? 1 : 0];
+      }
+    });
+  }
+
+  std::vector<bool> is_needed(code.size());
+  for (const ValueId* result : results) {
+    is_needed[*result] = true;
+  }
+  for (size_t id = code.size(); id-- > 0;) {
+    if (is_needed[id] || code[id].op == Op::Store || code[id].op == Op::Raise) {
+      is_needed[id] = true;
+      for_each_operand(code[id], [&](ValueId operand) { is_needed[operand] = true; });
+    }
+  }
+
+  std::vector<ValueId> renamed;
+  for (Instruction instruction : std::exchange(code, {})) {
+    for_each_operand(instruction, [&](ValueId& operand) { operand = renamed[operand]; });
+    renamed.push_back(is_needed[renamed.size()] ? program.append(instruction) : 0);
+  }
+  for (ValueId* result : results) {
+    *result = renamed[*result];
+  }
+}
+
+}  // namespace
+
+void prune_complex_steps(Kernel& kernel) {
+  if (auto& reduction = kernel.reduction) {
+    prune(kernel.body, {&reduction->value});
+    prune(reduction->finish, {});
+  } else if (auto& scatter = kernel.scatter) {
+    prune(kernel.body, {&scatter->value, &scatter->displacement});
+  } else {
+    prune(kernel.body, {});
+  }
+}
+
+}  // namespace ext::engine

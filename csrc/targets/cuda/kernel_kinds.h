@@ -1,0 +1,20 @@
+// The launches that make up each kind of kernel. They need a Gpu::Scope.
+#pragma once
+
+#include "targets/cuda/gpu.h"
+#include "targets/routines.h"
+
+namespace ext::cuda {
+
+size_t scratch_bytes_for(const Kernel& kernel);
+void run_kernel(Gpu& gpu, Stream stream, const Kernel& kernel, const Bindings& bindings);
+
+size_t scratch_bytes_for(const Sort& sort);
+void run_routine(Gpu& gpu, Stream stream, const Sort& sort, std::byte* scratch);
+
+inline size_t scratch_bytes_for(const Matmul&) { return 0; }
+inline void run_routine(Gpu& gpu, Stream stream, const Matmul& matmul, std::byte*) {
+  gpu.multiply(stream, matmul);
+}
+
+}  // namespace ext::cuda

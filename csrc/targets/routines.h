@@ -1,0 +1,52 @@
+// Work that is no program: it runs on whole arrays in memory, and is never fused.
+#pragma once
+
+#include <complex>
+#include <variant>
+
+#include "targets/program.h"
+
+namespace ext {
+
+// Stably sorts each row of a contiguous [rows, length] array of keys, which it leaves as they are.
+// Writes where the keys of the ranks from `first` on stood, as a contiguous [rows, count] array.
+struct Sort {
+  DType key_type;  // UInt32 or UInt64
+  int bits;        // the higher ones are zero
+  int64_t rows;
+  int64_t length;
+  int64_t first;
+  int64_t count;
+  const std::byte* keys = nullptr;
+  int64_t* positions = nullptr;
+};
+
+// A batch of matrices. Either the rows or the columns are contiguous, and do not overlap.
+struct Matrices {
+  std::byte* memory;
+  int64_t batch_stride;
+  int64_t leading_stride;  // between rows, or between columns if transposed
+  bool is_transposed;
+};
+
+// c = alpha a b + beta c, in floating point or complex. With a beta of 0, c is not read.
+struct Matmul {
+  DType dtype;
+  int64_t batch;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  Matrices a;
+  Matrices b;
+  Matrices c;  // not transposed
+  std::complex<double> alpha;
+  std::complex<double> beta;
+  bool allow_tf32;
+};
+
+// No size is 0.
+struct Routine {
+  std::variant<Sort, Matmul> work;
+};
+
+}  // namespace ext
