@@ -1,4 +1,4 @@
-"""The command line: python -m torch_ext info | demo | bench."""
+"""The command line: python -m torch_ext info | demo | bench | coverage."""
 
 import argparse
 import importlib
@@ -8,19 +8,23 @@ COMMANDS = {
     "info": "print what a bug report needs, and why this target was chosen",
     "demo": "run the native operators and a TorchScript model, and compare them with CPU",
     "bench": "time the device beside PyTorch (bench --help lists the options)",
+    "coverage": "measure which operators and dtypes are native (coverage --help lists the options)",
 }
+WITH_OPTIONS = ("bench", "coverage")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m torch_ext")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose in COMMANDS.items():
-        commands.add_parser(name, help=purpose, description=purpose, add_help=name != "bench")
+        commands.add_parser(
+            name, help=purpose, description=purpose, add_help=name not in WITH_OPTIONS
+        )
     arguments, rest = parser.parse_known_args()
-    if rest and arguments.command != "bench":
+    if rest and arguments.command not in WITH_OPTIONS:
         parser.error(f"{arguments.command} takes no arguments, but got: {' '.join(rest)}")
     command = importlib.import_module(f"torch_ext.{arguments.command}")
-    status: int = command.main(rest) if arguments.command == "bench" else command.main()
+    status: int = command.main(rest) if arguments.command in WITH_OPTIONS else command.main()
     return status
 
 

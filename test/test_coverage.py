@@ -1,0 +1,32 @@
+"""python -m torch_ext coverage."""
+
+import pytest
+import torch
+
+from torch_ext import coverage, opinfo
+
+
+def test_tells_native_entries_from_the_others(tmp_path, capsys):
+    page = tmp_path / "coverage.md"
+    assert coverage.main(["Bitwise_Not", "linalg.det", "--write", str(page)]) == 0
+    rows = [line.replace(" ", "") for line in capsys.readouterr().out.splitlines()]
+    assert rows[2:] == ["|math|1of1|9|0|0|", "|rest|0of1|0|4|0|"]
+    assert "| bool to int64 | - | - | `bitwise_not` |" in page.read_text()
+    assert "| - | all | - | `linalg.det` |" in page.read_text()
+
+
+def test_an_entry_that_raises_only_on_the_device_fails(monkeypatch, capsys):
+    def broken(x):
+        if not x.is_cpu and x.dtype in (torch.int8, torch.uint32):
+            raise RuntimeError("broken")
+        return ~x
+
+    monkeypatch.setattr(opinfo.ENTRIES["bitwise_not"], "op", broken)
+    assert coverage.main(["bitwise_not"]) == 1
+    assert "| - | uint32, int8 | `bitwise_not` |" in capsys.readouterr().out
+
+
+def test_an_unknown_entry_is_named(capsys):
+    with pytest.raises(SystemExit):
+        coverage.main(["cumsun"])
+    assert "matches 'cumsun'" in capsys.readouterr().err
