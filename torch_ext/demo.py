@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from torch_ext.bench.cases import CASES, Kind
+from torch_ext.bench.cases import BASIC_CASES, Kind
 from torch_ext.bench.text import format_seconds, format_size, table
 from torch_ext.bench.worker import (
     bind,
@@ -23,7 +23,7 @@ DEVICE = "ext"
 ext = torch.get_device_module(DEVICE)
 
 CHECKED_SIZE = 37 * 53
-TIMED_CASES = [case for case in CASES if case.kind != Kind.SINGLE or case.name == "neg"]
+TIMED_CASES = [case for case in BASIC_CASES if case.kind != Kind.SINGLE or case.name == "neg"]
 TIMED_SIZES = [1 << exponent for exponent in range(14, 25, 2)]
 REPEATS = 5
 # The timed size stops growing once one call of every timed case takes this long on the device.
@@ -40,7 +40,7 @@ class Operators(torch.jit.ScriptModule):
         body = [
             *(f"{name} = self.{name}" for name in inputs),
             "n, device = x.numel(), x.device",
-            f"return {', '.join(case.expression for case in CASES)}",
+            f"return {', '.join(case.expression for case in BASIC_CASES)}",
         ]
         self.define("\n    ".join(["def forward(self):", *body]) + "\n")
 
@@ -76,7 +76,7 @@ def check_operators() -> bool:
 
     rows = []
     passed = not model_stats["fallbacks"]
-    for case, scripted in zip(CASES, scripted_results, strict=True):
+    for case, scripted in zip(BASIC_CASES, scripted_results, strict=True):
         ext.reset_stats()
         eager = evaluate(case.expression, on_device)
         stats = ext.stats()

@@ -8,11 +8,18 @@ class Kind(enum.StrEnum):
     SINGLE = "single"
     MIN_DIM = "min(dim)"
     CHAIN = "chain"
+    MATH = "math"
+    SCAN = "scan"
+    GATHER = "gather"
+    SCATTER = "scatter"
+    SORT = "sort"
+    MATMUL = "matmul"
+    RANDOM = "random"
 
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """`expression` is over the tensors of `worker.make_inputs`, their size `n` and `device`."""
+    """`expression` is over the worker's inputs, their size `n` and `device`."""
 
     name: str
     kind: Kind
@@ -73,8 +80,58 @@ _CHAINS = {
     "loss_mean_9": "(0.5 * ((x - z) * (x - z) / y + y.log())).abs().mean()",
 }
 
-CASES = [
-    Case(name, kind, expression)
-    for kind, table in {Kind.SINGLE: _SINGLES, Kind.MIN_DIM: _MIN_DIMS, Kind.CHAIN: _CHAINS}.items()
-    for name, expression in table.items()
-]
+# Sums whose order is open add up `whole`, which makes them exact.
+_OTHER_KERNELS = {
+    Kind.MATH: {
+        "var": "x.var(1)",
+        "softmax": "x.softmax(1)",
+        "erfinv": "unit.erfinv()",
+        "complex_mul": "c * c",
+    },
+    Kind.SCAN: {
+        "cumsum_flat": "y.view(-1).cumsum(0)",
+        "cumsum_rows": "y.cumsum(1)",
+        "cumsum_columns": "y.cumsum(0)",
+        "cummax": "x.cummax(1)",
+        "nonzero": "mask.nonzero()",
+        "masked_select": "x.masked_select(mask)",
+    },
+    Kind.GATHER: {
+        "index_select": "x.index_select(0, rows)",
+        "gather": "x.gather(1, columns)",
+        "index": "x.view(-1)[shuffled]",
+        "cat": "torch.cat([x, y], 1)",
+        "searchsorted": "torch.searchsorted(edges, x)",
+    },
+    Kind.SCATTER: {
+        "scatter_add": "whole.scatter_add(1, columns, whole)",
+        "index_add": "whole.index_add(0, rows, whole)",
+        "index_put": "out.view(-1).index_put_((shuffled,), x.view(-1))",
+        "bincount": "columns.view(-1).bincount()",
+        "histc": "whole.histc(64, -4, 4)",
+    },
+    Kind.SORT: {
+        "sort_flat": "x.view(-1).sort(stable=True)",
+        "sort_rows": "x.sort(stable=True)",
+        "topk": "x.topk(8).values",
+        "median": "x.median(1).values",
+        "unique": "columns.unique()",
+    },
+    # The work is 512 and 16 multiplications for each element, at every size.
+    Kind.MATMUL: {"matmul": "whole[:512] @ whole.T", "matmul_int64": "columns[:16] @ columns.T"},
+    Kind.RANDOM: {"rand": "torch.rand(n, device=device)", "randn": "torch.randn(n, device=device)"},
+}
+
+
+def _cases(tables: dict[Kind, dict[str, str]]) -> list[Case]:
+    return [
+        Case(name, kind, expression)
+        for kind, table in tables.items()
+        for name, expression in table.items()
+    ]
+
+
+# Those that need only `worker.make_inputs`, and that TorchScript and torch.compile take whole.
+BASIC_CASES = _cases({Kind.SINGLE: _SINGLES, Kind.MIN_DIM: _MIN_DIMS, Kind.CHAIN: _CHAINS})
+KERNEL_KINDS = list(_OTHER_KERNELS)
+CASES = BASIC_CASES + _cases(_OTHER_KERNELS)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from torch_ext.bench.cases import CASES, Case, Kind
+from torch_ext.bench.cases import BASIC_CASES, CASES, Case, Kind
 from torch_ext.bench.goals import GOAL_SIZE
 from torch_ext.bench.measure import measure
 from torch_ext.bench.peers import EXT, PEERS_OF_TARGET, Peer, PeerError, PeerProcess
@@ -68,7 +68,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "--compile-all",
         action="store_true",
         help="torch.compile takes seconds for each case and size, so by default it gets chains "
-        "at every size and the other cases only at the largest",
+        "at every size and single operators only at the largest",
     )
     parser.add_argument("--strict", action="store_true", help="also fail if a peer cannot start")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
@@ -113,6 +113,7 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Report:
         print(f"Measuring at {format_size(size)} elements", file=sys.stderr)
         for case in cases:
             compiles = options.compile_all or case.kind == Kind.CHAIN or size == sizes[-1]
+            compiles &= case in BASIC_CASES
             report.rows.append(
                 measure(case, size, processes if compiles else eager, options.rounds)
             )

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from torch_ext.bench.cases import Kind
+from torch_ext.bench.cases import KERNEL_KINDS, Kind
 from torch_ext.bench.peers import COPY, CPU_TUNED, CUDA, CUDA_COMPILE, Peer
 
 
@@ -13,6 +13,8 @@ class Goal:
     kind: Kind
     peer: Peer
     ratio: float
+    # None for the target's GOAL_SIZE.
+    size: int | None = None
 
 
 GOAL_SIZE = {"host": 16 << 20, "cuda": 64 << 20}
@@ -21,6 +23,11 @@ GOALS = {
         Goal(Kind.SINGLE, CPU_TUNED, 0.9),
         Goal(Kind.MIN_DIM, CPU_TUNED, 1.5),
         Goal(Kind.CHAIN, CPU_TUNED, 2.5),
+        *(
+            Goal(kind, CPU_TUNED, 0.8, size)
+            for kind in KERNEL_KINDS
+            for size in (1 << 20, 16 << 20)
+        ),
     ],
     "cuda": [
         Goal(Kind.SINGLE, COPY, 0.9),

@@ -75,18 +75,18 @@ class Report:
         return "\n".join(["### Failures\n", *lines]) if lines else ""
 
     def _goals(self) -> str:
-        rows = [
-            [goal.kind, f"{goal.ratio}x {goal.peer.name}", *self._judge(goal)]
-            for goal in GOALS[self.target]
-        ]
-        title = f"### Goals at {format_size(GOAL_SIZE[self.target])} elements"
-        return f"{title}\n\n{table(['cases', 'goal', 'measured', 'verdict'], rows)}"
+        rows = []
+        for goal in GOALS[self.target]:
+            size = goal.size or GOAL_SIZE[self.target]
+            wanted = f"{goal.ratio}x {goal.peer.name}"
+            rows.append([goal.kind, format_size(size), wanted, *self._judge(goal, size)])
+        return f"### Goals\n\n{table(['cases', 'elements', 'goal', 'measured', 'verdict'], rows)}"
 
-    def _judge(self, goal: Goal) -> list[str]:
+    def _judge(self, goal: Goal, size: int) -> list[str]:
         ratios = {
             row.case.name: ratio
             for row in self.rows
-            if (row.case.kind, row.size) == (goal.kind, GOAL_SIZE[self.target])
+            if (row.case.kind, row.size) == (goal.kind, size)
             and (ratio := row.ratio(goal.peer)) is not None
         }
         if not ratios:

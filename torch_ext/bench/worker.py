@@ -19,20 +19,45 @@ import torch
 BATCH_SECONDS = 0.005
 
 
+def matrix_shape(size: int) -> tuple[int, int]:
+    rows = next(rows for rows in range(math.isqrt(size), 0, -1) if size % rows == 0)
+    return rows, size // rows
+
+
+def names_in(expression: str) -> tuple[str, ...]:
+    return compile(expression, "<case>", "eval").co_names
+
+
 def make_inputs(size: int, device: str) -> dict[str, torch.Tensor]:
     """Nearly square matrices, the same on every device. `y` is positive; `out` may be written."""
-    rows = next(rows for rows in range(math.isqrt(size), 0, -1) if size % rows == 0)
     generator = torch.Generator().manual_seed(0)
-    x, y, z, out = (torch.rand(rows, size // rows, generator=generator) for _ in range(4))
+    x, y, z, out = (torch.rand(matrix_shape(size), generator=generator) for _ in range(4))
     inputs = {"x": 4 * x - 2, "y": y + 0.5, "z": 4 * z - 2, "mask": out < 0.5, "out": out}
     return {name: tensor.to(device) for name, tensor in inputs.items()}
+
+
+def make_further_inputs(expression: str, size: int, device: str) -> dict[str, torch.Tensor]:
+    """Those of the inputs that few cases need, and that this one does."""
+    rows, columns = shape = matrix_shape(size)
+    generator = torch.Generator()
+    makers: dict[str, Callable[[], torch.Tensor]] = {
+        "unit": lambda: 1.998 * torch.rand(shape, generator=generator) - 0.999,
+        "whole": lambda: torch.randint(-3, 4, shape, generator=generator).float(),
+        "c": lambda: torch.randn(shape, dtype=torch.complex64, generator=generator),
+        "rows": lambda: torch.randint(rows, (rows,), generator=generator),
+        "columns": lambda: torch.randint(columns, shape, generator=generator),
+        "shuffled": lambda: torch.randperm(size, generator=generator),
+        "edges": lambda: torch.linspace(-2, 2, 1024),
+    }
+    generator.manual_seed(1)
+    return {name: makers[name]().to(device) for name in names_in(expression) if name in makers}
 
 
 def bind(
     expression: str, inputs: dict[str, torch.Tensor]
 ) -> tuple[Callable[..., Any], list[torch.Tensor]]:
     """Makes the expression a function of the inputs that it uses, and returns those too."""
-    names = [name for name in compile(expression, "<case>", "eval").co_names if name in inputs]
+    names = [name for name in names_in(expression) if name in inputs]
     x = inputs["x"]
     scope = {"__name__": "case", "torch": torch, "n": x.numel(), "device": x.device}
     return eval(f"lambda {', '.join(names)}: {expression}", scope), [inputs[name] for name in names]
@@ -54,6 +79,13 @@ def matches(result: Any, expected: Any) -> bool:
     except AssertionError:
         return False
     return True
+
+
+def is_drawn_alike(result: torch.Tensor, expected: torch.Tensor) -> bool:
+    """Whether two random samples have the same mean and spread, within six standard errors."""
+    ours, theirs = (torch.stack(torch.std_mean(x.cpu().double())) for x in (result, expected))
+    bound = 6 * theirs[0] * math.sqrt(2 / expected.numel())
+    return result.shape == expected.shape and bool(((ours - theirs).abs() <= bound).all())
 
 
 def seconds_per_call(
@@ -96,15 +128,19 @@ class Worker:
             self.inputs = make_inputs(size, self.device)
             self.cpu_inputs = make_inputs(size, "cpu") if checked else {}
             self.size = size
-        self.function, self.arguments = bind(expression, self.inputs)
+        self.function, self.arguments = bind(
+            expression, self.inputs | make_further_inputs(expression, size, self.device)
+        )
         if compiled:
             self.function = torch.compile(self.function, fullgraph=True, dynamic=False)
         result = self.function(*self.arguments)
         touched = {id(tensor): tensor.nbytes for tensor in self.arguments + tensors_of(result)}
-        return {
-            "correct": not checked or matches(result, evaluate(expression, self.cpu_inputs)),
-            "bytes_moved": sum(touched.values()),
-        }
+        correct = True
+        if checked:
+            inputs = self.cpu_inputs | make_further_inputs(expression, size, "cpu")
+            agree = is_drawn_alike if "torch.rand" in expression else matches
+            correct = agree(result, evaluate(expression, inputs))
+        return {"correct": correct, "bytes_moved": sum(touched.values())}
 
     def warm_up(self) -> None:
         self.calls = 1
