@@ -16,15 +16,23 @@ file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)
 set_source_files_properties(${interpreter_sources} PROPERTIES COMPILE_OPTIONS -O2)
 add_library(cuda SHARED ${interpreter_sources} ${driver_sources})
 set_target_properties(cuda PROPERTIES SUFFIX .so.1)
-target_include_directories(cuda PRIVATE .)
-target_compile_options(cuda PRIVATE -Wall -Wextra -Werror)
+
+file(GLOB cublas_sources CONFIGURE_DEPENDS cublas/*.cpp)
+add_library(cublas SHARED ${cublas_sources})
+set_target_properties(cublas PROPERTIES SUFFIX .so.13)
+target_compile_options(cublas PRIVATE -O2)
+# It takes the include path and the options below from the driver.
+target_link_libraries(cublas PRIVATE cuda)
+
+target_include_directories(cuda PUBLIC .)
+target_compile_options(cuda PUBLIC -Wall -Wextra -Werror)
 
 # PTX integers wrap, and each floating-point operation rounds once, in a mode chosen at run time.
-target_compile_options(cuda PRIVATE -fwrapv -ffp-contract=off -frounding-math -fno-math-errno)
+target_compile_options(cuda PUBLIC -fwrapv -ffp-contract=off -frounding-math -fno-math-errno)
 
 # Vector instructions and a hardware fused multiply-add change the speed, never a result.
 include(CheckCXXSourceRuns)
 check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v3\"); }" has_avx2)
 if(has_avx2)
-  target_compile_options(cuda PRIVATE -march=x86-64-v3)
+  target_compile_options(cuda PUBLIC -march=x86-64-v3)
 endif()

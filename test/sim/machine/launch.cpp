@@ -1,26 +1,9 @@
 #include "machine/launch.h"
 
-#include <cfenv>
-
 #include "machine/block.h"
+#include "machine/float_environment.h"
 
 namespace sim {
-namespace {
-
-// The calling thread may flush subnormals or round differently; a GPU would not notice.
-class DefaultFloatEnvironment {
- public:
-  DefaultFloatEnvironment() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
-
-}  // namespace
 
 void execute(Launch& launch) {
   const DefaultFloatEnvironment environment;

@@ -1,0 +1,44 @@
+#include "driver/library_api.h"
+
+#include "machine/float_environment.h"
+#include "text.h"
+
+namespace sim {
+namespace {
+
+uint8_t* storage_of(const Operand& operand, const GlobalMemory& memory, int device,
+                    const char* kernel) {
+  if (operand.bytes == 0) {
+    return nullptr;
+  }
+  const std::shared_ptr<Allocation> allocation = memory.find(operand.address);
+  if (!allocation || !allocation->contains(operand.address, operand.bytes) ||
+      (allocation->owner() != device && allocation->owner() != kHost)) {
+    throw Fault(
+        Status::IllegalAddress,
+        text(kernel, " on device ", device, ": out-of-bounds ", operand.name, " of ", operand.bytes,
+             " bytes at ", hex(operand.address), ", ", memory.describe(operand.address)));
+  }
+  return allocation->storage(operand.address, operand.bytes);
+}
+
+}  // namespace
+
+Status extSimLaunch(const char* name, Stream* handle, const std::vector<Operand>& operands,
+                    const LibraryKernel& kernel) {
+  return enter(name, Needs::Context, [&](Driver& driver) {
+    Stream& stream = driver.own_stream(handle);
+    driver.enqueue(stream, [&driver, device = stream.device, name, operands, kernel] {
+      const DefaultFloatEnvironment environment;
+      std::vector<uint8_t*> storages;
+      storages.reserve(operands.size());
+      for (const Operand& operand : operands) {
+        storages.push_back(storage_of(operand, driver.memory, device, name));
+      }
+      ++driver.counters.launches;
+      kernel(storages);
+    });
+  });
+}
+
+}  // namespace sim

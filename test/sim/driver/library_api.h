@@ -1,0 +1,23 @@
+// What the stand-ins for NVIDIA's libraries need from the driver, since they have no PTX to launch.
+#pragma once
+
+#include "driver/driver.h"
+
+namespace sim {
+
+struct Operand {
+  const char* name;
+  uint64_t address;
+  uint64_t bytes;
+};
+
+// Gets each operand's bytes, or null for an empty one.
+using LibraryKernel = std::function<void(const std::vector<uint8_t*>&)>;
+
+// Queues a kernel. As with any other, an operand out of bounds is a fault once the kernel runs.
+SIM_EXPORT Status extSimLaunch(const char* name, Stream* stream,
+                               const std::vector<Operand>& operands, const LibraryKernel& kernel);
+
+SIM_EXPORT Status cuCtxGetCurrent(Device** context);
+
+}  // namespace sim
