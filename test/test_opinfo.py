@@ -53,7 +53,7 @@ def test_reference_inputs(name, dtype, exhaustive):
     calls = calls_of(name, op.reference_inputs_func(op, "cpu", dtype, False))
     if not exhaustive and isinstance(op, ELEMENTWISE):
         for index, call in enumerate(calls):
-            if call.args[0].numel() > LARGE:
+            if any(x.numel() > LARGE for x in call.tensors()):
                 calls[index] = call.map(corner)
                 if dtype == main_dtype(name):
                     assert_calls_match(name, dtype, [(f"input {index}", call)])

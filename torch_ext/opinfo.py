@@ -89,8 +89,9 @@ def _tensor_split(x: torch.Tensor, sections: Any, *args: Any, **kwargs: Any) -> 
 
 def _to(x: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
     """Samples name their own device, which is CPU; it stands for that of `x`."""
-    names_device = isinstance(args[0], str | torch.device)
-    return x.to(*((x.device, *args[1:]) if names_device else args), **kwargs)
+    if isinstance(args[0], str | torch.device):
+        return x.to(x.device, *args[1:], **kwargs)
+    return x.to(*args, **kwargs)
 
 
 _ADAPTED: dict[str, Callable[..., Any]] = {"tensor_split": _tensor_split, "to": _to}
