@@ -10,7 +10,7 @@ PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --seed $(SE
 share = $(if $(filter 1,$(FULL)),1,$(1))
 tests = $(patsubst %,test/test_%.py,$(1))
 LOOP_TESTS := $(call tests,accuracy compare copy elementwise minmax sum ternary unary unsigned)
-OPINFO_TESTS := $(call tests,opinfo opinfo_kinds)
+OPINFO_TESTS := $(call tests,opinfo opinfo_checks opinfo_kinds)
 WITHOUT_OPINFO := $(addprefix --ignore ,$(OPINFO_TESTS))
 
 .PHONY: build demo test test-host test-cuda bench gpu-check lint format clean

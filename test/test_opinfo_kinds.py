@@ -40,7 +40,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def without(patterns, names=NATIVE):
-    return [name for name in names if name not in matching(patterns, names)]
+    excluded = matching(patterns, names)
+    return [name for name in names if name not in excluded]
 
 
 WITH_TENSORS = without(
@@ -237,12 +238,12 @@ def test_order_of_the_highest_unsigned_values(name, dtype):
             return x
         return x.flatten().repeat_interleave(dtype.itemsize).view(dtype).view(x.shape)
 
+    has_open_indices = bool(matching("*median mode topk kthvalue", [name]))
     for _, call in changed(name, torch.uint8, lambda x: x.clamp(max=9) * 28):
         if torch.is_tensor(call.args[0]):
             results = tensors_in(call.map(spread).run(DEVICE)), tensors_in(call.run("cpu"))
             for result, expected in zip(*results, strict=True):
-                is_open = name in matching("*median mode topk kthvalue") and result.dtype != dtype
-                if not is_open:
+                if result.dtype == dtype or not has_open_indices:
                     assert_same_values(result, spread(expected))
 
 

@@ -1,0 +1,56 @@
+"""The checks that stand in for an exact comparison do refuse wrong results."""
+
+import pytest
+import torch
+from harness import cases, fallback
+from inputs import sample
+from opinfo import assert_calls_match
+
+from torch_ext.opinfo import Call
+
+TIES = torch.tensor([2.0, 1, 2, 0])
+
+
+def topk_giving(*positions):
+    def topk(x, k):
+        values, indices = x.topk(k)
+        return values, indices if x.is_cpu else torch.tensor(positions, device=x.device)
+
+    return Call(topk, (TIES, 2), {})
+
+
+def scatter_giving(value):
+    def scatter(x, *args):
+        return x.scatter(*args) if x.is_cpu else torch.tensor([value], device=x.device)
+
+    return Call(scatter, (torch.zeros(1), 0, torch.tensor([0, 0]), TIES[:2]), {})
+
+
+def sum_in(dtype):
+    """CPU rounds each step."""
+
+    def add(x):
+        return (x + 100 - 100) if x.is_cpu else (x.to(dtype) + 100 - 100).half()
+
+    return Call(add, (sample((50,), torch.float16),), {})
+
+
+def negation_plus(error):
+    return Call(lambda x: -x if x.is_cpu else error - x, (sample((9,), torch.uint16),), {})
+
+
+@cases(
+    "name, dtype, right, wrong",
+    {
+        "index": ("topk", torch.float32, topk_giving(2, 0), topk_giving(0, 1)),
+        "repeated_index": ("topk", torch.float32, topk_giving(0, 2), topk_giving(0, 0)),
+        "winner": ("scatter", torch.float32, scatter_giving(2.0), scatter_giving(3.0)),
+        "accuracy": ("add", torch.float16, sum_in(torch.float32), sum_in(torch.bfloat16)),
+        "unsigned": ("neg", torch.uint16, negation_plus(0), negation_plus(1)),
+    },
+)
+def test_only_the_right_result_passes(name, dtype, right, wrong):
+    with fallback("allow"):
+        assert_calls_match(name, dtype, [("right", right)])
+        with pytest.raises(pytest.fail.Exception, match="AssertionError"):
+            assert_calls_match(name, dtype, [("wrong", wrong)])
