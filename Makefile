@@ -32,7 +32,7 @@ test: test-host test-cuda
 test-host: export TORCH_EXT_TARGET = host
 test-host: build
 	$(PYTEST) $(WITHOUT_OPINFO)
-	$(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.2)
+	$(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.25)
 	ATEN_CPU_CAPABILITY=avx2 $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.2)
 	ATEN_CPU_CAPABILITY=default $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.2)
 
@@ -40,7 +40,7 @@ test-cuda: export TORCH_EXT_TARGET = cuda
 test-cuda: build
 	test/sim/run env $(PYTEST) test/sim $(call tests,fusion memory runtime)
 	test/sim/run env $(PYTEST) $(WITHOUT_OPINFO) --sample $(call share,0.05)
-	test/sim/run env $(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.012)
+	test/sim/run env $(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.02)
 
 bench: build
 	$(BIN)/python -m torch_ext bench $(ARGS)
