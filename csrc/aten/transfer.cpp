@@ -5,6 +5,7 @@
 #include <torch/library.h>
 
 #include "aten/copy.h"
+#include "aten/routines.h"
 #include "aten/tensors.h"
 #include "aten/work.h"
 #include "engine/device.h"
@@ -46,9 +47,7 @@ void move_bytes(Direction direction, const at::Tensor& dense, const at::Tensor& 
                 bool non_blocking) {
   const Stream stream = stream_for(dense);
   engine::Device& device = engine::device(stream.device);
-  const engine::BufferRef buffer = view_of(dense, DType::UInt8).buffer;
-  std::byte* memory =
-      device.window.memory_of(*buffer, stream) + dense.storage_offset() * dense.itemsize();
+  std::byte* memory = memory_of(dense);
   if (direction == Direction::Upload) {
     target().upload(stream, memory, static_cast<const std::byte*>(cpu.const_data_ptr()),
                     dense.nbytes());

@@ -1,0 +1,169 @@
+"""Gathers, scatters and searches, at sizes that reach every path."""
+
+import pytest
+import torch
+from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, cases
+from inputs import LAYOUTS_OF_SHAPE, laid_out, sample, small_integers
+
+
+def indices(shape, high, low=0):
+    return torch.randint(low, high, shape, generator=torch.Generator().manual_seed(1))
+
+
+# The destination's shape, the dimension, and the number of entries along it.
+SCATTERS = [
+    ((7,), 0, 5),
+    ((7,), 0, 5000),
+    ((3000,), 0, 70_001),
+    ((50, 3), 0, 3000),
+    ((3, 50), 1, 3000),
+    ((20, 1100), 0, 300),
+    ((4, 30, 130), 1, 300),
+    ((9000, 4), 1, 9),
+]
+DTYPES = [torch.int8, torch.int64, torch.float32, torch.complex128]
+
+
+def source_for(shape, dim, count, dtype):
+    return sample((*shape[:dim], count, *shape[dim + 1 :]), dtype, seed=2)
+
+
+@cases("shape, dim, count", SCATTERS)
+@cases("dtype", DTYPES)
+def test_gathers(shape, dim, count, dtype):
+    def read(x, vector, index):
+        return x.index_select(dim, vector), x.gather(dim, index), x.take(index - 1), x[vector % 3]
+
+    index = indices(source_for(shape, dim, min(count, 300), dtype).shape, shape[dim])
+    assert_matches_cpu(read, sample(shape, dtype), indices((min(count, 99),), shape[dim]), index)
+
+
+@cases("shape, dim, count", SCATTERS)
+@cases("dtype", DTYPES)
+@cases("name", ["scatter", "scatter_add"])
+def test_repeated_elements_take_effect_in_order(shape, dim, count, dtype, name):
+    source = source_for(shape, dim, count, dtype)
+    index = indices(source.shape, shape[dim])
+    assert_matches_cpu(getattr(torch, name), sample(shape, dtype), dim, index, source)
+
+
+@cases("shape, dim, count", SCATTERS)
+@cases("dtype", DTYPES)
+def test_repeated_slices_take_effect_in_order(shape, dim, count, dtype):
+    source = source_for(shape, dim, count, dtype)
+    index = indices((count,), shape[dim])
+    assert_matches_cpu(torch.index_add, sample(shape, dtype), dim, index, source)
+
+
+@cases("reduce", ["amin", "amax", "mean", "prod"])
+@cases("include_self", [False, True])
+def test_scatter_reduce(reduce, include_self):
+    source = 1 + sample((3000,)) / 100
+    source[5] = torch.nan
+    arguments = sample((900,)), 0, indices((3000,), 800), source, reduce
+    assert_matches_cpu(
+        torch.scatter_reduce, *arguments, include_self=include_self, match=Match.CLOSE
+    )
+
+
+@cases("layout", list(LAYOUTS_OF_SHAPE))
+def test_several_indices(layout):
+    def read_and_write(x, i, j):
+        y = x.clone()
+        y.index_put_((i % 3, j), x[0, 0], accumulate=True)
+        return x[:, j, i], x[i % 3, :, :, j], x[..., i, :][1], y
+
+    x = laid_out(layout, values=small_integers)
+    assert_matches_cpu(read_and_write, x, indices((7, 1), 5, -5), indices((40,), 4, -4))
+
+
+def test_half_types_accumulate_in_float():
+    ones = torch.ones(5000, dtype=torch.float16, device=DEVICE)
+    first = torch.zeros(5000, dtype=torch.int64, device=DEVICE)
+    for total in [
+        ones.new_zeros(1).index_add_(0, first, ones),
+        ones.new_zeros(1).scatter_add_(0, first, ones),
+        ones.new_zeros(1).index_put_((first,), ones, accumulate=True),
+        ones.new_zeros(1).put_(first, ones, accumulate=True),
+    ]:
+        assert total.item() == 5000
+
+
+@cases(
+    "function, error",
+    {
+        "index": (lambda x, i: x[i], IndexError),
+        "index_put": (lambda x, i: x.index_put_((i,), x.new_ones(())), IndexError),
+        "index_select": (lambda x, i: x.index_select(0, i), IndexError),
+        "index_fill": (lambda x, i: x.index_fill_(0, i, 1), IndexError),
+        "index_copy": (lambda x, i: x.index_copy_(0, i, x.new_ones(1)), IndexError),
+        "index_add": (lambda x, i: x.index_add_(0, i, x.new_ones(1)), IndexError),
+        "take": (lambda x, i: x.take(i), IndexError),
+        "put": (lambda x, i: x.put_(i, x.new_ones(1)), IndexError),
+        "gather": (lambda x, i: x.gather(0, i), RuntimeError),
+        "scatter": (lambda x, i: x.scatter_(0, i, 1), RuntimeError),
+    },
+)
+@cases("bad", [5, -6, 2**62, -(2**63)])
+def test_a_bad_index_is_an_error_and_writes_nothing(function, error, bad):
+    whole = torch.zeros(30, device=DEVICE)
+    with pytest.raises(error, match=r"\w+\(\): an index is out of bounds"):
+        function(whole[4:24:4], torch.tensor([bad], device=DEVICE))
+        torch.ext.synchronize()
+    assert whole.tolist() == [0] * 30
+
+
+def test_a_gather_sees_memory_as_it_was_at_the_call():
+    def program(x, i):
+        before = x[i]
+        x.mul_(2)
+        x.copy_(x[i])
+        x.scatter_add_(0, i, before)
+        return before, x[i]
+
+    assert_matches_cpu(program, small_integers((5000,)), indices((5000,), 5000))
+
+
+def test_a_gather_fuses():
+    x, i = sample((50, 64)).to(DEVICE), indices((9,), 50).to(DEVICE)
+    torch.ext.reset_stats()
+    result = (x[i] * 2).relu().sum(1)
+    assert torch.ext.stats()["kernel_launches"] == 1
+    assert_same_values(result, (x.cpu()[i.cpu()] * 2).relu().sum(1), Match.CLOSE)
+
+
+def test_a_mask_and_a_number_need_no_count():
+    x = sample((50, 64)).to(DEVICE)
+    torch.ext.reset_stats()
+    x[x < 0] = 1.5
+    assert torch.ext.stats()["kernel_launches"] == 1
+    assert x.min() >= 0
+
+
+@cases("length", [1, 2, 3, 64, 1000, 70_001])
+@cases("right", [False, True])
+def test_searchsorted(length, right):
+    rows, values = sample((3, length)).round(decimals=1), sample((3, 1500), seed=1).round()
+    values[0, :3] = torch.tensor([torch.nan, torch.inf, -torch.inf])
+    for sequence in (rows.sort().values, rows[0].sort().values, rows):
+        assert_matches_cpu(torch.searchsorted, sequence, values, right=right)
+
+
+def test_isin_is_not_misled_by_nan():
+    members = torch.tensor([torch.nan] * 40 + [1.0, -0.0])
+    assert_matches_cpu(torch.isin, torch.tensor([0.0, 1.0, 2.0, torch.nan]), members)
+
+
+@cases("count", [9, 4097, 70_001])
+def test_histograms(count):
+    def histograms(x, bins):
+        return (
+            x.histc(37, -4, 5),
+            x.histc(),
+            x.histogram(11).hist,
+            x.histogram(11, weight=x.round(), range=(-2, 9)).hist,
+            bins.bincount(),
+            bins.bincount(x.round(), minlength=40),
+        )
+
+    assert_matches_cpu(histograms, sample((count,)), indices((count,), 20))
