@@ -1,17 +1,21 @@
 """Importing this package gives PyTorch the "ext" device and the `torch.ext` module."""
 
-import torch
-from torch.utils import backend_registration
+import importlib
+from typing import TYPE_CHECKING, Any
 
-from torch_ext._build_check import check_build
+from torch_ext._register import register
 
-check_build()
-
-from torch_ext import _tensor_patches, device  # noqa: E402 (loads the library, so comes second)
+if TYPE_CHECKING:
+    from torch_ext.testing import check as check
 
 __version__ = "0.1.0"
 
-backend_registration.rename_privateuse1_backend("ext")
-torch._register_device_module("ext", device)
-backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
-_tensor_patches.apply()
+register()
+
+
+def __getattr__(name: str) -> Any:
+    """`check` and `testing` load at their first use, which keeps this import quick."""
+    if name not in ("check", "testing"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    testing = importlib.import_module("torch_ext.testing")
+    return testing.check if name == "check" else testing

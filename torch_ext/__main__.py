@@ -1,4 +1,4 @@
-"""The command line: python -m torch_ext info | demo | bench | coverage."""
+"""The command line: python -m torch_ext info | demo | check | bench | coverage."""
 
 import argparse
 import importlib
@@ -7,6 +7,7 @@ import sys
 COMMANDS = {
     "info": "print what a bug report needs, and why this target was chosen",
     "demo": "run the native operators and a TorchScript model, and compare them with CPU",
+    "check": "run a script or TorchScript file, and name the first operator that differs from CPU",
     "bench": "time the device beside PyTorch (bench --help lists the options)",
     "coverage": "measure which operators and dtypes are native (coverage --help lists the options)",
 }
@@ -14,6 +15,9 @@ WITH_OPTIONS = ("bench", "coverage")
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["check"]:
+        # The arguments include the checked program's own, which no parser here may touch.
+        return int(importlib.import_module("torch_ext.testing.command").main(sys.argv[2:]))
     parser = argparse.ArgumentParser(prog="python -m torch_ext")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose in COMMANDS.items():

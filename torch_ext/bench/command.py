@@ -70,6 +70,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
         help="torch.compile takes seconds for each case and size, so by default it gets chains "
         "at every size and single operators only at the largest",
     )
+    parser.add_argument(
+        "--checked", action="store_true", help="instead, time models under torch_ext.check()"
+    )
     parser.add_argument("--strict", action="store_true", help="also fail if a peer cannot start")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     return parser.parse_args(argv)
@@ -122,6 +125,11 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Report:
 
 def main(argv: list[str]) -> int:
     options = parse(argv)
+    if options.checked:
+        from torch_ext.bench import checked  # Late, as torch_ext.testing imports this package.
+
+        torch.set_num_threads(options.threads)
+        return checked.main(options.rounds)
     try:
         with contextlib.ExitStack() as cleanup:
             report = run(options, cleanup)

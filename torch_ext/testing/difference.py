@@ -72,6 +72,8 @@ def is_inexact(dtype: torch.dtype) -> bool:
 
 def values_on_cpu(tensor: torch.Tensor) -> torch.Tensor:
     """A dense tensor with nothing left to resolve. It may be the argument itself."""
+    if tensor._is_zerotensor():  # It has no memory.
+        return torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu")
     values = (tensor.detach() if tensor.requires_grad else tensor).cpu()
     if values.is_quantized:
         return values.dequantize()

@@ -213,7 +213,7 @@ class Comparison:
             return value_difference(name, _tensor_of(actual), _tensor_of(expected), tolerance)
         if isinstance(expected, torch.device) and expected.type == "cpu":
             return None
-        if type(expected).__eq__ is object.__eq__:
+        if type(expected).__eq__ is object.__eq__:  # type: ignore[comparison-overlap]
             return self._object(name, actual, expected)
         return _unless_equal(name, "value", actual, expected)
 
