@@ -17,7 +17,8 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${EXT_WERROR})
 find_program(CCACHE ccache)
 if(CCACHE)
   # With paths relative to the source, another checkout reuses this one's objects.
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 foreach(dependency cuda openmp python torch)
@@ -40,11 +41,18 @@ add_custom_command(
   DEPENDS ${device_header_files} csrc/targets/cuda/embed_headers.cmake
   VERBATIM)
 
+# Parsing ATen's headers would be half of each operator file's time.
+file(GLOB aten_sources CONFIGURE_DEPENDS csrc/aten/*.cpp)
+add_library(aten OBJECT ${aten_sources})
+target_link_libraries(aten PRIVATE torch::torch_cpu)
+target_precompile_headers(aten PRIVATE <ATen/core/Tensor.h> <ATen/TensorIterator.h> <torch/library.h>)
+target_compile_options(aten PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
+
 # The core knows no Python, so that a LibTorch program can link it.
-file(GLOB core_sources CONFIGURE_DEPENDS csrc/aten/*.cpp csrc/engine/*.cpp csrc/runtime/*.cpp
+file(GLOB core_sources CONFIGURE_DEPENDS csrc/engine/*.cpp csrc/runtime/*.cpp
      csrc/targets/*.cpp csrc/targets/cuda/*.cpp csrc/targets/host/*.cpp)
 add_library(torch_ext SHARED ${core_sources} embedded_headers.cpp)
-target_link_libraries(torch_ext PUBLIC torch::torch_cpu torch::c10 PRIVATE OpenMP::OpenMP_CXX cuda::loader)
+target_link_libraries(torch_ext PUBLIC torch::torch_cpu torch::c10 PRIVATE aten OpenMP::OpenMP_CXX cuda::loader)
 target_link_options(torch_ext PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
 
 function(add_instruction_set name)

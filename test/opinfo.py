@@ -129,7 +129,9 @@ def in_forms(name, dtype, calls, in_turn=False):
 
 
 # The device finds these while a kernel runs, and does not say which element was wrong.
-ERROR_IN_THE_DATA = re.compile(r"ind(ex|ices).* out of (DATA )?(bounds|range)|ZeroDivision", re.I)
+ERROR_IN_THE_DATA = re.compile(
+    r"ind(ex|ices).* out of (DATA )?(bounds|range)|out of range: tried|ZeroDivision", re.I
+)
 DEVICE_IN_MESSAGE = re.compile(r"\b(ext(:\d+|\.)?|cpu|CPU|PrivateUse1)")
 
 

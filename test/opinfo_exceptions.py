@@ -140,6 +140,20 @@ def any_order_of_ties(function):
     return checked
 
 
+def nan_has_no_rank(function):
+    """With NaN the call must still pick only values of its input; then it is compared without."""
+
+    def checked(x, *args, **kwargs):
+        if x.isnan().any() and (kwargs.get("dim") is not None or "sorted" not in kwargs):
+            plain = {key: value for key, value in kwargs.items() if key != "out"}
+            picked = tensors_in(function(x, *args, **plain))[0].cpu()
+            assert torch.isin(picked[~picked.isnan()], x.cpu()).all()
+            x = x.nan_to_num(0)
+        return function(x, *args, **kwargs)
+
+    return checked
+
+
 def any_of_the_scattered_values(function):
     def checked(x, dim, index, source, **kwargs):
         result = function(x, dim, index, source, **kwargs)
@@ -191,6 +205,12 @@ EXCEPTIONS = [
     ),
     Excused("sort median nanmedian mode", any_index_of_a_tie(1), "ties may give any index"),
     Excused("topk kthvalue", any_index_of_a_tie(2), "so may these; unsorted topk has any order"),
+    Excused(
+        "mode unique",
+        nan_has_no_rank,
+        "CPU sorts rows by <, so where NaN ends up depends on its C++ library",
+        [*HALVES, torch.float32, torch.float64],
+    ),
     Excused("argsort", any_order_of_ties, "an unstable sort may order ties in any way"),
     Excused("scatter", any_of_the_scattered_values, "of duplicate indices, any one may win"),
     # CPU is the less exact one.

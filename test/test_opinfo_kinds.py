@@ -240,6 +240,8 @@ def test_order_of_the_highest_unsigned_values(name, dtype):
 
     has_open_indices = bool(matching("*median mode topk kthvalue", [name]))
     for _, call in changed(name, torch.uint8, lambda x: x.clamp(max=9) * 28):
+        if name in ("sort", "argsort") and len(call.args) == 1:
+            call.kwargs["stable"] = True
         if torch.is_tensor(call.args[0]):
             results = tensors_in(call.map(spread).run(DEVICE)), tensors_in(call.run("cpu"))
             for result, expected in zip(*results, strict=True):

@@ -20,11 +20,10 @@ void index(Outputs& outputs, const at::Tensor& self, const IndexList& indices) {
   if (iterator.numel() == 0) {
     return;
   }
-  Iterated work(iterator);
-  Displacement where =
-      displacement_of(work, "index", indexed.sizes, indexed.strides, self.element_size());
-  const at::DimVector strides = work.strides(1);
-  work.finish(indexed.sizes.empty() ? work.operand(1) : where.gather(self, work.sizes(), strides));
+  const at::Tensor& places = iterator.tensor(1);
+  Work work(outputs[0]);
+  work.submit(outputs[0], displacement_of(work, "index", iterator, indexed.sizes, indexed.strides)
+                              .gather(self, places.sizes(), places.strides()));
 }
 
 void gather(Outputs& outputs, const at::Tensor& self, int64_t dim, const at::Tensor& index,

@@ -142,11 +142,15 @@ void Iterated::finish(Value result) {
   submit();
 }
 
-Displacement displacement_of(Iterated& work, const char* op, at::IntArrayRef sizes,
-                             at::IntArrayRef strides, int64_t element_size) {
+Displacement displacement_of(Work& work, const char* op, const at::TensorIteratorBase& iterator,
+                             at::IntArrayRef sizes, at::IntArrayRef strides) {
   Displacement displacement(work, op, engine::Fault::Index, /*wraps=*/true);
   for (size_t i = 0; i < sizes.size(); ++i) {
-    displacement.add(work.operand(2 + i), sizes[i], strides[i] / element_size);
+    displacement.add(work.read(iterator.tensor_base(2 + i)), sizes[i],
+                     strides[i] / iterator.element_size(1));
+  }
+  if (sizes.empty()) {
+    displacement.add(work.integer(0), 1, 1);
   }
   return displacement;
 }

@@ -84,9 +84,9 @@ class Iterated : public Work {
 
 using IndexList = c10::List<std::optional<at::Tensor>>;
 
-// For the iterators of x[i] and x[i] = y, whose indices follow two other operands. The strides
-// count bytes.
-Displacement displacement_of(Iterated& work, const char* op, at::IntArrayRef sizes,
-                             at::IntArrayRef strides, int64_t element_size);
+// From what ATen's meta function makes of x[i]: an iterator over the result, x and the indices, and
+// the sizes and byte strides of the dimensions that they index.
+Displacement displacement_of(Work& work, const char* op, const at::TensorIteratorBase& iterator,
+                             at::IntArrayRef sizes, at::IntArrayRef strides);
 
 }  // namespace ext::aten

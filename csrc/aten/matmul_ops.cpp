@@ -1,10 +1,10 @@
 // Products of matrices and vectors.
 #include <ATen/ExpandUtils.h>
-#include <ATen/OpMathType.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/native/Normalization.h>
 #include <ATen/ops/addmm_meta.h>
 #include <ATen/ops/addmv_meta.h>
+#include <ATen/ops/addr_native.h>
 #include <ATen/ops/baddbmm_meta.h>
 #include <ATen/ops/bmm_meta.h>
 #include <ATen/ops/linalg_cross_meta.h>
@@ -58,6 +58,31 @@ void product_plus(Outputs& outputs, const at::Tensor& self, const at::Tensor& a,
                   const at::Tensor& b, const at::Scalar& beta, const at::Scalar& alpha) {
   Inferred<Meta>(outputs).meta(self, a, b, beta, alpha);
   add_product(outputs[0], self, a, b, beta, alpha);
+}
+
+// ATen's formula, but rounded once for half types.
+void addr(Outputs& outputs, const at::Tensor& self, const at::Tensor& left, const at::Tensor& right,
+          const at::Scalar& beta, const at::Scalar& alpha) {
+  const at::Tensor& given = outputs[0];
+  if (given.is_same(self)) {
+    TORCH_CHECK(self.dim() == 2, "2D tensor expected, got ", self.dim(), "D tensor for input");
+    TORCH_CHECK(self.size(0) == left.size(0) && self.size(1) == right.size(0),
+                "size mismatch, input: ", self.sizes(), ", v1: ", left.sizes(),
+                ", v2: ", right.sizes());
+  }
+  at::Tensor result = at::native::math_addr(self, left, right, beta, alpha);
+  if (at::isReducedFloatingType(result.scalar_type())) {
+    result.copy_(at::native::math_addr(self.to(at::kFloat), left.to(at::kFloat),
+                                       right.to(at::kFloat), beta, alpha));
+  }
+  if (given.defined()) {
+    TORCH_CHECK(at::canCast(result.scalar_type(), given.scalar_type()), "result type ",
+                result.scalar_type(), " can't be cast to the desired output type ",
+                given.scalar_type());
+    outputs.prepare(0, result.sizes(), result.strides(), given.options()).copy_(result);
+  } else {
+    outputs[0] = std::move(result);
+  }
 }
 
 template <bool kConjugate>
@@ -126,6 +151,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_boxed(library, forms_of("addmv"), product_plus<structured_addmv>);
   define_boxed(library, forms_of("baddbmm"), product_plus<structured_baddbmm>);
   define_shared(library, {"addbmm", "addbmm_", "addbmm.out"});
+  define_boxed(library, {"addr", "", "addr.out"}, addr);
   define_boxed(library, {"dot"}, dot<false>);
   define_boxed(library, {"vdot"}, dot<true>);
   define_boxed(library, {"linalg_cross", "", "linalg_cross.out"}, cross);

@@ -138,7 +138,7 @@ void masked_scatter(Outputs&, const at::Tensor& self, const at::Tensor& mask,
   const at::Tensor expanded = mask.expand(self.sizes());
   TORCH_CHECK(mask.scalar_type() == at::kBool,
               "masked_scatter_ only supports boolean masks, but got mask with dtype ",
-              mask.dtype());
+              mask.scalar_type());
   const Ranks ranks(expanded);
   if (source.numel() == 0) {
     TORCH_CHECK(ranks.total() == 0, kTooFew);

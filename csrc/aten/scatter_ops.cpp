@@ -1,11 +1,12 @@
 // Operators that write at indices. Where indices repeat, they take effect in order.
+#include <ATen/MemoryOverlap.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/native/IndexKernel.h>
 #include <ATen/native/ReductionType.h>
 #include <ATen/native/TensorAdvancedIndexingUtils.h>
-#include <ATen/ops/_index_put_impl_native.h>
 #include <ATen/ops/index_add_meta.h>
 #include <ATen/ops/index_copy_meta.h>
+#include <ATen/ops/index_meta.h>
 #include <ATen/ops/put_native.h>
 #include <ATen/ops/scatter_add_meta.h>
 #include <ATen/ops/scatter_meta.h>
@@ -176,18 +177,27 @@ void index_fill(at::TensorIterator& iterator, int64_t, int64_t size, int64_t str
   }
 }
 
-void index_put(at::TensorIterator& iterator, at::IntArrayRef sizes, at::IntArrayRef strides,
+// x[i] = y has the errors and the shape of x[i], whose result never gets memory.
+void index_put(at::Tensor& self, const IndexList& indices, const at::Tensor& values,
                bool accumulate) {
-  if (iterator.numel() == 0) {
+  Outputs unused;
+  Inferred<structured_index_Tensor> reading(unused);
+  const auto indexed = reading.meta(self, indices);
+  const at::Tensor& places = reading.tensor(1);
+  TORCH_CHECK(at::is_expandable_to(values.sizes(), places.sizes()),
+              "shape mismatch: value tensor of shape ", values.sizes(),
+              " cannot be broadcast to indexing result of shape ", places.sizes());
+  TORCH_CHECK(values.dtype() == self.dtype(),
+              "Index put requires the source and destination dtypes match, got ",
+              self.scalar_type(), " for the destination and ", values.scalar_type(),
+              " for the source.");
+  if (places.numel() == 0) {
     return;
   }
-  Iterated work(iterator);
-  Displacement where = displacement_of(work, "index_put", sizes, strides, iterator.element_size(0));
-  if (sizes.empty()) {
-    where.add(work.integer(0), 1, 1);
-  }
-  where.scatter(iterator.tensor_base(0), work.sizes(), work.strides(0), work.operand(1),
-                sum_if(accumulate), /*is_shared=*/true);
+  Work work(self, places.sizes(), c10::contiguous_strides(places.sizes()));
+  Displacement where = displacement_of(work, "index_put", reading, indexed.sizes, indexed.strides);
+  where.scatter(self, places.sizes(), places.strides(), work.read(values), sum_if(accumulate),
+                /*is_shared=*/true);
 }
 
 void put(at::TensorIterator& iterator, const at::TensorBase& self, bool accumulate) {
@@ -198,7 +208,7 @@ void put(at::TensorIterator& iterator, const at::TensorBase& self, bool accumula
                sum_if(accumulate), /*is_shared=*/true);
 }
 
-// Calls one of ATen's kernels, which check their arguments and then call a stub above.
+// Hands the kernel float copies where half types accumulate.
 void update_with(const at::Tensor& self, const at::Tensor& values, bool accumulate,
                  c10::function_ref<void(at::Tensor&, const at::Tensor&)> kernel) {
   const bool widens = accumulate && self.dtype() == values.dtype();
@@ -209,10 +219,17 @@ void update_with(const at::Tensor& self, const at::Tensor& values, bool accumula
 }
 
 void index_put_impl(Outputs&, const at::Tensor& self, const IndexList& indices,
-                    const at::Tensor& values, bool accumulate, bool unsafe) {
+                    const at::Tensor& values, bool accumulate) {
+  TORCH_CHECK_INDEX(std::ssize(indices) <= self.dim(), "too many indices for tensor of dimension ",
+                    self.dim(), " (got ", indices.size(), ")");
+  at::assert_no_overlap(self, values);
+  for (const std::optional<at::Tensor> index : indices) {
+    if (index && index->defined()) {
+      at::assert_no_overlap(self, *index);
+    }
+  }
   // x[mask] = y needs no count of the mask, which would wait for the device.
-  if (!accumulate && values.dim() == 0 && values.dtype() == self.dtype() &&
-      std::ssize(indices) <= self.dim()) {
+  if (!accumulate && values.dim() == 0 && values.dtype() == self.dtype() && !indices.empty()) {
     const auto [is_fill, mask] = at::native::canDispatchToMaskedFill(self, indices, at::empty({}));
     if (is_fill && mask.defined() && mask.scalar_type() == at::kBool) {
       self.masked_fill_(mask, values);
@@ -220,7 +237,7 @@ void index_put_impl(Outputs&, const at::Tensor& self, const IndexList& indices,
     }
   }
   update_with(self, values, accumulate, [&](at::Tensor& to, const at::Tensor& from) {
-    at::native::_index_put_impl_(to, indices, from, accumulate, unsafe);
+    index_put(to, indices, from, accumulate);
   });
 }
 
@@ -281,7 +298,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_boxed(library, {"unfold_backward"}, unfold_backward);
   define_shared(library, {"index_fill_.int_Scalar", "index_fill_.int_Tensor"});
   at::native::index_fill_stub.set_privateuse1_dispatch_ptr(index_fill);
-  at::native::index_put_stub.set_privateuse1_dispatch_ptr(index_put);
+
   at::native::put_stub.set_privateuse1_dispatch_ptr(put);
 }
 

@@ -1,5 +1,5 @@
 // Operators that find each element's place or bin: searchsorted, isin and the histograms.
-#include <ATen/OpMathType.h>
+
 #include <ATen/core/Tensor.h>
 #include <ATen/native/BucketizationUtils.h>
 #include <ATen/native/Histogram.h>
@@ -19,7 +19,8 @@ using OptionalTensor = std::optional<at::Tensor>;
 
 // Kernels search contiguous rows, and no half types.
 at::Tensor searchable(const at::Tensor& rows) {
-  return rows.resolve_neg().to(at::toOpMathType(rows.scalar_type())).contiguous();
+  const at::ScalarType type = rows.scalar_type();
+  return rows.resolve_neg().to(at::isReducedFloatingType(type) ? at::kFloat : type).contiguous();
 }
 
 Value search(Work& work, const at::Tensor& rows, Value x, bool right) {

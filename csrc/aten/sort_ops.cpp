@@ -69,11 +69,14 @@ std::pair<int64_t, int64_t> prepare_picks(Outputs& outputs, const char* op, Dtyp
 
 void kthvalue(Outputs& outputs, const at::Tensor& self, int64_t k, int64_t dimension,
               bool keepdim) {
+  if (outputs[0].defined()) {
+    at::assert_no_overlap(self, outputs[0]);
+  }
   const auto [dim, length] =
       prepare_picks(outputs, "kthvalue()", Dtypes::NoBool, self, dimension, keepdim);
   TORCH_CHECK(k >= 1 && k <= length, "kthvalue(): selected number k out of range for dimension ",
               dim);
-  at::assert_no_overlap(self, outputs[0]);
+
   write_ranks(outputs, self, dim, /*descending=*/false, k - 1, 1);
 }
 

@@ -25,9 +25,11 @@ Messages& messages() {
 uint32_t fault_code(std::string_view message, Fault fault) {
   auto& [mutex, by_code] = messages();
   const std::scoped_lock lock(mutex);
-  const size_t code =
-      std::ranges::find_if(by_code, [&](const auto& known) { return known.first == message; }) -
-      by_code.begin();
+  const size_t code = std::ranges::find_if(by_code,
+                                           [&](const auto& known) {
+                                             return known.first == message && known.second == fault;
+                                           }) -
+                      by_code.begin();
   if (code == by_code.size()) {
     by_code.emplace_back(message, fault);
   }
