@@ -191,9 +191,13 @@ class ThroughInt64(TorchDispatchMode):
 
 
 def assert_matches_int64(call, dtype):
+    # Under a dispatch mode, matmul takes a path that refuses some of the outs that it accepts.
+    narrow = call.retyped({dtype: torch.uint8})
+    is_accepted = not error_on("cpu", narrow.function, narrow.args, narrow.kwargs)
+    options = {key: x for key, x in call.kwargs.items() if key != "out" or not is_accepted}
     try:
         with ThroughInt64(dtype):
-            expected = call.run("cpu")
+            expected = Call(call.function, call.args, options).run("cpu")
     except (RuntimeError, IndexError) as refusal:
         error = error_on(DEVICE, call.function, call.args, call.kwargs)
         assert type(error) is type(refusal), f"CPU raised {refusal!r}, the device {error!r}"

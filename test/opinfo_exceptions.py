@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import torch
 from harness import DEVICE, Match
+from inputs import WIDE_UNSIGNED
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ext.opinfo import DTYPES, Call, tensors_in
@@ -85,7 +86,9 @@ class DrawWatcher(TorchDispatchMode):
 def any_values_if_drawn(function):
     def checked(*args, **kwargs):
         with DrawWatcher() as watcher:
-            on_cpu(function, args, kwargs).run("cpu")
+            on_cpu(function, args, kwargs).retyped(dict.fromkeys(WIDE_UNSIGNED, torch.uint8)).run(
+                "cpu"
+            )
         return (any_values(function) if watcher.has_drawn else function)(*args, **kwargs)
 
     return checked
@@ -233,6 +236,7 @@ EXCEPTIONS = [
         "CPU's vector loop gives NaN where the quotient overflows float32",
         [torch.bfloat16, torch.float32],
     ),
+    Excused("addr", no_further_from_float64, "CPU rounds each product to the half type", HALVES),
     Excused("logit", no_further_from_float64, "CPU rounds the odds to the half type", HALVES),
 ]
 

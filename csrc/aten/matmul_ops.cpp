@@ -70,6 +70,9 @@ void addr(Outputs& outputs, const at::Tensor& self, const at::Tensor& left, cons
                 "size mismatch, input: ", self.sizes(), ", v1: ", left.sizes(),
                 ", v2: ", right.sizes());
   }
+  if (left.dim() == 1 && right.dim() == 1) {
+    at::expand_size(self, {left.numel(), right.numel()}, "addr");  // throws if it cannot be
+  }
   at::Tensor result = at::native::math_addr(self, left, right, beta, alpha);
   if (at::isReducedFloatingType(result.scalar_type())) {
     result.copy_(at::native::math_addr(self.to(at::kFloat), left.to(at::kFloat),

@@ -33,9 +33,10 @@ std::optional<int64_t> leading_stride(const at::Tensor& batch, int64_t row_dim) 
 }
 
 at::Tensor fit_for_blas(const at::Tensor& batch) {
-  return leading_stride(batch, 1) || leading_stride(batch, 2)
-             ? batch
-             : batch.clone(at::MemoryFormat::Contiguous);
+  const at::Tensor plain = batch.resolve_conj().resolve_neg();
+  return leading_stride(plain, 1) || leading_stride(plain, 2)
+             ? plain
+             : plain.clone(at::MemoryFormat::Contiguous);
 }
 
 Matrices matrices_of(const at::Tensor& batch) {
@@ -129,7 +130,8 @@ void multiply_matrices(const at::Tensor& out, const at::Tensor& a, const at::Ten
     multiply_matrices(out.mT(), b.mT(), a.mT(), alpha, beta);
   } else if (!leading_stride(out, 1) || out.is_alias_of(a) || out.is_alias_of(b) ||
              (out.size(0) > 1 && out.stride(0) < out.size(1) * out.stride(1))) {
-    const at::Tensor plain = out.clone(at::MemoryFormat::Contiguous);
+    // Column by column, as on CPU, so that the host's BLAS rounds alike.
+    const at::Tensor plain = out.mT().clone(at::MemoryFormat::Contiguous).mT();
     multiply_matrices(plain, a, b, alpha, beta);
     out.copy_(plain);
   } else {

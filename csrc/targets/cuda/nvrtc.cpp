@@ -78,12 +78,14 @@ const Nvrtc& nvrtc() {
 std::vector<std::string> options_for(const std::string& architecture) {
   // Without --fmad=false, one operator's product and the next one's sum would round only once.
   // Without -default-device, 13.0 takes generic lambdas for host functions.
-  // Without --no-cache, NVRTC would start the driver.
+  // Without --no-cache, NVRTC would start the driver. -minimal spares it declarations we do not
+  // use.
   return {"--gpu-architecture=" + architecture,
           "--std=c++20",
           "--fmad=false",
           "-default-device",
           "--no-cache",
+          "-minimal",
           "-Xptxas=-v"};
 }
 
