@@ -148,8 +148,8 @@ def completed(function):
             in_data = ERROR_IN_THE_DATA.search(str(error))
             message = "an error in the data" if in_data else DEVICE_IN_MESSAGE.sub("", str(error))
             raise type(error)(message) from error
-        except AssertionError as error:
-            raise RuntimeError(f"AssertionError: {error}") from error
+        except (AssertionError, AttributeError) as error:
+            raise RuntimeError(f"{type(error).__name__}: {error}") from error
         return result
 
     return run
@@ -251,7 +251,7 @@ def assert_calls_match(name, dtype, labelled_calls, match=Match.CLOSE, checks=No
         total += 1
         failure = failure_of(call, dtype, usual, match)
         if failure and "elements differ" in failure and dtype not in WIDE_UNSIGNED:
-            in_float64 = failure_of(call, dtype, [no_further_from_float64, *usual], match)
+            in_float64 = failure_of(call, dtype, [*usual, no_further_from_float64], match)
             if not in_float64 and usual != checks:
                 continue
             failure += f"\nAs an exception: {in_float64 or 'no further from float64 than CPU'}"

@@ -6,14 +6,16 @@ then overwrites that part with the same values on both devices. All else is comp
 
 import dataclasses
 import fnmatch
+import functools
 from collections.abc import Callable
 
 import torch
 from harness import DEVICE, Match
-from inputs import WIDE_UNSIGNED
+from inputs import COMPLEX, WIDE_UNSIGNED
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ext.opinfo import DTYPES, Call, tensors_in
+from torch_ext.testing.copies import copy_to
 from torch_ext.testing.difference import differing, distance
 
 HALVES = [torch.float16, torch.bfloat16]
@@ -23,7 +25,8 @@ WIDEST = dict.fromkeys([*HALVES, torch.float32], torch.float64) | {
 
 
 def on_cpu(function, args, kwargs):
-    return Call(function, args, kwargs).map(lambda x: x.detach().to("cpu", copy=True))
+    """Keeps the layouts, which decide between CPU's vector and scalar loops."""
+    return Call(function, args, kwargs).map(lambda x: copy_to(x.detach(), "cpu"))
 
 
 def in_float64(call):
@@ -178,6 +181,20 @@ def any_of_the_scattered_values(function):
     return checked
 
 
+def any_infinity_on_overflow(function):
+    """Finite operands must overflow in the same elements, but to any infinite complex number."""
+
+    def checked(*args, **kwargs):
+        are_finite = [torch.as_tensor(x).cpu().isfinite() for x in args]
+        result = function(*args, **kwargs)
+        overflowed = functools.reduce(torch.logical_and, are_finite, ~result.cpu().isfinite())
+        if overflowed.any():
+            result.copy_(result.cpu().masked_fill(overflowed, torch.inf))
+        return result
+
+    return checked
+
+
 def cpu_writes_a_contiguous_out(function):
     def checked(*args, **kwargs):
         out = kwargs.get("out")
@@ -216,7 +233,28 @@ EXCEPTIONS = [
     ),
     Excused("argsort", any_order_of_ties, "an unstable sort may order ties in any way"),
     Excused("scatter", any_of_the_scattered_values, "of duplicate indices, any one may win"),
+    Excused(
+        "mul __rmul__ square ldexp",
+        any_infinity_on_overflow,
+        "CPU's scalar loop fuses a product that its vector loop lets overflow",
+        COMPLEX,
+    ),
+    Excused(
+        "pow __rpow__ float_power",
+        any_infinity_on_overflow,
+        "a huge angle has no correct digit, so the quadrant depends on the C library",
+        COMPLEX,
+    ),
     # CPU is the less exact one.
+    Excused(
+        "pow __rpow__",
+        no_further_from_float64,
+        "CPU rounds the logarithm to float32",
+        [torch.complex64],
+    ),
+    Excused("special.i0e", no_further_from_float64, "CPU's scalar loop rounds each step", HALVES),
+    Excused("special.i1", no_further_from_float64, "CPU's series is short", [torch.float32]),
+    Excused("tril triu", cpu_writes_a_contiguous_out, "CPU writes past a permuted batch of out="),
     Excused("narrow_copy", cpu_writes_a_contiguous_out, "CPU ignores the strides of out="),
     Excused(
         "add sub rsub",

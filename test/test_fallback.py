@@ -63,8 +63,6 @@ def test_the_variable_can_forbid_it():
         "index_on_cpu": lambda x: x[torch.tensor([2, 0])],
         "index_put": lambda x: x.index_put_((x > 0,), x.new_zeros(())),
         "conjugate_view": lambda x: torch.fft.fft(torch.view_as_complex(x.view(4, 3, 2)).conj()),
-        "complex_operand": lambda x: x * 2j + 1,
-        "complex_reduction": lambda x: torch.view_as_complex(x.view(4, 3, 2)).sum(0),
         "results_of_two_dtypes": lambda x: x.sort(0),
         "factory": lambda x: torch.tril_indices(3, 3, device=x.device),
         "empty": lambda x: torch.special.bessel_j0(x[:0]),

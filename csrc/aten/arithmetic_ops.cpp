@@ -29,7 +29,8 @@ void add_or_sub(Outputs& outputs, const at::Tensor& self, const at::Tensor& othe
   const Value a = work.input(0);
   const Value b = work.input(1);
   // Only the default, an integer, is special: a step size that passes 1.0 needs no other kernel.
-  if (alpha.isIntegral(/*includeBool=*/false) && alpha.equal(1)) {
+  // CPU multiplies even by that, which makes NaN of a complex infinity's other part.
+  if (alpha.isIntegral(/*includeBool=*/false) && alpha.equal(1) && !is_complex(a.dtype)) {
     work.finish(kSubtract ? a - b : a + b);
   } else {
     work.finish(mul_add(b, work.argument(kSubtract ? -alpha : alpha), a));
@@ -90,7 +91,7 @@ void div_mode(Outputs& outputs, const at::Tensor& self, const at::Tensor& other,
   Inferred<structured_div_Tensor_mode> iterator(outputs);
   iterator.meta(self, other, mode);
   if (!mode) {
-    scale(iterator, "div", Dtypes::Floating, operation<Op::Div>);
+    scale(iterator, "div", Dtypes::Inexact, operation<Op::Div>);
     return;
   }
   const at::ScalarType type = iterator.common_dtype();
@@ -145,7 +146,8 @@ void pow_tensor_scalar(Outputs& outputs, const at::Tensor& self, const at::Scala
   Inferred<structured_pow_Tensor_Scalar> iterator(outputs);
   iterator.meta(self, exponent);
   Pointwise work(iterator, "pow", Dtypes::All);
-  const double power = exponent.toDouble();
+  const c10::complex<double> number = exponent.toComplexDouble();
+  const double power = number.imag() == 0 ? number.real() : NAN;
   if (power == 0 || power == 1) {
     work.finish(power == 0 ? work.argument(1) : work.input(0));
     return;
@@ -154,21 +156,25 @@ void pow_tensor_scalar(Outputs& outputs, const at::Tensor& self, const at::Scala
   if (const auto result = shortcut_power(base, power)) {
     work.finish(*result);
   } else {
-    work.finish(
-        apply(Op::Pow, {base, base.dtype == DType::Float32 ? work.cast_number(exponent, at::kFloat)
-                                                           : work.argument(exponent)}));
+    const bool may_overflow = engine::real_dtype(base.dtype) == DType::Float32;
+    work.finish(apply(Op::Pow, {base, may_overflow ? work.cast_number(exponent, work.type())
+                                                   : work.argument(exponent)}));
   }
 }
 
 void pow_tensor_tensor(Outputs& outputs, const at::Tensor& self, const at::Tensor& exponent) {
   Inferred<structured_pow_Tensor_Tensor> iterator(outputs);
   iterator.meta(self, exponent);
-  Pointwise work(iterator, "pow", Dtypes::NoBool);
+  Pointwise work(iterator, "pow", Dtypes::Numbers);
   work.finish(apply(Op::Pow, {work.input(0), work.input(1)}));
 }
 
 void pow_scalar_tensor(Outputs& outputs, const at::Scalar& base, const at::Tensor& exponent) {
   Inferred<structured_pow_Scalar>(outputs).meta(base, exponent);
+  if (outputs[0].is_complex() && base.equal(1)) {
+    outputs[0].fill_(1);
+    return;
+  }
   Outputs prepared(Outputs::Form::Out, outputs[0]);
   pow_tensor_tensor(prepared, at::native::wrapped_scalar_tensor(base), exponent);
 }

@@ -31,6 +31,7 @@
 #include <numbers>
 
 #include "aten/pointwise.h"
+#include "engine/formula.h"
 
 namespace ext::aten {
 namespace {
@@ -38,9 +39,10 @@ namespace {
 using namespace at::meta;
 
 template <class TensorMeta, class ScalarMeta>
-void comparison(torch::Library& library, const std::string& name, BinaryFormula formula) {
-  binary<TensorMeta>(library, forms_of(name + ".Tensor", "Tensor_out"), Dtypes::All, formula);
-  binary<ScalarMeta, at::Scalar>(library, forms_of(name + ".Scalar", "Scalar_out"), Dtypes::All,
+void comparison(torch::Library& library, const std::string& name, Dtypes accepted,
+                BinaryFormula formula) {
+  binary<TensorMeta>(library, forms_of(name + ".Tensor", "Tensor_out"), accepted, formula);
+  binary<ScalarMeta, at::Scalar>(library, forms_of(name + ".Scalar", "Scalar_out"), accepted,
                                  formula);
 }
 
@@ -49,12 +51,13 @@ Value sigmoid_backward(Value gradient, Value output) {
   if (output.dtype == DType::BFloat16) {
     return cast(sigmoid_backward(widen(gradient), widen(output)), output.dtype);
   }
-  const Value scaled = gradient * (1 - output);
-  return scaled * output;
+  const Value y = conj(output);
+  const Value scaled = gradient * (1 - y);
+  return scaled * y;
 }
 
 Value tanh_backward(Value gradient, Value output) {
-  const Value y = widen(output);
+  const Value y = conj(widen(output));
   const Value slope = mul_add(-y, y, constant(y, 1));
   return cast(widen(gradient) * slope, output.dtype);
 }
@@ -66,23 +69,31 @@ Value ignoring_nan(Value a, Value b) {
 
 Value heaviside(Value x, Value at_zero) { return where(x == 0, at_zero, cast(x > 0, x.dtype)); }
 
-// Where the shorter side is negligible, CUDA's hypot can round the largest number up to infinity.
-Value hypotenuse(Value a, Value b) {
-  const Value longer = maximum(abs(a), abs(b));
-  const Value is_negligible = minimum(abs(a), abs(b)) < longer * 0x1p-30;
-  return where(is_negligible, longer, apply(Op::Hypot, {a, b}));
-}
-
 // Equal infinities have no difference.
 Value minus_distance(Value a, Value b) { return where(a == b, constant(a, 0), -abs(a - b)); }
 
+// Equal infinite real parts have no difference either. At -infinity any angle will do.
+Value complex_logaddexp(Value a, Value b) {
+  const Value is_ascending = real(a) < real(b);
+  const Value lower = where(is_ascending, a, b);
+  const Value higher = where(is_ascending, b, a);
+  const Value is_level = is_infinite(real(a)) & (real(a) == real(b));
+  const Value term = exp(where(is_level, lower, lower - higher));
+  const Value level = where(real(a) < 0, lower, log(term + exp(higher)));
+  const Value nan = constant(real(a), NAN);
+  return where(is_nan(a) | is_nan(b), make_complex(nan, nan),
+               where(is_level, level, log1p(term) + higher));
+}
+
 Value logaddexp(Value a, Value b) {
-  return maximum(a, b) + apply(Op::Log1p, {exp(minus_distance(a, b))});
+  if (is_complex(a.dtype)) {
+    return complex_logaddexp(a, b);
+  }
+  return maximum(a, b) + log1p(exp(minus_distance(a, b)));
 }
 
 Value logaddexp2(Value a, Value b) {
-  const Value excess =
-      apply(Op::Log1p, {apply(Op::Exp2, {minus_distance(a, b)})}) * std::numbers::log2e;
+  const Value excess = log1p(apply(Op::Exp2, {minus_distance(a, b)})) * std::numbers::log2e;
   return maximum(a, b) + excess;
 }
 
@@ -127,13 +138,17 @@ void shift(torch::Library& library, const std::string& name, const std::string& 
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  comparison<structured_eq_Tensor, structured_eq_Scalar>(library, "eq", operation<Op::Eq>);
-  comparison<structured_ne_Tensor, structured_ne_Scalar>(library, "ne", operation<Op::Ne>);
-  comparison<structured_lt_Tensor, structured_lt_Scalar>(library, "lt", operation<Op::Lt>);
-  comparison<structured_le_Tensor, structured_le_Scalar>(library, "le", operation<Op::Le>);
-  comparison<structured_gt_Tensor, structured_gt_Scalar>(library, "gt",
+  comparison<structured_eq_Tensor, structured_eq_Scalar>(library, "eq", Dtypes::All,
+                                                         operation<Op::Eq>);
+  comparison<structured_ne_Tensor, structured_ne_Scalar>(library, "ne", Dtypes::All,
+                                                         operation<Op::Ne>);
+  comparison<structured_lt_Tensor, structured_lt_Scalar>(library, "lt", Dtypes::Real,
+                                                         operation<Op::Lt>);
+  comparison<structured_le_Tensor, structured_le_Scalar>(library, "le", Dtypes::Real,
+                                                         operation<Op::Le>);
+  comparison<structured_gt_Tensor, structured_gt_Scalar>(library, "gt", Dtypes::Real,
                                                          [](Value a, Value b) { return a > b; });
-  comparison<structured_ge_Tensor, structured_ge_Scalar>(library, "ge",
+  comparison<structured_ge_Tensor, structured_ge_Scalar>(library, "ge", Dtypes::Real,
                                                          [](Value a, Value b) { return a >= b; });
 
   binary<structured_minimum>(library, {"minimum", "", "minimum.out"}, Dtypes::All,
@@ -160,11 +175,12 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   binary<structured_gcd>(library, forms_of("gcd"), Dtypes::Integers, operation<Op::Gcd>);
   binary<structured_lcm>(library, forms_of("lcm"), Dtypes::Integers, lcm);
   binary<structured_atan2>(library, forms_of("atan2"), Dtypes::Floating, operation<Op::Atan2>);
-  binary<structured_hypot>(library, forms_of("hypot"), Dtypes::Floating, in_float<hypotenuse>);
+  binary<structured_hypot>(library, forms_of("hypot"), Dtypes::Floating,
+                           in_float<engine::hypotenuse>);
   binary<structured_copysign_Tensor>(library, forms_of("copysign.Tensor"), Dtypes::Floating,
                                      operation<Op::Copysign>);
   binary<structured_heaviside>(library, forms_of("heaviside"), Dtypes::All, heaviside);
-  binary<structured_logaddexp>(library, {"logaddexp", "", "logaddexp.out"}, Dtypes::Floating,
+  binary<structured_logaddexp>(library, {"logaddexp", "", "logaddexp.out"}, Dtypes::Inexact,
                                in_float<logaddexp>);
   binary<structured_logaddexp2>(library, {"logaddexp2", "", "logaddexp2.out"}, Dtypes::Floating,
                                 in_float<logaddexp2>);
@@ -174,9 +190,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
                                      Dtypes::Floating, in_float<times_logarithm<Op::Log1p>>);
   binary<structured_sigmoid_backward>(library,
                                       {"sigmoid_backward", "", "sigmoid_backward.grad_input"},
-                                      Dtypes::Floating, sigmoid_backward);
+                                      Dtypes::Inexact, sigmoid_backward);
   binary<structured_tanh_backward>(library, {"tanh_backward", "", "tanh_backward.grad_input"},
-                                   Dtypes::Floating, tanh_backward);
+                                   Dtypes::Inexact, tanh_backward);
 }
 
 }  // namespace

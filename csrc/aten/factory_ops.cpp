@@ -1,4 +1,4 @@
-// Operators that write values without reading any: fill_, linspace and arange.
+// Operators that write values without reading any: fill_, linspace, logspace and arange.
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/RangeUtils.h>
 #include <ATen/ops/scalar_tensor.h>
@@ -46,36 +46,74 @@ at::Tensor& fill_with_number(at::Tensor& self, const at::Scalar& value) {
 
 at::Tensor& zero_(at::Tensor& self) { return fill_with_number(self, 0); }
 
-// Each half counts from its own end, so that both endpoints are exact. CPU computes integers in
-// double, and half types in their own precision.
-void linspace(Outputs& outputs, const at::Scalar& start, const at::Scalar& end, int64_t steps) {
+void prepare_for_steps(at::Tensor& out, int64_t steps) {
   TORCH_CHECK(steps >= 0, "number of steps must be non-negative");
-  at::Tensor& out = outputs[0];
   if (out.numel() != steps) {
     out.resize_({steps});
   }
+  at::assert_no_internal_overlap(out);
+}
+
+// Each half counts from its own end, so that both endpoints are exact.
+Value evenly_spaced(Work& work, Value first, Value last, Value span, int64_t steps) {
+  // Narrower positions are quicker, and convert to the same numbers.
+  const at::ScalarType position_type = steps <= INT32_MAX ? at::kInt : at::kLong;
+  const Value last_position = work.number(steps - 1, position_type);
+  const Value step = span / cast(last_position, span.dtype);
+  const Value position = cast(work.position(), last_position.dtype);
+  const Value in_first_half = position < work.number(steps / 2, position_type);
+  const Value origin = where(in_first_half, first, last);
+  const Value distance = cast(where(in_first_half, position, position - last_position), span.dtype);
+  return is_half(span.dtype) ? origin + step * distance : mul_add(step, distance, origin);
+}
+
+// CPU computes integers in double, and half types in their own precision.
+void linspace(Outputs& outputs, const at::Scalar& start, const at::Scalar& end, int64_t steps) {
+  at::Tensor& out = outputs[0];
+  prepare_for_steps(out, steps);
   if (steps <= 1) {
     fill_with_number(out, steps == 1 ? start : 0);
     return;
   }
   const at::ScalarType type = out.scalar_type();
-  check_dtype("linspace", Dtypes::NoBool, type);
-  at::assert_no_internal_overlap(out);
-  const DType dtype = to_dtype(out.is_floating_point() ? type : at::kDouble);
-  // Narrower positions are quicker, and convert to the same numbers.
-  const at::ScalarType position_type = steps <= INT32_MAX ? at::kInt : at::kLong;
-
+  check_dtype("linspace", Dtypes::Numbers, type);
+  const DType dtype =
+      to_dtype(at::isIntegralType(type, /*includeBool=*/false) ? at::kDouble : type);
   Work work(out);
   const Value first = cast(work.number(start, type), dtype);
   const Value last = cast(work.number(end, type), dtype);
-  const Value last_position = work.number(steps - 1, position_type);
-  const Value span = last - first;
-  const Value step = span / cast(last_position, dtype);
-  const Value position = cast(work.position(), last_position.dtype);
-  const Value in_first_half = position < work.number(steps / 2, position_type);
-  const Value origin = where(in_first_half, first, last);
-  const Value distance = cast(where(in_first_half, position, position - last_position), dtype);
-  work.submit(out, is_half(dtype) ? origin + step * distance : mul_add(step, distance, origin));
+  work.submit(out, evenly_spaced(work, first, last, last - first, steps));
+}
+
+// CPU rounds the endpoints and their distance to the dtype, and computes real powers in double.
+void logspace(Outputs& outputs, const at::Scalar& start, const at::Scalar& end, int64_t steps,
+              double base) {
+  at::Tensor& out = outputs[0];
+  prepare_for_steps(out, steps);
+  if (steps <= 1) {
+    fill_with_number(out, steps == 0         ? 0
+                          : out.is_complex() ? at::Scalar(std::pow(base, start.toComplexDouble()))
+                                             : at::Scalar(std::pow(base, start.toDouble())));
+    return;
+  }
+  const at::ScalarType type = out.scalar_type();
+  check_dtype("logspace", Dtypes::Numbers, type);
+  const bool is_integral = at::isIntegralType(type, /*includeBool=*/false);
+  const DType dtype = to_dtype(out.is_complex() ? type : at::kDouble);
+  Work work(out);
+  const Value from = work.number(start, type);
+  const Value to = work.number(end, type);
+  const Value first = cast(from, dtype);
+  const Value last = cast(to, dtype);
+  const Value exponent =
+      evenly_spaced(work, first, last, is_integral ? last - first : cast(to - from, dtype), steps);
+  Value power = apply(Op::Pow, {constant(first, base), exponent});
+  if (is_integral && base == std::trunc(base)) {
+    // A whole power must not be truncated from just below itself.
+    const Value is_whole = (exponent >= 0) & (exponent == apply(Op::Trunc, {exponent}));
+    power = where(is_whole, apply(Op::Round, {power}), power);
+  }
+  work.submit(out, power);
 }
 
 void arange(Outputs& outputs, const at::Scalar& start, const at::Scalar& end,
@@ -110,6 +148,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("fill_.Tensor", fill_with_tensor);
   library.impl("zero_", zero_);
   define(library, {"", "", "linspace.out"}, linspace);
+  define(library, {"", "", "logspace.out"}, logspace);
   define(library, {"", "", "arange.start_out"}, arange);
 }
 

@@ -77,11 +77,29 @@ void triangle(Outputs& outputs, const at::Tensor& self, int64_t diagonal) {
   work.submit(out, where(kUpper ? above >= limit : above <= limit, x, constant(x, 0)));
 }
 
-// The default kernel raises another type of error than CPU's.
-at::Tensor narrow_copy(const at::Tensor& self, int64_t dim, int64_t start, int64_t length) {
-  TORCH_CHECK(dim >= -self.dim() && dim < self.dim(), "Dimension out of range: ", dim,
+// The default kernel raises other errors than CPU's, and has no out= form.
+at::Tensor narrowed(const at::Tensor& self, int64_t dim, int64_t start, int64_t length) {
+  TORCH_CHECK(self.dim() == 0 || dim < self.dim(), "Dimension out of range: ", dim,
               " in a tensor of ", self.dim(), " dimensions");
-  return self.narrow(dim, start, length).clone(at::MemoryFormat::Contiguous);
+  self.narrow(dim, start, 0);  // checks the dimension and the start
+  const int64_t size = self.size(dim);
+  TORCH_CHECK(length >= 0, "start (", start < 0 ? start + size : start, ") + length (", length,
+              ") exceeds dimension size (", size, ").");
+  return self.narrow(dim, start, length);
+}
+
+at::Tensor narrow_copy(const at::Tensor& self, int64_t dim, int64_t start, int64_t length) {
+  return narrowed(self, dim, start, length).clone(at::MemoryFormat::Contiguous);
+}
+
+at::Tensor& narrow_copy_out(const at::Tensor& self, int64_t dim, int64_t start, int64_t length,
+                            at::Tensor& out) {
+  const at::Tensor part = narrowed(self, dim, start, length);
+  TORCH_CHECK(out.dtype() == self.dtype() && out.device() == self.device(),
+              "narrow_copy expected an out tensor of ", self.dtype(), " on ", self.device(),
+              ", but got ", out.dtype(), " on ", out.device());
+  out.resize_(part.sizes()).copy_(part);
+  return out;
 }
 
 at::Tensor& eye_out(int64_t rows, int64_t columns, at::Tensor& out) {
@@ -102,6 +120,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("eye.m_out", eye_out);
   library.impl("eye.out", square_eye_out);
   library.impl("narrow_copy", narrow_copy);
+  library.impl("narrow_copy.out", narrow_copy_out);
   library.impl("roll", at::native::roll);
 }
 

@@ -1,4 +1,5 @@
 // Reductions of one pass: sums, products, truth, and the minima and maxima.
+#include <ATen/OpMathType.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/all_meta.h>
 #include <ATen/ops/amax_meta.h>
@@ -36,6 +37,11 @@ void sum(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims,
 
 void nansum(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim,
             std::optional<at::ScalarType> type) {
+  TORCH_CHECK(!self.is_complex(), "nansum on CPU does not support complex inputs");
+  if (self.is_floating_point()) {
+    check_dtype("nansum", Dtypes::Real,
+                type.value_or((outputs[0].defined() ? outputs[0] : self).scalar_type()));
+  }
   sum(outputs, self.is_floating_point() ? self.masked_fill(self.isnan(), 0) : self, dims, keepdim,
       type);
 }
@@ -100,13 +106,13 @@ void mean(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims
           std::optional<at::ScalarType> type) {
   Inferred<structured_mean_dim>(outputs).meta(self, dims, keepdim, type);
   const at::Tensor& out = outputs[0];
-  TORCH_CHECK(out.is_floating_point(),
+  TORCH_CHECK(out.is_floating_point() || out.is_complex(),
               "result type Float can't be cast to the desired output type ", out.scalar_type());
   if (self.numel() == 0) {
-    out.fill_(std::numeric_limits<double>::quiet_NaN());
+    fill_with_nan(out);
     return;
   }
-  const at::ScalarType sum_type = out.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+  const at::ScalarType sum_type = at::toOpMathType(out.scalar_type());
   Work work(self);
   const Value total = add_up(work, work.read(self, sum_type), mask_of(self, dims));
   write_result(work, out, total / work.number(self.numel() / out.numel(), sum_type));
@@ -114,6 +120,10 @@ void mean(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims
 }
 
 void extreme_values(Reducer reducer, const at::Tensor& self, DimMask dims, const at::Tensor& out) {
+  if (self.numel() == 0) {
+    return;
+  }
+  check_dtype(reducer == Reducer::Min ? "min" : "max", Dtypes::Real, self.scalar_type());
   Work work(self);
   write_result(work, out, work.reduce(reducer, work.read(self, self.scalar_type()), dims));
   work.submit();

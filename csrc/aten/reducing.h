@@ -22,6 +22,11 @@ inline void write_result(Work& work, const at::Tensor& out, Value value) {
   work.write(out, value);
 }
 
+// The mean of nothing, in both parts of a complex number.
+inline void fill_with_nan(const at::Tensor& out) {
+  out.fill_(out.is_complex() ? at::Scalar(c10::complex<double>(NAN, NAN)) : at::Scalar(NAN));
+}
+
 inline Value add_up(Work& work, Value terms, DimMask dims) {
   if (terms.dtype == DType::Bool) {
     return work.reduce(Reducer::Max, terms, dims);

@@ -61,7 +61,7 @@ void clamp_tensor(Outputs& outputs, const at::Tensor& self, const std::optional<
   Inferred<structured_clamp_Tensor> iterator(outputs);
   iterator.meta(self, lowest_ref, highest_ref);
   Pointwise work(iterator, "clamp",
-                 lowest.defined() && highest.defined() ? Dtypes::NoBool : Dtypes::All);
+                 lowest.defined() && highest.defined() ? Dtypes::NoBool : Dtypes::Real);
   Value x = work.input(0);
   x = lowest.defined() ? maximum(x, work.read(lowest, work.type())) : x;
   work.finish(highest.defined() ? minimum(x, work.read(highest, work.type())) : x);
@@ -131,18 +131,24 @@ struct MaskedMeta : at::TensorIteratorBase {
 void masked_fill(Outputs& outputs, const at::Tensor& self, const at::Tensor& mask,
                  c10::function_ref<Value(Work&)> value) {
   Inferred<MaskedMeta>(outputs).meta(self, mask);
-  Work work(self);
-  work.submit(self, apply(Op::Where, {work.read(mask, at::kBool), value(work),
-                                      work.read(self, self.scalar_type())}));
+  // Where elements share an address, it is filled if any of them is.
+  at::Tensor elements = self;
+  at::Tensor chosen = mask;
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    if (self.stride(dim) == 0 && self.size(dim) > 1) {
+      TORCH_WARN_ONCE(
+          "Use of masked_fill_ on expanded tensors is deprecated. Clone the tensor first.");
+      chosen = chosen.to(self.device()).expand_as(elements).any(dim, /*keepdim=*/true);
+      elements = elements.narrow(dim, 0, 1);
+    }
+  }
+  Work work(elements);
+  work.submit(elements,
+              apply(Op::Where, {work.read(chosen, at::kBool), value(work), work.read(elements)}));
 }
 
 void masked_fill_number(Outputs& outputs, const at::Tensor& self, const at::Tensor& mask,
                         const at::Scalar& value) {
-  // In an expanded tensor, an element that is kept could overwrite one that is filled.
-  if (at::has_internal_overlap(self) == at::MemOverlap::Yes) {
-    fall_back("masked_fill_.Scalar", {self, mask, value});
-    return;
-  }
   masked_fill(outputs, self, mask,
               [&](Work& work) { return work.number(value, self.scalar_type()); });
 }
@@ -153,8 +159,7 @@ void masked_fill_tensor(Outputs& outputs, const at::Tensor& self, const at::Tens
               "masked_fill_ only supports a 0-dimensional value tensor, but got tensor with ",
               value.dim(), " dimension(s).");
   // A value of another dtype must be read to see whether it fits.
-  if (value.device() != self.device() || value.dtype() != self.dtype() ||
-      at::has_internal_overlap(self) == at::MemOverlap::Yes) {
+  if (value.device() != self.device() || value.dtype() != self.dtype()) {
     masked_fill_number(outputs, self, mask, value.item());
     return;
   }
@@ -180,9 +185,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, forms_of("clamp_max"), clamp_max);
   define(library, forms_of("clamp.Tensor", "Tensor_out"), clamp_tensor);
   binary<structured_clamp_min_Tensor>(library, forms_of("clamp_min.Tensor", "Tensor_out"),
-                                      Dtypes::All, operation<Op::Maximum>);
+                                      Dtypes::Real, operation<Op::Maximum>);
   binary<structured_clamp_max_Tensor>(library, forms_of("clamp_max.Tensor", "Tensor_out"),
-                                      Dtypes::All, operation<Op::Minimum>);
+                                      Dtypes::Real, operation<Op::Minimum>);
   define(library, {"", "masked_fill_.Scalar", ""}, masked_fill_number);
   define(library, {"", "masked_fill_.Tensor", ""}, masked_fill_tensor);
   define(library, {"where.self", "", "where.self_out"}, where_self);

@@ -20,7 +20,7 @@ void add_scaled(Outputs& outputs, const at::Tensor& self, const at::Tensor& firs
                 const at::Tensor& second, const at::Scalar& factor) {
   Inferred<Meta> iterator(outputs);
   iterator.meta(self, first, second, factor);
-  Pointwise work(iterator, kDivide ? "addcdiv" : "addcmul", Dtypes::NoBool);
+  Pointwise work(iterator, kDivide ? "addcdiv" : "addcmul", Dtypes::Numbers);
   const Value base = work.input(0);
   const Value scaled = apply(Op::Mul, {wide_argument(work, factor), widen(work.input(1))});
   const Value last = widen(work.input(2));
@@ -36,31 +36,25 @@ Value interpolate(Value start, Value end, Value weight) {
   return mul_add(fraction, end - start, origin);
 }
 
-void lerp_by_number(Outputs& outputs, const at::Tensor& self, const at::Tensor& end,
-                    const at::Scalar& weight) {
-  Inferred<structured_lerp_Scalar> iterator(outputs);
+template <class Meta, class Weight>
+void lerp(Outputs& outputs, const at::Tensor& self, const at::Tensor& end, const Weight& weight) {
+  Inferred<Meta> iterator(outputs);
   iterator.meta(self, end, weight);
-  Pointwise work(iterator, "lerp", Dtypes::Floating);
+  Pointwise work(iterator, "lerp", Dtypes::Inexact);
   const Value start = work.input(0);
   const Value finish = work.input(1);
-  work.finish(in_float<interpolate>(start, finish, wide_argument(work, weight)));
-}
-
-void lerp_by_tensor(Outputs& outputs, const at::Tensor& self, const at::Tensor& end,
-                    const at::Tensor& weight) {
-  Inferred<structured_lerp_Tensor> iterator(outputs);
-  iterator.meta(self, end, weight);
-  Pointwise work(iterator, "lerp", Dtypes::Floating);
-  const Value start = work.input(0);
-  const Value finish = work.input(1);
-  work.finish(in_float<interpolate>(start, finish, work.input(2)));
+  if constexpr (std::is_same_v<Weight, at::Scalar>) {
+    work.finish(in_float<interpolate>(start, finish, wide_argument(work, weight)));
+  } else {
+    work.finish(in_float<interpolate>(start, finish, work.input(2)));
+  }
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, forms_of("addcmul"), add_scaled<structured_addcmul, false>);
   define(library, forms_of("addcdiv"), add_scaled<structured_addcdiv, true>);
-  define(library, forms_of("lerp.Scalar", "Scalar_out"), lerp_by_number);
-  define(library, forms_of("lerp.Tensor", "Tensor_out"), lerp_by_tensor);
+  define(library, forms_of("lerp.Scalar", "Scalar_out"), lerp<structured_lerp_Scalar, at::Scalar>);
+  define(library, forms_of("lerp.Tensor", "Tensor_out"), lerp<structured_lerp_Tensor, at::Tensor>);
 }
 
 }  // namespace

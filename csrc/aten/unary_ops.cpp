@@ -23,6 +23,7 @@
 #include <ATen/ops/log1p_meta.h>
 #include <ATen/ops/log2_meta.h>
 #include <ATen/ops/log_meta.h>
+#include <ATen/ops/logit_backward_meta.h>
 #include <ATen/ops/neg_meta.h>
 #include <ATen/ops/reciprocal_meta.h>
 #include <ATen/ops/relu_native.h>
@@ -51,6 +52,10 @@ namespace {
 using namespace at::meta;
 
 Value sign(Value x) {
+  if (is_complex(x.dtype)) {
+    const Value size = abs(x);
+    return where(size == 0, constant(x, 0), make_complex(real(x) / size, imag(x) / size));
+  }
   return x.dtype == DType::Bool ? x : cast(x > 0, x.dtype) - cast(x < 0, x.dtype);
 }
 
@@ -69,8 +74,6 @@ template <int kSign>
 Value is_infinity(Value x) {
   return is_floating(x.dtype) ? x == kSign * INFINITY : is_nan(x);
 }
-
-Value angle(Value x) { return where(is_nan(x), x, cast(x < 0, x.dtype) * std::numbers::pi); }
 
 Value sinc(Value x) {
   const Value radians = x * std::numbers::pi;
@@ -105,6 +108,18 @@ void logit(Outputs& outputs, const at::Tensor& self, std::optional<double> margi
   work.finish(cast(log(p / (1 - p)), x.dtype));
 }
 
+void logit_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
+                    std::optional<double> margin) {
+  Inferred<structured_logit_backward> iterator(outputs);
+  iterator.meta(gradient, self, margin);
+  Pointwise work(iterator, "logit_backward", Dtypes::Floating);
+  const Value x = work.input(1);
+  const Value slope = work.input(0) / (x * (1 - x));
+  const bool is_clamped = margin && *margin >= 0;
+  const Value lowest = work.argument(is_clamped ? *margin : 0);
+  work.finish(where((x >= lowest) & (x <= 1 - lowest), slope, constant(x, is_clamped ? 0 : NAN)));
+}
+
 double largest_of(at::ScalarType type) {
   return type == at::kHalf       ? static_cast<double>(std::numeric_limits<at::Half>::max())
          : type == at::kBFloat16 ? static_cast<double>(std::numeric_limits<at::BFloat16>::max())
@@ -120,15 +135,16 @@ void nan_to_num(Outputs& outputs, const at::Tensor& self, std::optional<double> 
   Inferred<SameTypeMeta> iterator(outputs);
   iterator.meta(self);
   Pointwise work(iterator, "nan_to_num", Dtypes::All);
+  const double largest = largest_of(c10::toRealValueType(work.type()));
+  const auto replaced = [&](Value x) {
+    const Value below = where(x == -INFINITY, constant(x, neginf.value_or(-largest)), x);
+    const Value finite = where(x == INFINITY, constant(x, posinf.value_or(largest)), below);
+    return where(is_nan(x), constant(x, nan.value_or(0)), finite);
+  };
   const Value x = work.input(0);
-  if (!self.is_floating_point()) {
-    work.finish(x);
-    return;
-  }
-  const double largest = largest_of(work.type());
-  const Value below = where(x == -INFINITY, constant(x, neginf.value_or(-largest)), x);
-  const Value finite = where(x == INFINITY, constant(x, posinf.value_or(largest)), below);
-  work.finish(where(is_nan(x), constant(x, nan.value_or(0)), finite));
+  work.finish(is_complex(x.dtype)    ? make_complex(replaced(real(x)), replaced(imag(x)))
+              : is_floating(x.dtype) ? replaced(x)
+                                     : x);
 }
 
 struct AnyOutTypeMeta : at::TensorIteratorBase {
@@ -147,36 +163,35 @@ void logical_not(Outputs& outputs, const at::Tensor& self) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  unary<structured_neg>(library, forms_of("neg"), Dtypes::NoBool, operation<Op::Neg>);
-  unary<SameTypeMeta>(library, forms_of("abs"), Dtypes::NoBool, operation<Op::Abs>);
+  unary<structured_neg>(library, forms_of("neg"), Dtypes::Numbers, operation<Op::Neg>);
   unary<structured_sign>(library, forms_of("sign"), Dtypes::All, sign);
   unary<structured_sgn>(library, forms_of("sgn"), Dtypes::All, sign);
   unary<structured_bitwise_not>(library, forms_of("bitwise_not"), Dtypes::NoFloating, bitwise_not);
-  unary<structured_reciprocal>(library, forms_of("reciprocal"), Dtypes::Floating,
+  unary<structured_reciprocal>(library, forms_of("reciprocal"), Dtypes::Inexact,
                                [](Value x) { return 1 / x; });
-  unary<structured_sqrt>(library, forms_of("sqrt"), Dtypes::Floating, operation<Op::Sqrt>);
-  unary<structured_rsqrt>(library, forms_of("rsqrt"), Dtypes::Floating, operation<Op::Rsqrt>);
-  unary<structured_exp>(library, forms_of("exp"), Dtypes::Floating, operation<Op::Exp>);
-  unary<structured_log>(library, forms_of("log"), Dtypes::Floating, operation<Op::Log>);
-  unary<structured_sin>(library, forms_of("sin"), Dtypes::Floating, operation<Op::Sin>);
-  unary<structured_cos>(library, forms_of("cos"), Dtypes::Floating, operation<Op::Cos>);
-  unary<structured_tanh>(library, forms_of("tanh"), Dtypes::Floating, operation<Op::Tanh>);
-  unary<structured_sigmoid>(library, forms_of("sigmoid"), Dtypes::Floating, operation<Op::Sigmoid>);
+  unary<structured_sqrt>(library, forms_of("sqrt"), Dtypes::Inexact, operation<Op::Sqrt>);
+  unary<structured_rsqrt>(library, forms_of("rsqrt"), Dtypes::Inexact, operation<Op::Rsqrt>);
+  unary<structured_exp>(library, forms_of("exp"), Dtypes::Inexact, operation<Op::Exp>);
+  unary<structured_log>(library, forms_of("log"), Dtypes::Inexact, operation<Op::Log>);
+  unary<structured_sin>(library, forms_of("sin"), Dtypes::Inexact, operation<Op::Sin>);
+  unary<structured_cos>(library, forms_of("cos"), Dtypes::Inexact, operation<Op::Cos>);
+  unary<structured_tanh>(library, forms_of("tanh"), Dtypes::Inexact, operation<Op::Tanh>);
+  unary<structured_sigmoid>(library, forms_of("sigmoid"), Dtypes::Inexact, operation<Op::Sigmoid>);
 
-  unary<structured_exp2>(library, forms_of("exp2"), Dtypes::Floating, operation<Op::Exp2>);
-  unary<structured_expm1>(library, forms_of("expm1"), Dtypes::Floating, operation<Op::Expm1>);
-  unary<structured_log2>(library, forms_of("log2"), Dtypes::Floating, operation<Op::Log2>);
-  unary<structured_log10>(library, forms_of("log10"), Dtypes::Floating, operation<Op::Log10>);
-  unary<structured_log1p>(library, forms_of("log1p"), Dtypes::Floating, operation<Op::Log1p>);
-  unary<structured_tan>(library, forms_of("tan"), Dtypes::Floating, operation<Op::Tan>);
-  unary<structured_asin>(library, forms_of("asin"), Dtypes::Floating, operation<Op::Asin>);
-  unary<structured_acos>(library, forms_of("acos"), Dtypes::Floating, operation<Op::Acos>);
-  unary<structured_atan>(library, forms_of("atan"), Dtypes::Floating, operation<Op::Atan>);
-  unary<structured_sinh>(library, forms_of("sinh"), Dtypes::Floating, operation<Op::Sinh>);
-  unary<structured_cosh>(library, forms_of("cosh"), Dtypes::Floating, operation<Op::Cosh>);
-  unary<structured_asinh>(library, forms_of("asinh"), Dtypes::Floating, operation<Op::Asinh>);
-  unary<structured_acosh>(library, forms_of("acosh"), Dtypes::Floating, operation<Op::Acosh>);
-  unary<structured_atanh>(library, forms_of("atanh"), Dtypes::Floating, operation<Op::Atanh>);
+  unary<structured_exp2>(library, forms_of("exp2"), Dtypes::Inexact, operation<Op::Exp2>);
+  unary<structured_expm1>(library, forms_of("expm1"), Dtypes::Inexact, operation<Op::Expm1>);
+  unary<structured_log2>(library, forms_of("log2"), Dtypes::Inexact, operation<Op::Log2>);
+  unary<structured_log10>(library, forms_of("log10"), Dtypes::Inexact, operation<Op::Log10>);
+  unary<structured_log1p>(library, forms_of("log1p"), Dtypes::Inexact, operation<Op::Log1p>);
+  unary<structured_tan>(library, forms_of("tan"), Dtypes::Inexact, operation<Op::Tan>);
+  unary<structured_asin>(library, forms_of("asin"), Dtypes::Inexact, operation<Op::Asin>);
+  unary<structured_acos>(library, forms_of("acos"), Dtypes::Inexact, operation<Op::Acos>);
+  unary<structured_atan>(library, forms_of("atan"), Dtypes::Inexact, operation<Op::Atan>);
+  unary<structured_sinh>(library, forms_of("sinh"), Dtypes::Inexact, operation<Op::Sinh>);
+  unary<structured_cosh>(library, forms_of("cosh"), Dtypes::Inexact, operation<Op::Cosh>);
+  unary<structured_asinh>(library, forms_of("asinh"), Dtypes::Inexact, operation<Op::Asinh>);
+  unary<structured_acosh>(library, forms_of("acosh"), Dtypes::Inexact, operation<Op::Acosh>);
+  unary<structured_atanh>(library, forms_of("atanh"), Dtypes::Inexact, operation<Op::Atanh>);
   unary<structured_erf>(library, forms_of("erf"), Dtypes::Floating, operation<Op::Erf>);
   unary<structured_erfc>(library, forms_of("erfc"), Dtypes::Floating, operation<Op::Erfc>);
   unary<structured_lgamma>(library, forms_of("lgamma"), Dtypes::Floating, operation<Op::Lgamma>);
@@ -186,10 +201,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   unary<structured_round>(library, forms_of("round"), Dtypes::NoBool, to_whole<Op::Round>);
   unary<structured_frac>(library, forms_of("frac"), Dtypes::Floating,
                          [](Value x) { return x - apply(Op::Trunc, {x}); });
-  unary<structured_sinc>(library, forms_of("sinc"), Dtypes::Floating, in_float<sinc>);
+  unary<structured_sinc>(library, forms_of("sinc"), Dtypes::Inexact, in_float<sinc>);
   unary<structured_special_entr>(library, {"special_entr", "", "special_entr.out"},
                                  Dtypes::Floating, in_float<entr>);
-  unary<FloatResultMeta>(library, {"angle", "", "angle.out"}, Dtypes::Floating, angle);
   unary<structured_signbit>(library, {"signbit", "", "signbit.out"}, Dtypes::All, signbit);
   unary<structured_isposinf>(library, {"isposinf", "", "isposinf.out"}, Dtypes::All,
                              is_infinity<1>);
@@ -197,6 +211,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
                              is_infinity<-1>);
   define(library, forms_of("round.decimals", "decimals_out"), round_decimals);
   define(library, forms_of("logit"), logit);
+  define(library, {"logit_backward", "", "logit_backward.grad_input"}, logit_backward);
   define(library, {"", "", "nan_to_num.out"}, nan_to_num);
   define(library, {"", "", "logical_not.out"}, logical_not);
 
