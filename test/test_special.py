@@ -97,6 +97,18 @@ def test_ldexp_rounds_once_and_its_power_does_not_overflow(dtype):
     assert_matches_cpu(torch.ldexp, *all_pairs(x, torch.arange(-2200, 2200)))
 
 
+@cases(
+    "function",
+    {
+        "functional": lambda x: x.ldexp(torch.tensor(3)),
+        "in_place": lambda x: x.ldexp_(torch.tensor(3)),
+        "out": lambda x: torch.ldexp(torch.tensor(0.75), x.int(), out=x),
+    },
+)
+def test_ldexp_takes_a_cpu_number(function):
+    assert_matches_cpu(function, sample((5,)))
+
+
 def test_ldexp_does_not_wrap_its_exponent():
     exponents = torch.tensor([2**32, -(2**40)], device=DEVICE)
     assert torch.ones(2, device=DEVICE).ldexp(exponents).tolist() == [math.inf, 0]

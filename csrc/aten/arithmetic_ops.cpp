@@ -20,6 +20,16 @@ using namespace at::meta;
 
 constexpr const char* kZeroDivision = "ZeroDivisionError: integer division by zero in div";
 
+// CPU multiplies even by an alpha of 1, which makes NaN of a complex infinity's other part.
+Value times_one(Value z) {
+  if (!is_complex(z.dtype)) {
+    return z;
+  }
+  const Value re = real(z);
+  const Value im = imag(z);
+  return make_complex(mul_add(im, constant(im, -0.0), re), mul_add(re, constant(re, 0), im));
+}
+
 template <class Meta, bool kSubtract>
 void add_or_sub(Outputs& outputs, const at::Tensor& self, const at::Tensor& other,
                 const at::Scalar& alpha) {
@@ -29,9 +39,8 @@ void add_or_sub(Outputs& outputs, const at::Tensor& self, const at::Tensor& othe
   const Value a = work.input(0);
   const Value b = work.input(1);
   // Only the default, an integer, is special: a step size that passes 1.0 needs no other kernel.
-  // CPU multiplies even by that, which makes NaN of a complex infinity's other part.
-  if (alpha.isIntegral(/*includeBool=*/false) && alpha.equal(1) && !is_complex(a.dtype)) {
-    work.finish(kSubtract ? a - b : a + b);
+  if (alpha.isIntegral(/*includeBool=*/false) && alpha.equal(1)) {
+    work.finish(kSubtract ? a - times_one(b) : a + times_one(b));
   } else {
     work.finish(mul_add(b, work.argument(kSubtract ? -alpha : alpha), a));
   }

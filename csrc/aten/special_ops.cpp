@@ -3,6 +3,7 @@
 #include <ATen/ops/digamma_meta.h>
 #include <ATen/ops/erfinv_meta.h>
 #include <ATen/ops/i0_meta.h>
+#include <ATen/ops/ldexp_native.h>
 #include <ATen/ops/mvlgamma_native.h>
 #include <ATen/ops/nextafter_meta.h>
 #include <ATen/ops/polygamma_meta.h>
@@ -82,6 +83,19 @@ void ldexp_kernel(at::TensorIteratorBase& iterator) {
   work.submit(iterator.output_base(), engine::ldexp(x, work.read(iterator.input_base(1))));
 }
 
+// ATen's way to that kernel refuses a CPU 0-dim tensor, which every other operator takes.
+at::Tensor beside(const at::Tensor& other, const at::Tensor& operand) {
+  return operand.is_cpu() && operand.dim() == 0 ? operand.to(other.device()) : operand;
+}
+
+at::Tensor ldexp(const at::Tensor& self, const at::Tensor& exponent) {
+  return at::native::ldexp(beside(exponent, self), beside(self, exponent));
+}
+
+at::Tensor& ldexp_out(const at::Tensor& self, const at::Tensor& exponent, at::Tensor& out) {
+  return at::native::ldexp_out(beside(out, self), beside(out, exponent), out);
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   unary<structured_erfinv>(library, forms_of("erfinv"), Dtypes::Floating, in_float<engine::erfinv>);
   unary<structured_digamma>(library, forms_of("digamma"), Dtypes::Floating,
@@ -98,6 +112,11 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 
   binary<structured_nextafter>(library, forms_of("nextafter"), Dtypes::Floating, engine::nextafter);
   define<2>(library, {"", "", "frexp.Tensor_out"}, frexp);
+  library.impl("ldexp.Tensor", ldexp);
+  library.impl("ldexp.out", ldexp_out);
+  library.impl("ldexp_", [](at::Tensor& self, const at::Tensor& exponent) -> at::Tensor& {
+    return at::native::ldexp_(self, beside(self, exponent));
+  });
   at::native::ldexp_stub.set_privateuse1_dispatch_ptr(ldexp_kernel);
 }
 

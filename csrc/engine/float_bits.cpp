@@ -31,12 +31,13 @@ Value power_of_two(Value like, Value exponent) {
 }  // namespace
 
 Value nextafter(Value from, Value towards) {
-  const DType integer = integer_as_wide_as(from.dtype);
+  const Value is_up = from < towards;
   // A zero takes the sign of its way.
-  const Value bits = bit_cast(where(from == 0, copysign(0, towards), from), integer);
-  const Value shrinks = (from != 0) & ((from < towards) == (from < 0));
-  const Value next = bit_cast(where(shrinks, bits - 1, bits + 1), from.dtype);
-  return where(is_nan(from) | is_nan(towards), kNan, where(from == towards, towards, next));
+  const Value start = where(from == 0, copysign(from, towards), from);
+  const Value bits = bit_cast(start, integer_as_wide_as(from.dtype));
+  const Value step = where(is_up == (bits < 0), -1, constant(bits, 1));
+  const Value next = bit_cast(bits + step, from.dtype);
+  return where(is_up | (from > towards), next, where(is_nan(from), from, towards));
 }
 
 Decomposed frexp(Value x) {
