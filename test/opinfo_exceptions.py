@@ -274,6 +274,12 @@ EXCEPTIONS = [
         "CPU's vector loop gives NaN where the quotient overflows float32",
         [torch.bfloat16, torch.float32],
     ),
+    Excused(
+        """__rmatmul__ addbmm addmm* addmv baddbmm bmm corrcoef cov einsum inner linalg.multi_dot
+        matmul mm mv tensordot""",
+        no_further_from_float64,
+        "cuBLAS and CPU's BLAS add the products in different orders",
+    ),
     Excused("addr", no_further_from_float64, "CPU rounds each product to the half type", HALVES),
     Excused("logit", no_further_from_float64, "CPU rounds the odds to the half type", HALVES),
 ]

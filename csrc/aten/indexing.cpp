@@ -21,6 +21,7 @@ Value Displacement::checked(Value index, int64_t size) {
 
 void Displacement::advance(Value index, int64_t size, int64_t stride) {
   const Value step = stride == 1 ? index : index * work_.integer(stride);
+  is_scaled_ |= stride != 1 || offset_;
   offset_ = offset_ ? *offset_ + step : step;
   span_ += (size - 1) * stride;
 }
@@ -61,7 +62,8 @@ void Displacement::scatter(const at::TensorBase& tensor, at::IntArrayRef sizes,
     entries[dim] = strides[dim] == 0;
   }
   // A bad index times a stride could wrap around to a good offset.
-  const Value offset = where(is_bad_.value(), work_.integer(-1), offset_.value());
+  const Value offset =
+      is_scaled_ ? where(is_bad_.value(), work_.integer(-1), offset_.value()) : offset_.value();
   work_.scatter({view_as(tensor, sizes, strides), offset, span_, entries, is_shared},
                 with_bits_of(tensor, value), reducer);
   work_.submit();

@@ -38,6 +38,7 @@ class Displacement {
   bool wraps_;
   std::optional<Value> offset_;
   std::optional<Value> is_bad_;
+  bool is_scaled_ = false;  // the offset is more than one index as it is
   int64_t span_ = 0;
 };
 

@@ -146,13 +146,20 @@ void softmax(Outputs& outputs, const at::Tensor& self, int64_t dim, bool half_to
   const auto shifted = [&](Work& work) {
     return apply(Op::Sub, {work.read(self, type), work.read(highest, type)});
   };
-  const at::Tensor total = reduce_keeping_dims(Reducer::Sum, self, dims, type,
-                                               [&](Work& work) { return exp(shifted(work)); });
-  const at::Tensor normaliser = kLog ? total.log_() : total;
-  Work work(outputs[0]);
-  const Value x = shifted(work);
-  const Value by = work.read(normaliser, type);
-  write_result(work, outputs[0], kLog ? x - by : exp(x) / by);
+  // Where the result has room for the exponentials, they are computed once.
+  const at::Tensor& out = outputs[0];
+  const bool keeps_terms = !kLog && out.scalar_type() == type;
+  if (keeps_terms) {
+    Work work(out);
+    write_result(work, out, exp(shifted(work)));
+    work.submit();
+  }
+  const auto term = [&](Work& work) { return keeps_terms ? work.read(out) : exp(shifted(work)); };
+  const at::Tensor total =
+      reduce_keeping_dims(Reducer::Sum, keeps_terms ? out : self, dims, type, term);
+  Work work(out);
+  const Value by = work.read(kLog ? total.log_() : total.reciprocal_());
+  write_result(work, out, kLog ? shifted(work) - by : term(work) * by);
   work.submit();
 }
 

@@ -2,6 +2,7 @@
 
 #include <c10/util/Exception.h>
 
+#include <algorithm>
 #include <numbers>
 
 #include "engine/complex_functions.h"
@@ -116,6 +117,11 @@ Value apply_complex(Op op, std::initializer_list<Value> operands) {
   const Value* z = operands.begin();
   if (op == Op::Where) {
     return join({where(z[0], real(z[1]), real(z[2])), where(z[0], imag(z[1]), imag(z[2]))});
+  }
+  // Kernels do these two themselves, which beats taking apart what is not apart already.
+  const auto is_whole = [](Value x) { return x.program->code[x.id].op != Op::MakeComplex; };
+  if ((op == Op::Add || op == Op::Mul) && std::ranges::all_of(operands, is_whole)) {
+    return {z->program, z->program->append({op, z->dtype, 0, {z[0].id, z[1].id}}), z->dtype};
   }
   if (op == Op::MulAdd) {
     return z[0] * z[1] + z[2];

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "targets/routines.h"
+
 namespace ext::engine {
 namespace {
 
@@ -103,18 +105,24 @@ void run(const Kernel& kernel, const Bindings& bindings, Stream stream) {
   target().launch(stream, kernel, bindings);
 }
 
-}  // namespace
-
-void launch(const Node& node, Stream stream, MemoryPool& pool, uint32_t* fault) {
-  const auto inheritances = find_inheritances(node, stream);
+Bindings bind(const Node& node, std::span<const Inheritance> inheritances, Stream stream,
+              uint32_t* fault) {
   Bindings bindings;
   bindings.fault = fault;
   bindings.wide_indices = needs_wide_indices(node.kernel);
   for (const BufferRef& buffer : node.buffers) {
-    const auto* pair = std::ranges::find(inheritances, buffer.get(), &Inheritance::heir);
+    const auto pair = std::ranges::find(inheritances, buffer.get(), &Inheritance::heir);
     bindings.memory.push_back(pair == inheritances.end() ? buffer->use_on(stream)
                                                          : pair->donor->memory());
   }
+  return bindings;
+}
+
+}  // namespace
+
+void launch(const Node& node, Stream stream, MemoryPool& pool, uint32_t* fault) {
+  const auto inheritances = find_inheritances(node, stream);
+  Bindings bindings = bind(node, inheritances, stream, fault);
   const Scratch scratch(pool, target().scratch_bytes(node.kernel), stream);
   bindings.scratch = scratch.memory();
   if (has_scattered_reduced_dims(node)) {
@@ -126,6 +134,22 @@ void launch(const Node& node, Stream stream, MemoryPool& pool, uint32_t* fault) 
   for (const auto [donor, heir] : inheritances) {
     donor->give_memory_to(*heir);
   }
+}
+
+void launch(std::span<const Node> nodes, Stream stream, MemoryPool& pool, uint32_t* fault) {
+  if (nodes.size() == 1) {
+    launch(nodes[0], stream, pool, fault);
+    return;
+  }
+  std::vector<RowSequence::Step> steps;
+  for (const Node& node : nodes) {
+    steps.push_back({&node.kernel, bind(node, {}, stream, fault)});
+    if (launch_observer()) {
+      launch_observer()(node.kernel, steps.back().bindings);
+    }
+  }
+  target().run(stream, {RowSequence{steps, nodes[0].kernel.reduction.value().outer}}, nullptr);
+  launches += std::ssize(nodes);
 }
 
 void launch(const Routine& routine, Stream stream, MemoryPool& pool) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "engine/node.h"
 
@@ -9,6 +10,9 @@ namespace ext::engine {
 
 // Allocates everything before anything is written, so a node that throws can be launched again.
 void launch(const Node& node, Stream stream, MemoryPool& pool, uint32_t* fault);
+
+// The same for the nodes of a row sequence.
+void launch(std::span<const Node> nodes, Stream stream, MemoryPool& pool, uint32_t* fault);
 
 // The routine's arrays already have memory, and no pending work.
 void launch(const Routine& routine, Stream stream, MemoryPool& pool);

@@ -6,6 +6,7 @@
 
 #include "engine/launch.h"
 #include "engine/planner.h"
+#include "engine/row_sequence.h"
 #include "targets/settings.h"
 
 namespace ext::engine {
@@ -154,9 +155,12 @@ void Window::run_pending() {
     auto keep_the_rest = c10::make_scope_exit([&] {
       nodes_.assign(std::make_move_iterator(next), std::make_move_iterator(planned.end()));
     });
-    for (; next != planned.end(); ++next) {
-      launch(*next, stream_, pool_, fault_);
-      next->buffers.clear();
+    while (next != planned.end()) {
+      const auto end = next + count_row_sequence({next, planned.end()});
+      launch({next, end}, stream_, pool_, fault_);
+      for (; next != end; ++next) {
+        next->buffers.clear();
+      }
     }
   }
   for (; !reserved_.empty(); reserved_.pop_back()) {

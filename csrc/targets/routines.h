@@ -1,10 +1,11 @@
-// Work that is no program: it runs on whole arrays in memory, and is never fused.
+// Work that is not one kernel. It runs on whole arrays in memory.
 #pragma once
 
 #include <complex>
+#include <span>
 #include <variant>
 
-#include "targets/program.h"
+#include "targets/kernel.h"
 
 namespace ext {
 
@@ -44,9 +45,23 @@ struct Matmul {
   bool allow_tf32;
 };
 
+// Kernels that run in order, and whose iterations each divide into the same rows. What one writes
+// for a row, the others touch for that row alone; so a row can pass through all of them at once.
+struct RowSequence {
+  struct Step {
+    const Kernel* kernel;
+    Bindings bindings;
+  };
+  std::span<const Step> steps;
+  int64_t rows;
+};
+
+// A layout of `rows` equal parts: that of one, and the stride between them. Not every one divides.
+std::optional<std::pair<Layout, int64_t>> split_into_rows(const Layout& layout, int64_t rows);
+
 // No size is 0.
 struct Routine {
-  std::variant<Sort, Matmul> work;
+  std::variant<Sort, Matmul, RowSequence> work;
 };
 
 }  // namespace ext

@@ -43,11 +43,12 @@ class Gpu {
   // `key` stands for the source, which is made only the first time.
   void launch(Stream stream, const std::string& key, c10::function_ref<Source()> source,
               Launch& launch);
+  CUfunction function(const std::string& key, c10::function_ref<Source()> make_source);
   void multiply(Stream stream, const Matmul& matmul);
 
  private:
   CUcontext context();
-  CUfunction function(const std::string& key, c10::function_ref<Source()> make_source);
+
   std::string image_of(const std::string& source);
 
   CUdevice device_ = 0;

@@ -12,6 +12,9 @@ void run_kernel(Gpu& gpu, Stream stream, const Kernel& kernel, const Bindings& b
 size_t scratch_bytes_for(const Sort& sort);
 void run_routine(Gpu& gpu, Stream stream, const Sort& sort, std::byte* scratch);
 
+inline size_t scratch_bytes_for(const RowSequence&) { return 0; }
+void run_routine(Gpu& gpu, Stream stream, const RowSequence& sequence, std::byte* scratch);
+
 inline size_t scratch_bytes_for(const Matmul&) { return 0; }
 inline void run_routine(Gpu& gpu, Stream stream, const Matmul& matmul, std::byte*) {
   gpu.multiply(stream, matmul);

@@ -93,4 +93,16 @@ void run_kernel(Gpu& gpu, Stream stream, const Kernel& kernel, const Bindings& b
   }
 }
 
+// All are loaded before any runs: after an error, the whole sequence is tried again.
+void run_routine(Gpu& gpu, Stream stream, const RowSequence& sequence, std::byte*) {
+  for (const RowSequence::Step& step : sequence.steps) {
+    const Variant variant = variant_for(*step.kernel, step.bindings);
+    gpu.function(source_key(*step.kernel, variant),
+                 [&] { return generate_source(*step.kernel, variant); });
+  }
+  for (const auto& [kernel, bindings] : sequence.steps) {
+    run_kernel(gpu, stream, *kernel, bindings);
+  }
+}
+
 }  // namespace ext::cuda

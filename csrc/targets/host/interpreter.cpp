@@ -38,21 +38,32 @@ int cost_of(Op op) {
 
 bool has_result(Op op) { return op != Op::Store && op != Op::Raise; }
 
+bool keeps_bits(const Instruction& instruction, const Program& program) {
+  const DType from = program.code[instruction.operands[0]].dtype;
+  return instruction.op == Op::BitCast ||
+         (instruction.op == Op::Cast && !is_floating(from) && !is_floating(instruction.dtype) &&
+          size_of(from) == size_of(instruction.dtype));
+}
+
 }  // namespace
 
 Schedule::Schedule(const Program& program, const Bindings& bindings, int tile,
-                   std::initializer_list<ValueId> results)
+                   std::initializer_list<ValueId> results, int callers_cost)
     : program_(program), fault_(bindings.fault) {
   const TileKernels& kernels = tile_kernels();
+  const auto source_of = [&](ValueId id) {
+    return steps_[id].is_alias ? steps_[id].instruction.operands[0] : id;
+  };
   for (const Instruction& instruction : program.code) {
     const int position = steps_.size();
     const int operands = arity(instruction.op);
     Step step{instruction, size_of(instruction.dtype), position};
-    step.plan.operands.fill(instruction.operands[0]);
     for (int i = 0; i < operands; ++i) {
-      step.plan.operands[i] = instruction.operands[i];
-      steps_[instruction.operands[i]].last_use = position;
+      step.instruction.operands[i] = source_of(instruction.operands[i]);
+      steps_[step.instruction.operands[i]].last_use = position;
     }
+    step.plan.operands.fill(step.instruction.operands[0]);
+    std::copy_n(step.instruction.operands.begin(), operands, step.plan.operands.begin());
     if (reads_memory(instruction.op) || instruction.op == Op::Store) {
       step.access = &program.accesses[instruction.slot];
       step.base = bindings.address(*step.access);
@@ -60,11 +71,13 @@ Schedule::Schedule(const Program& program, const Bindings& bindings, int tile,
                                               : nullptr;
     } else if (instruction.op == Op::Index) {
       step.access = &program.accesses[instruction.slot];
+    } else if (keeps_bits(instruction, program)) {
+      step.is_alias = true;
     } else if (instruction.op >= Op::Cast) {
       const DType from = program.code[instruction.operands[operands - 1]].dtype;
-      step.loop = instruction.op == Op::Cast      ? kernels.cast(from, instruction.dtype)
-                  : instruction.op == Op::BitCast ? kernels.cast(from, from)
-                                                  : kernels.math(instruction.op, from);
+      step.loop = instruction.op == Op::Cast ? kernels.cast(from, instruction.dtype)
+
+                                             : kernels.math(instruction.op, from);
       TORCH_INTERNAL_ASSERT(step.loop != nullptr, name_of(instruction.op), " is not defined for ",
                             name_of(from));
     }
@@ -72,11 +85,11 @@ Schedule::Schedule(const Program& program, const Bindings& bindings, int tile,
     steps_.push_back(step);
   }
   for (const ValueId result : results) {
-    steps_[result].last_use = steps_.size();
+    steps_[source_of(result)].last_use = steps_.size();
   }
   resolve_aliases();
   assign_scratch();
-  share_out_prefetches(tile, results.size() > 0);
+  share_out_prefetches(tile, callers_cost);
 }
 
 // A Load's value usually is the memory itself, which an in-place update overwrites.
@@ -116,10 +129,9 @@ void Schedule::assign_scratch() {
   c10::SmallVector<int, 8> spare;
   for (int position = 0; position < std::ssize(steps_); ++position) {
     Step& step = steps_[position];
-    if (step.instruction.op == Op::Constant) {
-      step.scratch_offset =
-          std::exchange(scratch_bytes_, scratch_bytes_ + kBlock * step.element_size);
-    } else if (has_result(step.instruction.op)) {
+    step.uniform_offset =
+        std::exchange(scratch_bytes_, scratch_bytes_ + kBlock * step.element_size);
+    if (has_result(step.instruction.op) && step.instruction.op != Op::Constant && !step.is_alias) {
       step.scratch_offset =
           spare.empty() ? std::exchange(scratch_bytes_, scratch_bytes_ + kTile * kLargestElement)
                         : spare.pop_back_val();
@@ -135,7 +147,7 @@ void Schedule::assign_scratch() {
 }
 
 // Each loop takes a share in proportion to its time.
-void Schedule::share_out_prefetches(int tile, bool has_callers_loop) {
+void Schedule::share_out_prefetches(int tile, int callers_cost) {
   c10::SmallVector<const Step*, 8> streams;
   for (const Step& step : steps_) {
     if (step.base != nullptr && step.access->span == 0 && step.access->layout.is_contiguous() &&
@@ -173,8 +185,8 @@ void Schedule::share_out_prefetches(int tile, bool has_callers_loop) {
       loops.emplace_back(&step.plan.share, total_cost += cost_of(op));
     }
   }
-  if (has_callers_loop) {
-    loops.emplace_back(&callers_share_, ++total_cost);
+  if (callers_cost > 0) {
+    loops.emplace_back(&callers_share_, total_cost += callers_cost);
   }
   const TilePiece* piece = tile_pieces_.data();
   for (const auto& [share, cost_so_far] : loops) {
@@ -198,7 +210,7 @@ struct Interpreter::Scratch {
 };
 
 Interpreter::Interpreter(const Schedule& schedule)
-    : schedule_(schedule), values_(schedule.steps_.size()) {
+    : schedule_(schedule), values_(schedule.steps_.size()), freshness_(values_.size()) {
   auto& idle = Scratch::idle();
   if (idle.empty()) {
     lease_ = std::make_unique<Scratch>();
@@ -214,9 +226,9 @@ Interpreter::Interpreter(const Schedule& schedule)
     const Step& step = schedule.steps_[position];
     if (step.instruction.op == Op::Constant) {
       const uint64_t& bits = schedule.program_.constants[step.instruction.slot];
-      fill(scratch_ + step.scratch_offset, reinterpret_cast<const std::byte*>(&bits),
+      fill(scratch_ + step.uniform_offset, reinterpret_cast<const std::byte*>(&bits),
            step.element_size, kBlock);
-      values_[position] = {scratch_ + step.scratch_offset, true};
+      values_[position] = {scratch_ + step.uniform_offset, true};
     }
   }
 }
@@ -225,6 +237,7 @@ Interpreter::~Interpreter() { Scratch::idle().push_back(std::move(lease_)); }
 
 void Interpreter::run(Range range, int64_t next, Partials reduced) {
   next_ = next;
+  ++tiles_;
   Operand* value = values_.data();
 
   for (const Step& step : schedule_.steps_) {
@@ -261,8 +274,11 @@ void Interpreter::run(Range range, int64_t next, Partials reduced) {
         raise(step, range.count);
         break;
       default:
-
-        compute(step, range, *value);
+        if (step.is_alias) {
+          *value = values_[step.instruction.operands[0]];
+        } else {
+          compute(step, range, *value);
+        }
     }
     ++value;
   }
@@ -282,8 +298,7 @@ Operand Interpreter::load(const Step& step, const std::byte* base, Range range) 
   if (const auto run = as_run(step.access->layout, range)) {
     const std::byte* first = base + run->offset * step.element_size;
     if (run->stride == 0) {
-      fill(tile, first, step.element_size, kBlock);
-      return {tile, true};
+      return load_uniform(step, first);
     }
     const int padded = blocks_in(range.count) * kBlock;
     if (run->stride == 1 && !step.must_copy &&
@@ -295,6 +310,17 @@ Operand Interpreter::load(const Step& step, const std::byte* base, Range range) 
   return {tile, false};
 }
 
+// No kernel writes an element that it reads for several positions.
+Operand Interpreter::load_uniform(const Step& step, const std::byte* element) {
+  std::byte* block = scratch_ + step.uniform_offset;
+  Freshness& freshness = freshness_of(step);
+  if (freshness.source != element || !values_[&step - schedule_.steps_.data()].is_uniform) {
+    fill(block, element, step.element_size, kBlock);
+    freshness = {tiles_, element};
+  }
+  return {block, true};
+}
+
 Operand Interpreter::load_displaced(const Step& step, Range range) {
   std::byte* tile = scratch_ + step.scratch_offset;
   const auto [data, is_uniform] = values_[step.instruction.operands[0]];
@@ -304,9 +330,10 @@ Operand Interpreter::load_displaced(const Step& step, Range range) {
   } else if (is_within(*displacements, step.access->span)) {
     return load(step, step.base + *displacements * step.element_size, range);
   } else {
-    std::memset(tile, 0, kBlock * step.element_size);
+    static constexpr std::byte kZero[kLargestElement] = {};
+    return load_uniform(step, kZero);
   }
-  return {tile, is_uniform};
+  return {tile, false};
 }
 
 EXT_INLINE void Interpreter::compute(const Step& step, Range range, Operand& result) {
@@ -314,15 +341,25 @@ EXT_INLINE void Interpreter::compute(const Step& step, Range range, Operand& res
   const auto& [first, second, third] = step.plan.operands;
   const bool is_uniform =
       values[first].is_uniform & values[second].is_uniform & values[third].is_uniform;
+  if (is_uniform) {
+    const int64_t newest =
+        std::max({freshness_[first].tile, freshness_[second].tile, freshness_[third].tile});
+    if (newest == tiles_ || !result.is_uniform) {
+      result = {scratch_ + step.uniform_offset, true};
+      step.loop(scratch_ + step.uniform_offset, values, step.plan, 1, next_);
+      freshness_of(step).tile = tiles_;
+    }
+    return;
+  }
   std::byte* out = scratch_ + step.scratch_offset;
-  if (step.direct_store != Schedule::kNone && !is_uniform && range.count % kBlock == 0) {
+  if (step.direct_store != Schedule::kNone && range.count % kBlock == 0) {
     const Step& store = schedule_.steps_[step.direct_store];
     if (const auto run = as_run(store.access->layout, range); run && run->stride == 1) {
       out = store.base + run->offset * store.element_size;
     }
   }
-  result = {out, is_uniform};
-  step.loop(out, values, step.plan, is_uniform ? 1 : blocks_in(range.count), next_);
+  result = {out, false};
+  step.loop(out, values, step.plan, blocks_in(range.count), next_);
 }
 
 void Interpreter::store(const Step& step, Range range) {

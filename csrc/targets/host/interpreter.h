@@ -13,9 +13,9 @@ namespace ext::host {
 class Schedule {
  public:
   // `tile` is the usual length of a range. `results` are read by a loop of the caller's
-  // after the program has run.
+  // after the program has run, at about `callers_cost`.
   Schedule(const Program& program, const Bindings& bindings, int tile,
-           std::initializer_list<ValueId> results = {});
+           std::initializer_list<ValueId> results = {}, int callers_cost = 0);
 
   // A rough measure of the time for one element.
   int cost() const { return cost_; }
@@ -29,7 +29,9 @@ class Schedule {
     Instruction instruction;
     int element_size;
     int last_use;
+    bool is_alias = false;  // a cast that changes no bit; other steps read its operand instead
     int scratch_offset = 0;
+    int uniform_offset = 0;  // of a block of its own, in which a uniform value outlasts the tile
     TileLoop loop = nullptr;
     const Access* access = nullptr;
     std::byte* base = nullptr;
@@ -41,7 +43,7 @@ class Schedule {
 
   void resolve_aliases();
   void assign_scratch();
-  void share_out_prefetches(int tile, bool has_result);
+  void share_out_prefetches(int tile, int callers_cost);
 
   const Program& program_;
   uint32_t* fault_;
@@ -74,7 +76,15 @@ class Interpreter {
   using Step = Schedule::Step;
   struct Scratch;
 
+  // When a uniform value was last worked out, counted in tiles, and from which element if loaded.
+  struct Freshness {
+    int64_t tile = 0;
+    const std::byte* source = nullptr;
+  };
+
   Operand load(const Step& step, const std::byte* base, Range range);
+  Freshness& freshness_of(const Step& step) { return freshness_[&step - schedule_.steps_.data()]; }
+  Operand load_uniform(const Step& step, const std::byte* element);
   Operand load_displaced(const Step& step, Range range);
   void compute(const Step& step, Range range, Operand& result);
   void store(const Step& step, Range range);
@@ -85,7 +95,9 @@ class Interpreter {
   std::unique_ptr<Scratch> lease_;
   std::byte* scratch_;
   int64_t next_ = 0;
+  int64_t tiles_ = 0;
   c10::SmallVector<Operand, 24> values_;
+  c10::SmallVector<Freshness, 24> freshness_;
 };
 
 }  // namespace ext::host

@@ -14,6 +14,9 @@ void run_scatter(const Program& body, const Scatter& scatter, const Bindings& bi
 size_t scratch_bytes_for(const Sort& sort);
 void run_routine(const Sort& sort, std::byte* scratch);
 
+inline size_t scratch_bytes_for(const RowSequence&) { return 0; }
+void run_routine(const RowSequence& sequence, std::byte* scratch);
+
 inline size_t scratch_bytes_for(const Matmul&) { return 0; }
 void run_routine(const Matmul& matmul, std::byte* scratch);
 

@@ -31,7 +31,11 @@ Patches choose_patches(const Kernel& kernel) {
     return {kernel.numel};
   }
   // A narrow patch uses a transposed operand's cache lines up before they are evicted.
-  return is_transposed ? Patches{row_length, kBlock, kBlock} : Patches{row_length};
+  if (is_transposed) {
+    return {row_length, kBlock, kBlock};
+  }
+  // Each tile must find its place in the rows, and they are not prefetched, so longer tiles pay.
+  return row_length < kernel.numel ? Patches{row_length, kTile} : Patches{row_length};
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ class ReduceLaunch {
  public:
   ReduceLaunch(const Program& body, const Reduction& reduction, const Bindings& bindings)
       : reduction_(reduction),
-        body_(body, bindings, kTile, {reduction.value}),
+        body_(body, bindings, kTile, {reduction.value}, 1),
         finish_(reduction.finish, bindings, kTile),
         loops_(tile_kernels().reduce(reduction.reducer, body.code[reduction.value].dtype)),
         element_size_(size_of(body.code[reduction.value].dtype)),

@@ -1,4 +1,4 @@
-// Each lane is combined from its start to its end, as CPU does, so the two give the same bits.
+// Each lane is combined from its start to its end, as on CPU.
 #include "targets/host/dispatch.h"
 #include "targets/host/interpreter.h"
 #include "targets/host/kernel_kinds.h"
@@ -9,11 +9,29 @@ namespace {
 
 // `carried` holds each lane's result from one stretch to the next.
 using ScanLoop = void (*)(TileOfPartials& out, TileOfPartials& carried, const std::byte* values,
-                          const Stretch& stretch);
+                          const Stretch& stretch, Prefetcher reads, Prefetcher writes);
+
+constexpr int kLoopCost = 8;
+
+// Only one addition waits for the total. In double, the other order hardly ever shows.
+EXT_INLINE void add_up_four(float* to, const float* from, double& total) {
+  using Floats = float __attribute__((vector_size(16), aligned(4), may_alias));
+  using Pair = double __attribute__((vector_size(16)));
+  using Doubles = double __attribute__((vector_size(32)));
+  const Doubles terms = __builtin_convertvector(*reinterpret_cast<const Floats*>(from), Doubles);
+  const Pair first = Pair{terms[0], terms[1]} + Pair{0, terms[0]};
+  const Pair second = Pair{terms[2], terms[3]} + Pair{0, terms[2]} + first[1];
+  const Pair low = first + total;
+  const Pair high = second + total;
+  total = high[1];
+  *reinterpret_cast<Floats*>(to) =
+      __builtin_convertvector(Doubles{low[0], low[1], high[0], high[1]}, Floats);
+}
 
 template <class Reducer, class T>
-void scan_loop(TileOfPartials& out, TileOfPartials& carried, const std::byte* values,
-               const Stretch& stretch) {
+[[gnu::flatten]] void scan_loop(TileOfPartials& out, TileOfPartials& carried,
+                                const std::byte* values, const Stretch& stretch, Prefetcher reads,
+                                Prefetcher writes) {
   using Running = math::Running<Reducer, T>::Type;
   const auto* from = reinterpret_cast<const T*>(values);
   auto* to = reinterpret_cast<T*>(out.values);
@@ -29,6 +47,13 @@ void scan_loop(TileOfPartials& out, TileOfPartials& carried, const std::byte* va
     }
     to[at] = T(total);
   };
+  const auto in_blocks = [&](int count, auto visit) {
+    for (int first = 0; first < count; first += kBlock) {
+      reads.next_block();
+      writes.next_block();
+      visit(first, std::min(count, first + kBlock));
+    }
+  };
   for (int slab = 0, at = 0; slab < slabs; ++slab) {
     if (first_row == 0) {
       std::fill_n(totals, width, Reducer::template identity<Running>());
@@ -36,18 +61,27 @@ void scan_loop(TileOfPartials& out, TileOfPartials& carried, const std::byte* va
     if (width == 1) {
       Running total = totals[0];
       int64_t index = carried.indices[0];
+      in_blocks(rows, [&](int row, int end) {
+        if constexpr (math::kSame<Reducer, math::Sum> && math::kSame<T, float>) {
+          for (; row + 4 <= end; row += 4, at += 4) {
+            add_up_four(to + at, from + at, total);
+          }
+        }
 #pragma GCC unroll 4
-      for (int row = 0; row < rows; ++row) {
-        advance(total, index, first_row + row, at++);
-      }
+        for (; row < end; ++row) {
+          advance(total, index, first_row + row, at++);
+        }
+      });
       totals[0] = total;
       carried.indices[0] = index;
       continue;
     }
     for (int row = 0; row < rows; ++row) {
-      for (int lane = 0; lane < width; ++lane) {
-        advance(totals[lane], carried.indices[lane], first_row + row, at++);
-      }
+      in_blocks(width, [&](int lane, int end) {
+        for (; lane < end; ++lane) {
+          advance(totals[lane], carried.indices[lane], first_row + row, at++);
+        }
+      });
     }
   }
 }
@@ -67,22 +101,23 @@ ScanLoop find_loop(Reducer reducer, DType dtype) {
 }  // namespace
 
 void run_scan(const Program& body, const Reduction& scan, const Bindings& bindings) {
-  const Sweep sweep(scan);
-  const Schedule before(body, bindings, sweep.tile(), {scan.value});
-  const Schedule after(scan.finish, bindings, sweep.tile());
+  const Sweep sweep(scan, /*wide_strips=*/false);
+  const Schedule before(body, bindings, sweep.tile(), {scan.value}, kLoopCost);
+  const Schedule after(scan.finish, bindings, sweep.tile(), {}, kLoopCost);
   const ScanLoop loop = find_loop(scan.reducer, body.code[scan.value].dtype);
-  parallel_for(
-      sweep.units(), sweep.unit_size() * (before.cost() + 4), [&](int64_t begin, int64_t end) {
-        Interpreter values(before);
-        Interpreter finish(after);
-        TileOfPartials results;
-        TileOfPartials carried;
-        sweep.walk(begin, end, [&](const Stretch& stretch) {
-          values.run(stretch.range, stretch.next);
-          loop(results, carried, values.elements_of(scan.value, stretch.range.count), stretch);
-          finish.run(stretch.range, stretch.next, {results.values, results.indices});
-        });
-      });
+  parallel_for(sweep.units(), sweep.unit_size() * (before.cost() + kLoopCost),
+               [&](int64_t begin, int64_t end) {
+                 Interpreter values(before);
+                 Interpreter finish(after);
+                 TileOfPartials results;
+                 TileOfPartials carried;
+                 sweep.walk(begin, end, [&](const Stretch& stretch) {
+                   values.run(stretch.range, stretch.next);
+                   loop(results, carried, values.elements_of(scan.value, stretch.range.count),
+                        stretch, values.callers_share(), finish.callers_share());
+                   finish.run(stretch.range, stretch.next, {results.values, results.indices});
+                 });
+               });
 }
 
 }  // namespace ext::host

@@ -44,6 +44,10 @@ class Sorter {
   static void sort_row(const Key* keys, int64_t length, Wanted wanted, Entry* entries,
                        Entry* spare) {
     const auto entry_at = [keys](int64_t i) { return Entry{keys[i], static_cast<Position>(i)}; };
+    if (wanted.last <= std::min(length / 64, kFitsACache) &&
+        keep_lowest(keys, length, wanted, entries)) {
+      return;
+    }
     if (is_worth_dealing(length, wanted)) {
       deal(entry_at, length, wanted, entries, spare);
       return;
@@ -58,6 +62,35 @@ class Sorter {
   static bool is_worth_dealing(int64_t length, Wanted wanted) {
     const int64_t count = std::min(wanted.last, length) - std::max<int64_t>(wanted.first, 0);
     return length > kFitsACache || (length >= 512 && count < length / 4);
+  }
+
+  // In most rows few keys are below all those kept so far. Gives up on one where many are.
+  static bool keep_lowest(const Key* keys, int64_t length, Wanted wanted, Entry* heap) {
+    const auto is_before = [](Entry a, Entry b) {
+      return std::pair(a.key, a.position) < std::pair(b.key, b.position);
+    };
+    const int64_t count = wanted.last;
+    for (int64_t i = 0; i < count; ++i) {
+      heap[i] = {keys[i], static_cast<Position>(i)};
+    }
+    std::make_heap(heap, heap + count, is_before);
+    int64_t patience = length / 8;
+    for (const Key* next = keys + count;; ++next) {
+      next = std::find_if(next, keys + length,
+                          [highest = heap->key](Key key) { return key < highest; });
+      if (next == keys + length) {
+        break;
+      }
+      if (--patience == 0) {
+        return false;
+      }
+      std::pop_heap(heap, heap + count, is_before);
+      heap[count - 1] = {*next, static_cast<Position>(next - keys)};
+      std::push_heap(heap, heap + count, is_before);
+    }
+    std::sort_heap(heap, heap + count, is_before);
+    report([heap](int64_t i) { return heap[i]; }, count, wanted);
+    return true;
   }
 
   static void sort_bucket(Entry* entries, int64_t length, Wanted wanted, Entry* spare) {

@@ -63,15 +63,20 @@ void scatter(std::byte* base, const std::byte* tile, int element_size, const Lay
 void gather_displaced(std::byte* tile, const std::byte* base, int element_size,
                       const Access& access, Range range, const int64_t* displacements) {
   with_type_of_size(element_size, [&]<class T>(T) {
-    for_each_row(access.layout, range,
-                 [=, span = access.span](int done, int64_t offset, int64_t stride, int count) {
-                   const T* from = reinterpret_cast<const T*>(base) + offset;
+    for_each_row(
+        access.layout, range,
+        [=, span = access.span, ahead_until = is_far_flung(access) ? range.count - kLookAhead : 0](
+            int done, int64_t offset, int64_t stride, int count) {
+          const T* from = reinterpret_cast<const T*>(base) + offset;
 #pragma GCC unroll 4
-                   for (int i = done; i < done + count; ++i, from += stride) {
-                     reinterpret_cast<T*>(tile)[i] =
-                         is_within(displacements[i], span) ? from[displacements[i]] : T();
-                   }
-                 });
+          for (int i = done; i < done + count; ++i, from += stride) {
+            if (i < ahead_until) {
+              __builtin_prefetch(from + displacements[i + kLookAhead]);
+            }
+            reinterpret_cast<T*>(tile)[i] =
+                is_within(displacements[i], span) ? from[displacements[i]] : T();
+          }
+        });
   });
 }
 

@@ -20,20 +20,30 @@ struct Run {
   int64_t stride;
 };
 
+// The quotient and the remainder. Many processors divide 32 bits three times as fast as 64.
+inline std::pair<int64_t, int64_t> divide(int64_t a, int64_t b) {
+  const int64_t quotient =
+      (a | b) >> 32 == 0 ? static_cast<uint32_t>(a) / static_cast<uint32_t>(b) : a / b;
+  return {quotient, a - quotient * b};
+}
+
 inline std::optional<Run> as_run(const Layout& layout, Range range) {
   const auto& dims = layout.dims();
   if (dims.size() <= 1) {
     const int64_t stride = dims.empty() ? 0 : dims[0].stride;
     return Run{range.begin * stride, stride};
   }
-  if (range.begin % dims[0].size + range.count > dims[0].size) {
+  auto [rest, column] = divide(range.begin, dims[0].size);
+  if (column + range.count > dims[0].size) {
     return std::nullopt;
   }
-  Run run{0, dims[0].stride};
-  for (const Dim& dim : dims) {
-    run.offset += range.begin % dim.size * dim.stride;
-    range.begin /= dim.size;
+  Run run{column * dims[0].stride, dims[0].stride};
+  for (size_t d = 1; d + 1 < dims.size(); ++d) {
+    const auto [outside, coordinate] = divide(rest, dims[d].size);
+    run.offset += coordinate * dims[d].stride;
+    rest = outside;
   }
+  run.offset += rest * dims.back().stride;
   return run;
 }
 
@@ -67,6 +77,12 @@ void for_each_row(const Layout& layout, Range range, Visit visit) {
     }
     row_offset += dims[d].stride;
   }
+}
+
+// Displaced elements are asked for this many positions ahead, where they are unlikely to be cached.
+constexpr int kLookAhead = 24;
+inline bool is_far_flung(const Access& access) {
+  return access.span * size_of(access.dtype) > 1 << 20;
 }
 
 inline bool is_within(int64_t displacement, int64_t span) {

@@ -112,11 +112,59 @@ constexpr TileLoop math_loop() {
   }
 }
 
+// Spelt out, because GCC 12 would fuse a product of Complex numbers whatever its flags say.
+struct InterleavedProduct {
+  template <class T>
+  static EXT_INLINE Pack<T> apply(Pack<T> a, Pack<T> b) {
+    const Pack<T> straight = a * in_each_pair<0, 0>(b);
+    const Pack<T> crossed = in_each_pair<1, 0>(a) * in_each_pair<1, 1>(b);
+    Pack<T> signs = 1;
+    for (auto& part : signs.part) {
+      for (int lane = 0; lane < Pack<T>::kRegisterLanes; lane += 2) {
+        part[lane] = -1;
+      }
+    }
+    return straight + crossed * signs;
+  }
+
+  template <int kFirst, int kSecond, class T, size_t... kLane>
+  static EXT_INLINE Pack<T> in_each_pair(Pack<T> x, std::index_sequence<kLane...>) {
+    EXT_EACH_REGISTER(
+        Pack<T>, __builtin_shufflevector(x.part[i], x.part[i],
+                                         (kLane / 2 * 2 + (kLane % 2 == 0 ? kFirst : kSecond))...));
+  }
+  template <int kFirst, int kSecond, class T>
+  static EXT_INLINE Pack<T> in_each_pair(Pack<T> x) {
+    return in_each_pair<kFirst, kSecond>(x, std::make_index_sequence<Pack<T>::kRegisterLanes>());
+  }
+};
+
+// Takes complex operands as they lie in memory, as packs of both their parts.
+template <class Formula, class T>
+void interleaved_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
+                      int64_t next) {
+  Prefetcher ahead(plan.share, next);
+  const Source<T> a(values[plan.operands[0]]);
+  const Source<T> b(values[plan.operands[1]]);
+  for (int block = 0; block < 2 * blocks; block += 2) {
+    ahead.next_block();
+    for (int i = 0; i < 2 * kBlock; i += Pack<T>::kLanes) {
+      Formula::apply(Pack<T>::load(a.data + block * a.step + i),
+                     Pack<T>::load(b.data + block * b.step + i))
+          .store(reinterpret_cast<T*>(out) + block * kBlock + i);
+    }
+  }
+}
+
 template <class T>
 TileLoop complex_loop_of(Op op) {
-  return op == Op::RealPart   ? tile_loop<math::RealPart, T, math::Complex<T>>
-         : op == Op::ImagPart ? tile_loop<math::ImagPart, T, math::Complex<T>>
-                              : tile_loop<math::MakeComplex, math::Complex<T>, T, T>;
+  using Z = math::Complex<T>;
+  if (op == Op::Add || op == Op::Mul) {
+    return op == Op::Add ? interleaved_loop<math::Add, T> : interleaved_loop<InterleavedProduct, T>;
+  }
+  return op == Op::RealPart   ? tile_loop<math::RealPart, T, Z>
+         : op == Op::ImagPart ? tile_loop<math::ImagPart, T, Z>
+                              : tile_loop<math::MakeComplex, Z, T, T>;
 }
 
 template <class T>
