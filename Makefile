@@ -11,7 +11,8 @@ share = $(if $(filter 1,$(FULL)),1,$(1))
 tests = $(patsubst %,test/test_%.py,$(1))
 LOOP_TESTS := $(call tests,accuracy compare copy elementwise minmax sum ternary unary unsigned)
 OPINFO_TESTS := $(call tests,opinfo opinfo_checks opinfo_kinds)
-WITHOUT_OPINFO := $(addprefix --ignore ,$(OPINFO_TESTS))
+NUMPY_TESTS := $(wildcard test/test_numpy_*.py)
+OTHER_TESTS := $(addprefix --ignore ,$(OPINFO_TESTS) $(NUMPY_TESTS))
 
 .PHONY: build demo test test-host test-cuda bench gpu-check lint format clean
 
@@ -31,16 +32,17 @@ test: test-host test-cuda
 
 test-host: export TORCH_EXT_TARGET = host
 test-host: build
-	$(PYTEST) $(WITHOUT_OPINFO)
+	$(PYTEST) $(OTHER_TESTS)
 	$(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.25)
+	$(PYTEST) $(NUMPY_TESTS) --sample $(call share,0.5)
 	ATEN_CPU_CAPABILITY=avx2 $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.2)
 	ATEN_CPU_CAPABILITY=default $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.2)
 
 test-cuda: export TORCH_EXT_TARGET = cuda
 test-cuda: build
 	test/sim/run env $(PYTEST) test/sim $(call tests,fusion memory runtime)
-	test/sim/run env $(PYTEST) $(WITHOUT_OPINFO) --sample $(call share,0.05)
-	test/sim/run env $(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.02)
+	test/sim/run env $(PYTEST) $(OTHER_TESTS) --sample $(call share,0.05)
+	test/sim/run env $(PYTEST) $(OPINFO_TESTS) $(NUMPY_TESTS) --sample $(call share,0.02)
 
 bench: build
 	$(BIN)/python -m torch_ext bench $(ARGS)

@@ -11,12 +11,13 @@ from pathlib import Path
 
 import torch
 
+from torch_ext.bench import numpy_command
 from torch_ext.bench.cases import BASIC_CASES, CASES, Case, Kind
 from torch_ext.bench.goals import GOAL_SIZE
 from torch_ext.bench.measure import measure
 from torch_ext.bench.peers import EXT, PEERS_OF_TARGET, Peer, PeerError, PeerProcess
 from torch_ext.bench.report import Report, cpu_name
-from torch_ext.bench.text import format_size, parse_size
+from torch_ext.bench.text import count, format_size, parse_size
 
 DEFAULT_SIZES = {"host": [64, 64 << 10, 1 << 20, GOAL_SIZE["host"]], "cuda": [GOAL_SIZE["cuda"]]}
 
@@ -29,17 +30,12 @@ def cases_matching(pattern: str) -> list[Case]:
     return cases
 
 
-def count(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
-
-
 def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m torch_ext bench",
         description="Times the device beside PyTorch's own backends, and prints Markdown tables. "
         "Fails if the device gives a wrong result, but not if it misses a goal.",
+        epilog="`bench numpy` times torch_ext.numpy beside NumPy and numexpr instead.",
     )
     parser.add_argument(
         "--cases",
@@ -124,6 +120,8 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Report:
 
 
 def main(argv: list[str]) -> int:
+    if argv[:1] == ["numpy"]:
+        return numpy_command.main(argv[1:])
     options = parse(argv)
     if options.checked:
         from torch_ext.bench import checked  # Late, as torch_ext.testing imports this package.

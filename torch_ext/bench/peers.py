@@ -64,9 +64,9 @@ def _environment(peer: Peer) -> Mapping[str, str]:
 class PeerProcess:
     """A worker that is stopped between requests, as idle OpenMP threads spin for a while."""
 
-    def __init__(self, peer: Peer) -> None:
+    def __init__(self, peer: Peer, worker: str = "worker.py") -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))],
+            [sys.executable, "-P", str(Path(__file__).with_name(worker))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=_environment(peer),

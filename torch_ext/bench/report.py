@@ -58,8 +58,8 @@ class Report:
         rows = [
             [
                 row.case.name,
-                *(_time_cell(row, peer) for peer in [EXT, *self.peers]),
-                *(_ratio_cell(row.ratio(peer)) for peer in self.peers),
+                *(time_cell(row, peer) for peer in [EXT, *self.peers]),
+                *(ratio_cell(row.ratio(peer)) for peer in self.peers),
             ]
             for row in self.rows
             if row.size == size
@@ -91,18 +91,18 @@ class Report:
         }
         if not ratios:
             return ["-", "not measured"]
-        span = f"{_ratio_cell(min(ratios.values()))} to {_ratio_cell(max(ratios.values()))}"
+        span = f"{ratio_cell(min(ratios.values()))} to {ratio_cell(max(ratios.values()))}"
         missed = [name for name, ratio in ratios.items() if ratio < goal.ratio]
         total = sum(case.kind == goal.kind for case in CASES)
         verdict = f"met by {len(ratios) - len(missed)} of {total}"
         return [span, f"{verdict}; missed by {', '.join(missed)}" if missed else verdict]
 
 
-def _time_cell(row: Row, peer: Peer) -> str:
+def time_cell(row: Row, peer: Peer) -> str:
     if peer.name in row.failures:
         return "failed"
     return format_seconds(row.seconds[peer.name]) if peer.name in row.seconds else "-"
 
 
-def _ratio_cell(ratio: float | None) -> str:
+def ratio_cell(ratio: float | None) -> str:
     return "-" if ratio is None else f"{ratio:.2f}x"

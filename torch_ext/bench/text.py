@@ -1,5 +1,6 @@
 """Sizes, times and tables as people read and write them."""
 
+import argparse
 from collections.abc import Sequence
 
 _SIZE_UNITS = {"M": 1 << 20, "K": 1 << 10, "": 1}
@@ -11,6 +12,12 @@ def parse_size(text: str) -> int:
     if unit not in _SIZE_UNITS or int(digits) < 1:
         raise ValueError(f"not a size: {text}")
     return int(digits) * _SIZE_UNITS[unit]
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
 
 
 def format_size(size: int) -> str:

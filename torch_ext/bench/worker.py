@@ -154,11 +154,10 @@ class Worker:
         return seconds_per_call(self.function, self.arguments, self.device, self.calls)
 
 
-def serve() -> None:
+def serve(worker: Worker) -> None:
     # Whatever libraries print goes to stderr, clear of the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    worker = Worker()
     for line in sys.stdin:
         request, arguments = json.loads(line)
         try:
@@ -169,4 +168,4 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    serve()
+    serve(Worker())

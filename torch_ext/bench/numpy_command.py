@@ -1,0 +1,92 @@
+"""`python -m torch_ext bench numpy`: times torch_ext.numpy beside NumPy and numexpr."""
+
+import argparse
+import contextlib
+import statistics
+
+import torch
+
+from torch_ext.bench.cases import Kind
+from torch_ext.bench.measure import Row, measure
+from torch_ext.bench.numpy_cases import CASES
+from torch_ext.bench.peers import EXT, Peer, PeerError, PeerProcess
+from torch_ext.bench.report import cpu_name, ratio_cell, time_cell
+from torch_ext.bench.text import count, format_size, parse_size, table
+
+NUMPY = Peer("numpy", "NumPy as it comes", "numpy")
+NUMPY_TUNED = Peer("numpy-tuned", "NumPy with tuned malloc", "numpy", tuned_malloc=True)
+NUMEXPR = Peer("numexpr", "numexpr with tuned malloc", "numexpr", tuned_malloc=True)
+SECTIONS = {
+    Kind.SINGLE: ("Functions", [NUMPY, NUMPY_TUNED]),
+    Kind.CHAIN: ("Expressions", [NUMPY, NUMPY_TUNED, NUMEXPR]),
+}
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m torch_ext bench numpy",
+        description="Times torch_ext.numpy beside NumPy and numexpr in float32, and prints "
+        "Markdown tables. Fails if the device gives a wrong result, but not if it is slow.",
+    )
+    names = [case.name for case in CASES]
+    parser.add_argument(
+        "--cases", nargs="+", choices=names, default=names, metavar="CASE", help="(default: all)"
+    )
+    parser.add_argument("--size", type=parse_size, default="16M", help="elements (default: 16M)")
+    parser.add_argument("--rounds", type=count, default=5, help="timings a median is taken of")
+    parser.add_argument("--threads", type=count, default=torch.get_num_threads())
+    return parser.parse_args(argv)
+
+
+def section(title: str, peers: list[Peer], rows: list[Row]) -> str:
+    header = ["case", *(peer.name for peer in [EXT, *peers]), *(f"vs {p.name}" for p in peers)]
+    cells = [
+        [
+            row.case.name,
+            *(time_cell(row, peer) for peer in [EXT, *peers]),
+            *(ratio_cell(row.ratio(peer)) for peer in peers),
+        ]
+        for row in rows
+    ]
+    lines = [f"### {title}\n\n{table(header, cells)}\n"]
+    for peer in peers:
+        if ratios := [(ratio, row.case.name) for row in rows if (ratio := row.ratio(peer))]:
+            mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
+            lowest, name = min(ratios)
+            lines.append(
+                f"- vs `{peer.name}`: geometric mean {ratio_cell(mean)} over {len(ratios)}; "
+                f"lowest {ratio_cell(lowest)}, {name}"
+            )
+    lines += [
+        f"- `{p}` failed {row.case.name}: {why}" for row in rows for p, why in row.failures.items()
+    ]
+    return "\n".join(lines)
+
+
+def main(argv: list[str]) -> int:
+    options = parse(argv)
+    print(f"- CPU: {cpu_name()}, {options.threads} threads; {format_size(options.size)} elements")
+    print(f"- Medians of {options.rounds} interleaved rounds; `vs` is the peer's time over ours")
+    device_failed = False
+    with contextlib.ExitStack() as cleanup:
+        processes: dict[Peer, PeerProcess] = {}
+        for peer in (EXT, NUMPY, NUMPY_TUNED, NUMEXPR):
+            process = cleanup.enter_context(
+                contextlib.closing(PeerProcess(peer, "numpy_worker.py"))
+            )
+            try:
+                facts = process.ask("start", device=peer.device, threads=options.threads)
+            except PeerError as error:
+                print(f"- `{peer.name}` could not run: {error}")
+                if peer == EXT:
+                    return 1
+            else:
+                print(f"- `{peer.name}`: {peer.description} ({', '.join(facts.values())})")
+                processes[peer] = process
+        for kind, (title, peers) in SECTIONS.items():
+            present = {peer: processes[peer] for peer in [EXT, *peers] if peer in processes}
+            cases = [case for case in CASES if case.kind == kind and case.name in options.cases]
+            if rows := [measure(case, options.size, present, options.rounds) for case in cases]:
+                print(f"\n{section(title, peers, rows)}", flush=True)
+            device_failed |= any(EXT.name in row.failures for row in rows)
+    return int(device_failed)

@@ -1,0 +1,121 @@
+"""Medians and quantiles."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from torch_ext.numpy._complex_order import sort
+from torch_ext.numpy._operands import ArrayLike, operand
+from torch_ext.numpy._outputs import Out
+from torch_ext.numpy._promotion import inexact, precise
+from torch_ext.numpy._reduction import Reduction
+from torch_ext.numpy._shapes import Axis, many_axes
+
+__all__ = ["median", "nanmedian", "percentile", "quantile"]
+
+# How each method moves a fractional rank. Ranks that stay fractional are interpolated.
+_METHODS: dict[str, Callable[[Tensor], Tensor]] = {
+    "linear": lambda rank: rank,
+    "midpoint": lambda rank: (rank.floor() + rank.ceil()) / 2,
+    "lower": torch.floor,
+    "higher": torch.ceil,
+    "nearest": torch.round,
+}
+
+
+def _rows(a: ArrayLike, axis: Axis) -> tuple[Reduction, Tensor]:
+    """NaN stands in for a row that is empty."""
+    reduction = Reduction.of(a, axis)
+    many_axes(axis, reduction.x.ndim)  # Unlike a sum, a median finds no axis in a single number.
+    rows = reduction.rows(reduction.x)
+    if reduction.length == 0:
+        return reduction, rows.new_full((*rows.shape[:-1], 1), torch.nan, dtype=inexact(rows.dtype))
+    return reduction, rows
+
+
+def _ranked(rows: Tensor, rank: int) -> Tensor:
+    """Selects without a sort, where it can. NaN ranks last."""
+    if rows.is_complex() or rows.dtype == torch.bool:
+        return sort(rows)[..., rank]
+    return rows.kthvalue(rank + 1).values
+
+
+def _halfway(low: Tensor, high: Tensor) -> Tensor:
+    dtype = precise(low.dtype)
+    middle = torch.where(low == high, low.to(dtype), (low.to(dtype) + high.to(dtype)) * 0.5)
+    return middle.to(inexact(low.dtype))
+
+
+def median(
+    a: ArrayLike,
+    axis: Axis = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Tensor:
+    """The middle value, or the mean of the two middle ones."""
+    reduction, rows = _rows(a, axis)
+    half, is_odd = divmod(rows.shape[-1], 2)
+    high = _ranked(rows, half)
+    middle = _halfway(high if is_odd else _ranked(rows, half - 1), high)
+    return reduction.finish(middle.masked_fill(rows.isnan().any(-1), torch.nan), keepdims, out)
+
+
+def nanmedian(
+    a: ArrayLike,
+    axis: Axis = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Tensor:
+    """The median of the values that are not NaN."""
+    reduction, rows = _rows(a, axis)
+    rows = sort(rows)
+    count = (rows == rows).sum(-1, keepdim=True)
+    middle = _halfway(rows.gather(-1, (count - 1).clamp(min=0) // 2), rows.gather(-1, count // 2))
+    return reduction.finish(middle.squeeze(-1), keepdims, out)
+
+
+def quantile(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Tensor:
+    """The values below which the shares `q` of the data lie. The axes of `q` come first."""
+    if method not in _METHODS:
+        raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
+    shares = operand(q).unmoved(torch.float64)
+    if not ((shares >= 0) & (shares <= 1)).all():
+        raise ValueError("quantiles must be from 0 to 1, and percentiles from 0 to 100")
+    if operand(a).dtype.is_complex:
+        raise TypeError("quantiles need real numbers")
+    reduction, rows = _rows(a, axis)
+    rows = sort(rows)
+    rank = _METHODS[method](shares.reshape(-1).to(rows.device) * (rows.shape[-1] - 1))
+    result = rows.index_select(-1, rank.floor().long())
+    if method in ("linear", "midpoint"):
+        low, high = result.double(), rows.index_select(-1, rank.ceil().long()).double()
+        result = torch.where(low == high, low, low.lerp(high, rank.frac())).to(inexact(rows.dtype))
+    if rows.is_floating_point():
+        result = result.masked_fill(rows[..., -1:].isnan(), torch.nan)
+    result = result.movedim(-1, 0).reshape((*shares.shape, *reduction.kept_shape))
+    return reduction.finish(result, keepdims, out)
+
+
+def percentile(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    out: Out = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Tensor:
+    """`quantile`, with `q` from 0 to 100."""
+    shares = operand(q).unmoved(torch.float64) / 100
+    return quantile(a, shares, axis, out, overwrite_input, method, keepdims)
