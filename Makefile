@@ -9,6 +9,8 @@ PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --seed $(SE
 # FULL=1 runs everything.
 share = $(if $(filter 1,$(FULL)),1,$(1))
 tests = $(patsubst %,test/test_%.py,$(1))
+# These test the check's Python, which no target changes.
+WITHOUT_REPORTS := $(addprefix --ignore ,$(call tests,check_reports check_verdicts testing))
 LOOP_TESTS := $(call tests,accuracy compare copy elementwise minmax sum ternary unary unsigned)
 OPINFO_TESTS := $(call tests,opinfo opinfo_checks opinfo_kinds)
 NUMPY_TESTS := $(wildcard test/test_numpy_*.py)
@@ -41,7 +43,7 @@ test-host: build
 test-cuda: export TORCH_EXT_TARGET = cuda
 test-cuda: build
 	test/sim/run env $(PYTEST) test/sim $(call tests,fusion memory runtime)
-	test/sim/run env $(PYTEST) $(OTHER_TESTS) --sample $(call share,0.05)
+	test/sim/run env $(PYTEST) $(OTHER_TESTS) $(WITHOUT_REPORTS) --sample $(call share,0.05)
 	test/sim/run env $(PYTEST) $(OPINFO_TESTS) $(NUMPY_TESTS) --sample $(call share,0.02)
 
 bench: build

@@ -1,5 +1,6 @@
 """The check names the first operator that is wrong, and where it was called."""
 
+import copy
 import gc
 import math
 import tracemalloc
@@ -10,6 +11,7 @@ import torch
 from harness import DEVICE, assert_same_values, cases, fallback, to_device
 from inputs import sample
 from planted import Kernels, next_line
+from processes import ON_SIMULATOR
 from torch import nn
 
 import torch_ext
@@ -171,6 +173,28 @@ def test_other_kinds_of_wrong_result(operator, kernel, function, problem):
     assert report.mismatches[0].problem.startswith(problem)
 
 
+@cases("position", [0, 1 << 20, -1])
+@pytest.mark.skipif(ON_SIMULATOR, reason="a million elements take too long")
+def test_a_large_tensor_is_compared_to_its_end(position):
+    def wrong_result(x):
+        return (-x).index_fill_(0, torch.tensor([position], device=DEVICE), 5)
+
+    def wrong_write(x):
+        result = x.abs()
+        x[position] = 5
+        return result
+
+    x = torch.ones((1 << 20) + 3).to(DEVICE)
+    kernels = Kernels({aten.neg.default: wrong_result, aten.abs.default: wrong_write})
+    with kernels, torch_ext.check() as report:
+        x.neg(), x.abs()
+    index = (position % len(x),)
+    assert [(x.subject, x.index) for x in report.mismatches] == [
+        ("output", index),
+        ("argument self", index),
+    ]
+
+
 def test_the_error_in_ulps():
     x = torch.tensor([1.0, 3.0], device=DEVICE)
     step = torch.tensor([0, 1000], dtype=torch.int32, device=DEVICE)
@@ -306,6 +330,9 @@ def test_autocast_stays_on_inside_operators(function, mode):
             "cpu", non_blocking=True
         ),
         "printing": lambda x: str(x.bfloat16()),
+        "copy of a parameter": lambda x: copy.deepcopy(nn.Parameter(x)),
+        "tracing": lambda x: torch.jit.trace(lambda y: 2 * y, x)(x),
+        "zero tensors": lambda x: torch.autograd.grad(x.requires_grad_().sgn().sum(), x),
     },
 )
 def test_awkward_arguments_raise_no_alarm(program):
@@ -316,13 +343,22 @@ def test_awkward_arguments_raise_no_alarm(program):
     assert report.checked
 
 
+def test_a_device_may_decline_the_nested_fast_path():
+    x, mask = on_device((1, 4, 6)), torch.tensor([[True, True, False, False]], device=DEVICE)
+    with torch_ext.check() as report:
+        torch._nested_tensor_from_mask_left_aligned(x, mask)
+    assert report.ok
+
+
 def test_a_default_device_does_not_reach_the_replay():
     with torch.device(DEVICE), torch_ext.check() as report:
         planted.one_element(torch.ones(3, 3, requires_grad=True)).sum().backward()
     assert [x.op for x in report.mismatches] == ["planted::one_element"]
 
 
-def test_memory_does_not_grow_with_operators_that_match():
+def test_memory_does_not_grow_with_operators_that_match(monkeypatch):
+    # The trace varies between half full and full, which would hide a slow leak.
+    monkeypatch.setattr(Trace, "MOST_POINTS", 8)
     x = torch.ones(64, requires_grad=True)
 
     def used_after(steps):
@@ -332,15 +368,15 @@ def test_memory_does_not_grow_with_operators_that_match():
         return tracemalloc.get_traced_memory()[0], len(gc.get_objects())
 
     with torch_ext.check("cpu") as report:
-        used_after(Trace.MOST_POINTS // 2)
+        used_after(256)
         tracemalloc.start()
         try:
             (early, early_objects), (late, late_objects) = used_after(256), used_after(1024)
         finally:
             tracemalloc.stop()
     assert report.checked == 3072 and len(report.trace.points) <= Trace.MOST_POINTS
-    # Under 16 bytes for each of 2,048 operators.
-    assert late - early < 32_000 and late_objects - early_objects < Trace.MOST_POINTS
+    # Less than one pointer for each of 2,048 operators.
+    assert late - early < 8 * 2048 and late_objects - early_objects < 64
 
 
 def test_the_check_keeps_no_device_memory():

@@ -22,7 +22,7 @@ from torch_ext.testing.locations import Locator
 from torch_ext.testing.nonfinite import newly_nonfinite
 from torch_ext.testing.operators import RANDOM, Call, Input, Operator, operator_of
 from torch_ext.testing.registration import registering_lines
-from torch_ext.testing.replay import NOT_PLAIN, Outcome, ViewReplay, download, replay
+from torch_ext.testing.replay import NOT_PLAIN, Outcome, ViewReplay, replay
 from torch_ext.testing.report import Mismatch, NonFinite, Point, Report, Site
 from torch_ext.testing.reproduction import InputStore, Reproduction
 from torch_ext.testing.snapshot import Snapshot
@@ -30,6 +30,7 @@ from torch_ext.testing.snapshot import Snapshot
 # A dispatch mode runs with these off, so kernels that call other operators would misread their
 # own conjugated, negated or zero tensors.
 _KEYS_THAT_KERNELS_NEED = (DispatchKey.Conjugate, DispatchKey.Negative, DispatchKey.ZeroTensor)
+_NO_HANDLER = torch.Tensor.__torch_dispatch__
 _FIRST_PROGRESS_SECONDS = 2.0
 _MOST_PROGRESS_SECONDS = 30.0
 
@@ -94,7 +95,7 @@ class _Checker(TorchDispatchMode):
     def __torch_dispatch__(
         self,
         func: Any,
-        types: Sequence[type],
+        types: Sequence[Any],
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
@@ -102,17 +103,18 @@ class _Checker(TorchDispatchMode):
         if not isinstance(func, OpOverload):
             self._count_unchecked(func.name(), "runs whole functions")
             return func(*args, **kwargs)
-        if types and any(kind is not torch.Tensor for kind in types):
+        if types and any(kind.__torch_dispatch__ is not _NO_HANDLER for kind in types):
             return NotImplemented  # The subclass goes first, and calls operators on plain tensors.
         for key in _KEYS_THAT_KERNELS_NEED:
             torch._C._dispatch_tls_set_dispatch_key_excluded(key, False)
 
-        call = Call(operator_of(func), args, kwargs)
+        operator = operator_of(func)
+        call = Call(operator, operator.with_tensors_restored(args), kwargs)
         self._locator.note_call(writes=bool(call.operator.written))
         inputs = call.inputs()
         if self._is_made_of_others(call.operator, inputs):
             with _programs_autocast(call.operator, self._device_type), self:
-                return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+                return func._op_dk(DispatchKey.CompositeImplicitAutograd, *call.args, **kwargs)
         if not self._is_on_device(call, inputs):
             return self._run(call)[0]
 
@@ -178,10 +180,9 @@ class _Checker(TorchDispatchMode):
         returned, autocast = self._run(call)
         with _Unobserved():
             self._fallbacks.note_call(call.operator)
-            results = call.results(returned)
+            actual = call.results(returned)
             if call.kwargs.get("non_blocking") and self._device_type != "cpu":
                 torch.get_device_module(self._device).synchronize()
-            actual = download(results)
             outcome = replay(snapshot, actual, self._tolerance, self._device_type)
             if autocast and (outcome.mismatch or outcome.why_not_checked):
                 # Whether the device's kernel heeded autocast cannot be seen, so either is right.

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch.testing._comparison import default_tolerances
 
-# Several times as fast as torch.equal, and NaN equals itself.
+# Quicker than torch.equal, until there is enough for that to share among threads.
+_PARALLEL_BYTES = 8 << 20
 _memcmp = ctypes.CDLL(None).memcmp
 _memcmp.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]
 
@@ -79,11 +80,9 @@ def values_on_cpu(tensor: torch.Tensor) -> torch.Tensor:
         return values.dequantize()
     if values.is_nested:
         return values.to_padded_tensor(0.0)
-    return (
-        (values if values.layout == torch.strided else values.to_dense())
-        .resolve_conj()
-        .resolve_neg()
-    )
+    if values.layout is not torch.strided:
+        values = values.to_dense()
+    return values.resolve_conj().resolve_neg() if values.is_conj() or values.is_neg() else values
 
 
 def computable(values: torch.Tensor) -> torch.Tensor:
@@ -102,7 +101,11 @@ def same_bytes(left: torch.Tensor, right: torch.Tensor) -> bool:
     if not (left.is_contiguous() and right.is_contiguous()):
         order = sorted(range(left.dim()), key=left.stride().__getitem__, reverse=True)
         left, right = left.permute(order).contiguous(), right.permute(order).contiguous()
-    return not left.numel() or not _memcmp(left.data_ptr(), right.data_ptr(), left.nbytes)
+    size = left.nbytes
+    is_large = size * (torch.get_num_threads() - 1) >= _PARALLEL_BYTES and size >= 1 << 20
+    if is_large and not any(n % 8 for n in (size, left.storage_offset(), right.storage_offset())):
+        return torch.equal(left.view(-1).view(torch.int64), right.view(-1).view(torch.int64))
+    return not size or not _memcmp(left.data_ptr(), right.data_ptr(), size)
 
 
 def differing(

@@ -16,13 +16,14 @@ from torch_ext.testing.report import Site
 
 UNKNOWN = "unknown"
 _LIBRARIES = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parents[1]}{os.sep}")
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _IN_ARCHIVE = "code/__torch__"
 _RUN_BACKWARD = torch.autograd.graph._engine_run_backward.__code__
 
 
 @functools.cache
 def is_users(file: str) -> bool:
-    is_standard = file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in file
+    is_standard = file.startswith(_STANDARD_LIBRARY) and "-packages" not in file
     return not (is_standard or file.startswith((*_LIBRARIES, "<frozen ", "<eval_with_key>")))
 
 

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch._ops import OpOverload
 
@@ -20,6 +21,7 @@ _NOT_TO_REPLAY = {
         aten::set aten::set_ aten::is_set_to aten::_has_same_storage_numel aten::is_pinned
         aten::_pin_memory aten::record_stream aten::_fused_sdp_choice aten::_use_*_ctc_loss
         aten::_has_compatible_shallow_copy_type aten::_copy_from* aten::*_overrideable
+        aten::_nested_tensor_from_mask_left_aligned
     """,
     "talks to other processes": "c10d*::* _c10d*::* symm_mem::*",
 }
@@ -37,6 +39,8 @@ class Operator:
     family: str
     defaults: dict[str, Any]
     argument_names: list[str]
+    # Where it takes a tensor, and refuses a Python number.
+    tensor_positions: list[int]
     written: frozenset[str]
     why_not_replayed: str | None
     is_custom: bool
@@ -45,6 +49,14 @@ class Operator:
     is_composite: bool
     may_be_random: bool
     may_autocast_inside: bool
+
+    def with_tensors_restored(self, args: Sequence[Any]) -> Sequence[Any]:
+        """A dispatch mode gets a number for a tensor that was made of one, as in a traced graph."""
+        for position in self.tensor_positions:
+            if type(args[position]) in (bool, int, float, complex):
+                tensor = torch.from_numpy(np.array(args[position]))
+                args = (*args[:position], tensor, *args[position + 1 :])
+        return args
 
     def has_kernel(self, key: str) -> bool:
         found: bool = torch._C._dispatch_has_kernel_for_dispatch_key(self.name, key)
@@ -68,12 +80,18 @@ def operator_of(overload: OpOverload) -> Operator:
     is_composite = torch._C._dispatch_has_kernel(overload.name()) and (
         torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), "CompositeImplicitAutograd")
     )
+    takes_numbers = not is_custom and torch._C._should_allow_numbers_as_tensors(overload._opname)
     return Operator(
         overload=overload,
         name=overload.name(),
         family="" if is_custom else schema.name.removeprefix("aten::").removesuffix("_"),
         defaults={x.name: x.default_value for x in schema.arguments},
         argument_names=[x.name for x in schema.arguments],
+        tensor_positions=[
+            position
+            for position, x in enumerate(schema.arguments)
+            if isinstance(x.type, torch.TensorType) and not x.kwarg_only and not takes_numbers
+        ],
         written=frozenset(written),
         why_not_replayed=next(reasons, None),
         is_custom=is_custom,
@@ -94,6 +112,7 @@ class Input(NamedTuple):
 class Call:
     def __init__(self, operator: Operator, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self.operator, self.args, self.kwargs = operator, args, kwargs
+        self._inputs: list[Input] | None = None
 
     def run(self) -> Any:
         return self.operator.overload(*self.args, **self.kwargs)
@@ -106,7 +125,9 @@ class Call:
         return self.given().get(name, self.operator.defaults.get(name))
 
     def inputs(self) -> list[Input]:
-        found = []
+        if self._inputs is not None:
+            return self._inputs
+        found = self._inputs = []
         written = self.operator.written
         for name, value in self.given().items():
             if isinstance(value, torch.Tensor):

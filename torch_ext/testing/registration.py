@@ -1,6 +1,7 @@
 """How a new process comes to know an operator, and the kernels that a program has given it."""
 
 import ast
+import functools
 import re
 import sys
 from pathlib import Path
@@ -11,6 +12,15 @@ from torch._library.custom_ops import OPDEFS
 from torch_ext.testing.locations import is_users
 
 _REGISTERS = re.compile(r"\b(Library|custom_op|define|impl|register_kernel)\(")
+_REGISTERS_BY_NAME = re.compile(_REGISTERS.pattern.encode() + rb"""\s*["']([\w:.]+)["']""")
+
+
+@functools.cache
+def _names_registered_in(file: str) -> set[str]:
+    """For torch.library's functions, the dispatcher only knows a line in torch.library."""
+    text = Path(file).read_bytes() if Path(file).is_file() else b""
+    found = _REGISTERS_BY_NAME.findall(text) if b"torch" in text else []
+    return {name.decode() for _, name in found}
 
 
 def _registering_modules(op: str) -> dict[Path, str]:
@@ -18,16 +28,12 @@ def _registering_modules(op: str) -> dict[Path, str]:
     known = set(re.findall(r"registered at (.*?\.py):\d+", torch._C._dispatch_dump(op)))
     if op in OPDEFS:
         known.add(OPDEFS[op]._init_fn.__code__.co_filename)
-    # For torch.library's functions, the dispatcher only knows a line in torch.library.
-    by_name = re.compile(rf"{_REGISTERS.pattern}\s*[\"']{re.escape(op)}[\"']".encode())
     modules: dict[Path, str] = {}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
-        if not (isinstance(file, str) and file.endswith(".py") and is_users(file)):
-            continue
-        path = Path(file).resolve()
-        if path.is_file() and (file in known or by_name.search(path.read_bytes())):
-            modules.setdefault(path, name)
+        is_source = isinstance(file, str) and file.endswith(".py") and is_users(file)
+        if file and is_source and (file in known or op in _names_registered_in(file)):
+            modules.setdefault(Path(file).resolve(), name)
     return modules
 
 

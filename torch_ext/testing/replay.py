@@ -18,6 +18,7 @@ from torch_ext.testing.difference import (
 )
 from torch_ext.testing.judge import Finding, Judge
 from torch_ext.testing.operators import RANDOM, Call
+from torch_ext.testing.readback import read_back
 from torch_ext.testing.report import Verdict
 from torch_ext.testing.snapshot import CPU, Snapshot
 
@@ -42,21 +43,18 @@ def _refusal(error: Exception) -> str:
     return f"CPU refuses it: {str(error).strip().partition(chr(10))[0]}"
 
 
-def download(results: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: values_on_cpu(value) if isinstance(value, torch.Tensor) and is_plain(value) else value
-        for name, value in results.items()
-    }
+def _is_special(result: Any) -> bool:
+    return isinstance(result, torch.Tensor) and not is_plain(result)
 
 
 def _run_on_cpu(call: Call, autocast: torch.dtype | None) -> tuple[dict[str, Any], bool]:
     """The results, and whether they took random numbers, which the program then gets back."""
     if not call.operator.may_autocast_inside:
-        return download(call.results(call.run())), False
+        return call.results(call.run()), False
     state = torch.get_rng_state()
     try:
         with torch.autocast("cpu", autocast) if autocast else contextlib.nullcontext():
-            return download(call.results(call.run())), not torch.equal(state, torch.get_rng_state())
+            return call.results(call.run()), not torch.equal(state, torch.get_rng_state())
     finally:
         torch.set_rng_state(state)
 
@@ -68,7 +66,7 @@ def replay(
     device_type: str,
     autocast: torch.dtype | None = None,
 ) -> Outcome:
-    """`actual` holds the device's results, downloaded."""
+    """`actual` holds the device's results. They are replaced by their values on CPU."""
     call = snapshot.replayable()
     try:
         expected, is_random = _run_on_cpu(call, autocast)
@@ -76,14 +74,17 @@ def replay(
         return Outcome(_refusal(error))
     if is_random:
         return Outcome(RANDOM)
-    results = (*actual.values(), *expected.values())
-    if any(isinstance(x, torch.Tensor) and not is_plain(x) for x in results):
+    if any(map(_is_special, (*actual.values(), *expected.values()))):
         return Outcome(NOT_PLAIN)
     if len(actual) != len(expected):
         difference = unequal("output", "number of tensors", len(actual), len(expected))
         return Outcome(mismatch=_wrong(difference))
 
-    ours, theirs = list(actual.values()), list(expected.values())
+    theirs = [values_on_cpu(x) if isinstance(x, torch.Tensor) else x for x in expected.values()]
+    for (name, result), reference in zip(actual.items(), theirs, strict=True):
+        if isinstance(result, torch.Tensor) and isinstance(reference, torch.Tensor):
+            actual[name] = read_back(result, reference)
+    ours = list(actual.values())
     outcome = Outcome(accept_free_choices(call.operator.family, snapshot.original, ours, theirs))
     judge = Judge(snapshot, tolerance, device_type)
     for name, result, reference in zip(actual, ours, theirs, strict=True):

@@ -13,6 +13,7 @@ from torch_ext.testing.difference import (
     values_on_cpu,
 )
 from torch_ext.testing.operators import Call, Input
+from torch_ext.testing.readback import read_back
 from torch_ext.testing.report import TensorInfo
 
 CPU = torch.device("cpu")
@@ -52,7 +53,8 @@ class _Elements:
 
     def stray_write(self) -> Difference | None:
         name, tensor, is_written = self.arguments[0]
-        return None if is_written else _changed(name, tensor, self._before)
+        after = self._before if is_written else read_back(tensor, self._before)
+        return None if after is self._before else _changed(name, after, self._before)
 
 
 class _Span:
@@ -72,6 +74,7 @@ class _Span:
             )
             self._source = memory_of(first, self._start, stop)
         self._memory = self._source.to(CPU, copy=True)
+        self._is_dense = len(self._memory) == first.numel() and 0 not in first.stride()
         self._before = {
             id(x.tensor): view_like(x.tensor, self._memory, offset - self._start)
             for offset, x in zip(offsets, arguments, strict=True)
@@ -100,9 +103,13 @@ class _Span:
         written = [x for x in self.arguments if x.is_written]
         if any(x.tensor.shape != self._before[id(x.tensor)].shape for x in written):
             return None  # A resized out= argument has moved.
-        after = self._source.to(CPU, copy=bool(written))
-        before = self._memory.clone() if written else self._memory
+        if len(written) == len(self.arguments) == 1 and self._is_dense:
+            return None
+        after, before = read_back(self._source, self._memory), self._memory
+        if after is before:
+            return None
         if written:
+            after, before = after.clone(), before.clone()
             for views in (self._views(after), self._views(before)):
                 for x in written:
                     views[id(x.tensor)].zero_()
