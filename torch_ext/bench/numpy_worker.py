@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import time
 import types
 from typing import Any
 
@@ -12,6 +13,8 @@ import torch_ext.numpy
 from torch_ext.bench.worker import Worker, make_inputs, serve
 
 _NUMBERS = {"a": 0.75, "b": 2.5}
+# After the check, NumPy's BLAS threads spin on the cores that are about to be timed.
+_BLAS_SPIN_SECONDS = 0.2
 
 
 def make_arrays(size: int) -> dict[str, Any]:
@@ -59,6 +62,7 @@ class NumPyWorker(Worker):
             text = expression.replace("np.", "")
             self.function = functools.partial(self.module.evaluate, text, local_dict=names)
         result, expected = torch_ext.numpy.asnumpy(self.function()), numpy.asarray(reference())
+        time.sleep(_BLAS_SPIN_SECONDS)
         # NumPy adds along an axis one by one, and loses more digits than the device.
         close = numpy.allclose(result, expected, rtol=1e-4, atol=1e-5)
         return {"correct": result.shape == expected.shape and close, "bytes_moved": 0}
