@@ -76,11 +76,10 @@ def _assert_same_dtype(actual, expected, inputs):
     dtypes = {array.dtype for array in inputs}
     if expected.kind in "fc" and dtypes != {expected}:
         assert actual.kind == expected.kind
+    elif expected == "uint64" and dtypes - {numpy.dtype(bool)} == {numpy.dtype("uint8")}:
+        assert actual == "int64"  # A sum or a product.
     else:
-        assert actual == expected or (actual, expected, dtypes) == ("int64", "uint64", {_UINT8})
-
-
-_UINT8 = numpy.dtype("uint8")
+        assert actual == expected
 
 
 def _assert_same_values(actual, expected, inputs, slack):
