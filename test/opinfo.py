@@ -36,8 +36,12 @@ def matching(patterns, names=NATIVE):
     return [name for name in names if any(fnmatch.fnmatchcase(name, p) for p in patterns.split())]
 
 
-# Others that PyTorch builds from native operators. Their samples in real dtypes need no fallback.
-COMPOSED = matching(
+# Each of these differs from CPU, or falls back, in a case that docs/operators.md names.
+INCOMPLETE = matching("*.instance_norm *.bilinear *.pixel_unshuffle *.prelu", GROUPS["nn"])
+
+# The network operators, and others that PyTorch builds from native ones. Their samples in real
+# dtypes need no fallback.
+COMPOSED = [name for name in GROUPS["nn"] if name not in INCOMPLETE] + matching(
     """
     _chunk_cat _softmax_backward_data norm torch.ops.aten._safe_softmax.default masked.a* masked.l*
     masked.mean masked.n* masked.prod masked.s* masked.var *.cosine_embedding_loss
@@ -46,7 +50,7 @@ COMPOSED = matching(
     *.poisson_nll_loss *.relu *.rms_norm *.soft_margin_loss *.softmin* *.softsign *.tanhshrink
     signal.windows.[!k]*
     """,
-    OTHERS,
+    GROUPS["rest"],
 )
 
 
@@ -178,10 +182,10 @@ class ThroughInt64(TorchDispatchMode):
             dtype = self.dtype if model.dtype == torch.uint8 else model.dtype
             return torch.empty_like(model, dtype=dtype).copy_(values)
 
-        # uint8 gives the errors, dtypes and strides, and int64 the values.
-        models, values = (
-            call.retyped({self.dtype: d}).run("cpu") for d in (torch.uint8, torch.int64)
-        )
+        # uint8 gives the errors, dtypes and strides, and int64 the values. But only for int64 does
+        # arange cut the fractions off its arguments before it counts.
+        wide = torch.int32 if function.overloadpacket is torch.ops.aten.arange else torch.int64
+        models, values = (call.retyped({self.dtype: d}).run("cpu") for d in (torch.uint8, wide))
         if not function._schema.is_mutable:
             return pytree.tree_map(narrowed, models, values) if tensors_in(models) else values
         outs = [call.kwargs[x.name] for x in function._schema.arguments if x.is_out] or args[:1]

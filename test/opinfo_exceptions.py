@@ -6,12 +6,14 @@ then overwrites that part with the same values on both devices. All else is comp
 
 import dataclasses
 import fnmatch
+import math
 import functools
 from collections.abc import Callable
 
 import torch
 from harness import DEVICE, Match
 from inputs import COMPLEX, WIDE_UNSIGNED
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ext.opinfo import DTYPES, Call, tensors_in
@@ -160,6 +162,24 @@ def nan_has_no_rank(function):
     return checked
 
 
+def any_branch_of_the_logarithm(function):
+    def checked(*args, **kwargs):
+        result = function(*args, **kwargs)
+        phase = result.detach().imag
+        phase.copy_(phase.cpu().double().add(math.pi).remainder(2 * math.pi) - math.pi)
+        return result
+
+    return checked
+
+
+def by_the_plain_attention_formula(function):
+    def checked(*args, **kwargs):
+        with sdpa_kernel(SDPBackend.MATH):
+            return function(*args, **kwargs)
+
+    return checked
+
+
 def any_of_the_scattered_values(function):
     def checked(x, dim, index, source, **kwargs):
         result = function(x, dim, index, source, **kwargs)
@@ -231,6 +251,17 @@ EXCEPTIONS = [
         "CPU sorts rows by <, so where NaN ends up depends on its C++ library",
         [*HALVES, torch.float32, torch.float64],
     ),
+    Excused(
+        "logcumsumexp",
+        any_branch_of_the_logarithm,
+        "the imaginary part is defined up to whole turns",
+        [torch.complex64, torch.complex128],
+    ),
+    Excused(
+        "*.scaled_dot_product_attention *.multi_head_attention_forward",
+        by_the_plain_attention_formula,
+        "PyTorch lets the result depend on the attention kernel that it picks",
+    ),
     Excused("argsort", any_order_of_ties, "an unstable sort may order ties in any way"),
     Excused("scatter", any_of_the_scattered_values, "of duplicate indices, any one may win"),
     Excused(
@@ -276,9 +307,16 @@ EXCEPTIONS = [
     ),
     Excused(
         """__rmatmul__ addbmm addmm* addmv baddbmm bmm corrcoef cov einsum inner linalg.multi_dot
-        matmul mm mv tensordot""",
+        matmul mm mv tensordot *.conv* *.linear *.*attention*""",
         no_further_from_float64,
         "cuBLAS and CPU's BLAS add the products in different orders",
+    ),
+    Excused("nansum nanmean", no_further_from_float64, "CPU rounds partial sums", HALVES),
+    Excused(
+        "*batch_norm* *group_norm *layer_norm *.binary_cross_entropy *.nll_loss",
+        no_further_from_float64,
+        "CPU rounds the steps in between to the half type",
+        HALVES,
     ),
     Excused("addr", no_further_from_float64, "CPU rounds each product to the half type", HALVES),
     Excused("logit", no_further_from_float64, "CPU rounds the odds to the half type", HALVES),

@@ -19,6 +19,11 @@ bool is_native_argument(const c10::Argument& argument, const c10::IValue& value)
   return all_are;
 }
 
+// The operators that a kernel is written with must run in the dtypes that it gives them.
+struct BelowAutocast {
+  c10::impl::ExcludeDispatchKeyGuard guard{c10::DispatchKey::AutocastPrivateUse1};
+};
+
 // False if the call went to the fallback instead.
 bool admit(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const auto& formals = op.schema().arguments();
@@ -44,6 +49,7 @@ class BoxedOverload final : public c10::OperatorKernel {
   explicit BoxedOverload(BoxedKernel kernel) : kernel_(std::move(kernel)) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
+    const BelowAutocast below_autocast;
     if (!admit(op, stack)) {
       return;
     }
@@ -52,7 +58,9 @@ class BoxedOverload final : public c10::OperatorKernel {
     Outputs::Form form = Outputs::Form::Functional;
     std::array<at::Tensor, 3> written;
     for (size_t i = 0, count = 0; i < formals.size(); ++i) {
-      if (formals[i].alias_info() != nullptr && formals[i].alias_info()->isWrite()) {
+      // Batch norm also writes its running statistics, which are no results.
+      if (formals[i].alias_info() != nullptr && formals[i].alias_info()->isWrite() &&
+          !formals[i].name().starts_with("running_")) {
         form = i == 0 ? Outputs::Form::InPlace : Outputs::Form::Out;
         written.at(count++) = values[i].toTensor();
       }
@@ -71,6 +79,7 @@ class BoxedOverload final : public c10::OperatorKernel {
 
 // The dispatcher knows such a kernel under CPU's key. Its stubs go by the tensors' device.
 void call_shared_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const BelowAutocast below_autocast;
   if (admit(op, stack)) {
     op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
   }

@@ -22,6 +22,8 @@ template <class T>
 decltype(auto) unbox(c10::IValue& value) {
   if constexpr (std::is_same_v<T, at::Tensor>) {
     return value.toTensor();
+  } else if constexpr (std::is_same_v<T, std::optional<at::Tensor>>) {
+    return value.isNone() || !value.toTensor().defined() ? T() : T(value.toTensor());
   } else if constexpr (std::is_same_v<T, at::IntArrayRef>) {
     return value.toDimVector();
   } else if constexpr (std::is_same_v<T, std::string_view>) {

@@ -3,7 +3,7 @@
 #include <ATen/native/RangeUtils.h>
 #include <ATen/ops/scalar_tensor.h>
 
-#include "aten/define.h"
+#include "aten/define_boxed.h"
 #include "aten/work.h"
 
 namespace ext::aten {
@@ -135,15 +135,30 @@ void arange(Outputs& outputs, const at::Scalar& start, const at::Scalar& end,
   at::assert_no_internal_overlap(out);
   const at::ScalarType exact_type = at::isReducedFloatingType(type) ? at::kFloat
                                     : out.is_floating_point()       ? at::kDouble
-                                    : type == at::kUInt64           ? type
                                                                     : at::kLong;
   Work work(out);
-  const Value first = work.number(start, exact_type);
-  const Value increment = work.number(step, exact_type);
+  // The upper half of uint64 wraps around, and back again when it is stored.
+  const auto exact = [&](const at::Scalar& number) {
+    return number.type() == at::kUInt64 ? work.cast_number(number, exact_type)
+                                        : work.number(number, exact_type);
+  };
+  const Value first = exact(start);
+  const Value increment = exact(step);
   work.submit(out, mul_add(increment, cast(work.position(), first.dtype), first));
 }
 
+// A pending fill costs no more than the tensor without memory that autograd asks for.
+void efficient_zeros(Outputs& outputs, at::IntArrayRef sizes, std::optional<at::ScalarType> type,
+                     std::optional<at::Layout>, std::optional<at::Device> device) {
+  outputs
+      .prepare(
+          0, sizes, {},
+          at::TensorOptions(c10::dtype_or_default(type)).device(device.value_or(at::kPrivateUse1)))
+      .zero_();
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  define_boxed(library, {"_efficientzerotensor"}, efficient_zeros);
   library.impl("fill_.Scalar", fill_with_number);
   library.impl("fill_.Tensor", fill_with_tensor);
   library.impl("zero_", zero_);

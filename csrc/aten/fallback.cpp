@@ -75,22 +75,6 @@ TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
 }
 
-// Autocast has no cast policies here yet, so operators run in the dtypes that they are given.
-TORCH_LIBRARY_IMPL(_, AutocastPrivateUse1, library) {
-  library.fallback(torch::CppFunction::makeFallthrough());
-}
-
-// On other devices than CPU, these operators' default kernels throw, decompose into steps that
-// round differently, or warn of a resize. `convolution` must not be here: the tracer looks inside
-// it, and would record our CPU copies as constants.
-TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  for (const char* name :
-       {"_convolution", "convolution_backward", "native_layer_norm", "native_group_norm",
-        "silu_backward", "mish_backward", "mse_loss", "smooth_l1_loss"}) {
-    library.impl(name, torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
-  }
-}
-
 }  // namespace
 
 c10::IValue map_tensors(const c10::IValue& value,

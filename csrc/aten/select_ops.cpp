@@ -113,6 +113,37 @@ void where_self(Outputs& outputs, const at::Tensor& condition, const at::Tensor&
                                             work.read(other, type)}));
 }
 
+// A complex number and a float16 tensor make complex32, which only copies handle.
+at::Tensor widened(const at::Tensor& tensor) { return tensor.to(at::kComplexFloat); }
+
+template <class Overload>
+Overload where_overload(const char* name) {
+  return {name, where_self};
+}
+
+at::Tensor where_functional(const at::Tensor& condition, const at::Tensor& self,
+                            const at::Tensor& other) {
+  using T = const at::Tensor&;
+  static auto overload = where_overload<detail::Functional<1, T, T, T>>("where.self");
+  return at::result_type(self, other) == at::kComplexHalf
+             ? overload(condition, widened(self), widened(other)).to(at::kComplexHalf)
+             : overload(condition, self, other);
+}
+
+at::Tensor& where_out(const at::Tensor& condition, const at::Tensor& self, const at::Tensor& other,
+                      at::Tensor& out) {
+  using T = const at::Tensor&;
+  static auto overload = where_overload<detail::OneOut<T, T, T>>("where.self_out");
+  if (at::result_type(self, other) != at::kComplexHalf) {
+    return overload(condition, self, other, out);
+  }
+  const at::Tensor result = where_functional(condition, self, other);
+  Outputs(Outputs::Form::Out, out)
+      .prepare(0, result.sizes(), result.strides(), result.options())
+      .copy_(result);
+  return out;
+}
+
 struct MaskedMeta : at::TensorIteratorBase {
   void meta(const at::Tensor& self, const at::Tensor& mask) {
     TORCH_CHECK(mask.scalar_type() == at::kBool,
@@ -190,7 +221,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
                                       Dtypes::Real, operation<Op::Minimum>);
   define(library, {"", "masked_fill_.Scalar", ""}, masked_fill_number);
   define(library, {"", "masked_fill_.Tensor", ""}, masked_fill_tensor);
-  define(library, {"where.self", "", "where.self_out"}, where_self);
+  library.impl("where.self", where_functional);
+  library.impl("where.self_out", where_out);
   define(library, {"threshold_backward", "", "threshold_backward.grad_input"}, threshold_backward);
 }
 

@@ -1,5 +1,5 @@
 // addcmul, addcdiv and lerp, which optimizers are made of. Half types compute in float.
-#include <ATen/OpMathType.h>
+
 #include <ATen/ops/addcdiv_meta.h>
 #include <ATen/ops/addcmul_meta.h>
 #include <ATen/ops/lerp_meta.h>
@@ -12,7 +12,7 @@ namespace {
 using namespace at::meta;
 
 Value wide_argument(Pointwise& work, const at::Scalar& number) {
-  return work.number(number, at::toOpMathType(work.type()));
+  return work.number(number, at::isReducedFloatingType(work.type()) ? at::kFloat : work.type());
 }
 
 template <class Meta, bool kDivide>

@@ -45,6 +45,7 @@
 #include <numbers>
 
 #include "aten/pointwise.h"
+#include "engine/formula.h"
 
 namespace ext::aten {
 namespace {
@@ -73,6 +74,29 @@ Value signbit(Value x) {
 template <int kSign>
 Value is_infinity(Value x) {
   return is_floating(x.dtype) ? x == kSign * INFINITY : is_nan(x);
+}
+
+// log(1 + excess), where 1 + excess tends to twice x and its square would overflow for a huge x.
+Value log_of_near_double(Value x, Value excess) {
+  const Value is_huge = x > 0x1p60;
+  return log1p(where(is_huge, x, excess)) + cast(is_huge, x.dtype) * std::numbers::ln2;
+}
+
+Value asinh(Value x) {
+  if (is_complex(x.dtype)) {
+    return apply(Op::Asinh, {x});
+  }
+  const Value size = abs(x);
+  const Value square = size * size;
+  return copysign(log_of_near_double(size, size + square / (sqrt(square + 1) + 1)), x);
+}
+
+Value acosh(Value x) {
+  if (is_complex(x.dtype)) {
+    return apply(Op::Acosh, {x});
+  }
+  const Value above = x - 1;
+  return where(x < 1, engine::kNan, log_of_near_double(x, above + sqrt(above * (x + 1))));
 }
 
 Value sinc(Value x) {
@@ -132,6 +156,10 @@ void nan_to_num(Outputs& outputs, const at::Tensor& self, std::optional<double> 
   TORCH_CHECK(self.scalar_type() == outputs[0].scalar_type(),
               "nan_to_num: dtype of out: ", outputs[0].scalar_type(),
               " should be same as input: ", self.scalar_type());
+  if (at::isIntegralType(self.scalar_type(), /*includeBool=*/true)) {
+    outputs.prepare(0, self.sizes(), {}, self.options()).copy_(self);
+    return;
+  }
   Inferred<SameTypeMeta> iterator(outputs);
   iterator.meta(self);
   Pointwise work(iterator, "nan_to_num", Dtypes::All);
@@ -142,9 +170,8 @@ void nan_to_num(Outputs& outputs, const at::Tensor& self, std::optional<double> 
     return where(is_nan(x), constant(x, nan.value_or(0)), finite);
   };
   const Value x = work.input(0);
-  work.finish(is_complex(x.dtype)    ? make_complex(replaced(real(x)), replaced(imag(x)))
-              : is_floating(x.dtype) ? replaced(x)
-                                     : x);
+  work.finish(is_complex(x.dtype) ? make_complex(replaced(real(x)), replaced(imag(x)))
+                                  : replaced(x));
 }
 
 struct AnyOutTypeMeta : at::TensorIteratorBase {
@@ -189,8 +216,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   unary<structured_atan>(library, forms_of("atan"), Dtypes::Inexact, operation<Op::Atan>);
   unary<structured_sinh>(library, forms_of("sinh"), Dtypes::Inexact, operation<Op::Sinh>);
   unary<structured_cosh>(library, forms_of("cosh"), Dtypes::Inexact, operation<Op::Cosh>);
-  unary<structured_asinh>(library, forms_of("asinh"), Dtypes::Inexact, operation<Op::Asinh>);
-  unary<structured_acosh>(library, forms_of("acosh"), Dtypes::Inexact, operation<Op::Acosh>);
+  unary<structured_asinh>(library, forms_of("asinh"), Dtypes::Inexact, in_float<asinh>);
+  unary<structured_acosh>(library, forms_of("acosh"), Dtypes::Inexact, in_float<acosh>);
   unary<structured_atanh>(library, forms_of("atanh"), Dtypes::Inexact, operation<Op::Atanh>);
   unary<structured_erf>(library, forms_of("erf"), Dtypes::Floating, operation<Op::Erf>);
   unary<structured_erfc>(library, forms_of("erfc"), Dtypes::Floating, operation<Op::Erfc>);

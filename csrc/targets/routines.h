@@ -45,6 +45,36 @@ struct Matmul {
   bool allow_tf32;
 };
 
+// Without memory, there is no such array.
+struct Array {
+  std::byte* memory = nullptr;
+  Sizes sizes;
+  Sizes strides;
+};
+
+// As ATen's, in floating point. Only for a target that convolves.
+struct Convolution {
+  struct Options {
+    Sizes stride;
+    Sizes padding;
+    Sizes dilation;
+    Sizes output_padding;
+    int64_t groups;
+    bool is_transposed;
+  };
+  struct Gradients {
+    Array input;
+    Array weight;
+  };
+  DType dtype;
+  Options options;
+  Array input;
+  Array weight;
+  Array bias;
+  Array output;
+  std::optional<Gradients> gradients;  // if any, they are written, and `output` holds its gradient
+};
+
 // Kernels that run in order, and whose iterations each divide into the same rows. What one writes
 // for a row, the others touch for that row alone; so a row can pass through all of them at once.
 struct RowSequence {
@@ -61,7 +91,7 @@ std::optional<std::pair<Layout, int64_t>> split_into_rows(const Layout& layout, 
 
 // No size is 0.
 struct Routine {
-  std::variant<Sort, Matmul, RowSequence> work;
+  std::variant<Sort, Matmul, Convolution, RowSequence> work;
 };
 
 }  // namespace ext

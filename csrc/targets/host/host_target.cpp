@@ -40,6 +40,7 @@ class HostTarget final : public Target {
     return std::string("host CPU, ") + tile_kernels().instruction_set;
   }
   int64_t compilations() const override { return 0; }
+  bool convolves() const override { return true; }
 
   MemoryInfo memory_info(int) override {
     const size_t page = sysconf(_SC_PAGESIZE);

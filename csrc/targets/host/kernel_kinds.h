@@ -17,6 +17,9 @@ void run_routine(const Sort& sort, std::byte* scratch);
 inline size_t scratch_bytes_for(const RowSequence&) { return 0; }
 void run_routine(const RowSequence& sequence, std::byte* scratch);
 
+inline size_t scratch_bytes_for(const Convolution&) { return 0; }
+void run_routine(const Convolution& convolution, std::byte* scratch);
+
 inline size_t scratch_bytes_for(const Matmul&) { return 0; }
 void run_routine(const Matmul& matmul, std::byte* scratch);
 

@@ -1,9 +1,13 @@
-// LibTorch exports no BLAS entry, so this reaches its BLAS through CPU tensors over our memory.
+// LibTorch exports no entry of its BLAS or oneDNN, so these reach them through CPU tensors over our
+// memory.
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/addmm_cpu_dispatch.h>
 #include <ATen/ops/baddbmm_cpu_dispatch.h>
 #include <ATen/ops/bmm_cpu_dispatch.h>
+#include <ATen/ops/convolution.h>
+#include <ATen/ops/convolution_backward.h>
 #include <ATen/ops/from_blob.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
 
 #include "targets/host/kernel_kinds.h"
 
@@ -52,6 +56,38 @@ void run_routine(const Matmul& matmul, std::byte*) {
     at::cpu::bmm_out(c, a, b);
   } else {
     at::cpu::baddbmm_(c, a, b, number(matmul.beta), number(matmul.alpha));
+  }
+}
+
+void run_routine(const Convolution& convolution, std::byte*) {
+  const c10::impl::ExcludeDispatchKeyGuard plain(c10::autocast_dispatch_keyset |
+                                                 c10::autograd_dispatch_keyset);
+  const auto alias = [&](const Array& array) {
+    return array.memory == nullptr
+               ? at::Tensor()
+               : at::from_blob(array.memory, array.sizes, array.strides,
+                               at::TensorOptions(scalar_type_of(convolution.dtype)));
+  };
+  const auto& [stride, padding, dilation, output_padding, groups, is_transposed] =
+      convolution.options;
+  const at::Tensor input = alias(convolution.input);
+  const at::Tensor weight = alias(convolution.weight);
+  const at::Tensor output = alias(convolution.output);
+  if (!convolution.gradients) {
+    output.copy_(at::convolution(input, weight, alias(convolution.bias), stride, padding, dilation,
+                                 is_transposed, output_padding, groups));
+    return;
+  }
+  const at::Tensor for_input = alias(convolution.gradients->input);
+  const at::Tensor for_weight = alias(convolution.gradients->weight);
+  const auto found = at::convolution_backward(output, input, weight, std::nullopt, stride, padding,
+                                              dilation, is_transposed, output_padding, groups,
+                                              {for_input.defined(), for_weight.defined(), false});
+  if (for_input.defined()) {
+    for_input.copy_(std::get<0>(found));
+  }
+  if (for_weight.defined()) {
+    for_weight.copy_(std::get<1>(found));
   }
 }
 

@@ -1,0 +1,167 @@
+// Convolutions: the target's routine where it has one, and else a gather and a matrix product.
+#include <ATen/core/Tensor.h>
+#include <ATen/native/ConvUtils.h>
+
+#include "aten/define_boxed.h"
+#include "aten/indexing.h"
+#include "aten/routines.h"
+#include "aten/taps.h"
+#include "aten/tensors.h"
+#include "targets/routines.h"
+
+namespace ext::aten {
+namespace {
+
+using at::IntArrayRef;
+
+// A convolution makes `narrow` from `wide`, and a transposed one `wide` from `narrow`. Either way
+// the weight is [narrow's channels, wide's channels in a group, taps...].
+class ByProducts {
+ public:
+  ByProducts(const at::Tensor& wide, const at::Tensor& narrow, const at::Tensor& weight,
+             const Convolution::Options& options)
+      : wide_(wide),
+        narrow_(narrow),
+        weight_(weight),
+        groups_(options.groups),
+        taps_(axes_for(options)) {}
+
+  void write_narrow() const { narrow_.copy_(filters().matmul(columns()).view(narrow_.sizes())); }
+  void write_wide() const { taps_.spread(wide_, filters().mT().matmul(grouped_narrow())); }
+  void write_weight(const at::Tensor& out) const {
+    // The batch joins the dimension that the product sums over.
+    const auto joined = [](const at::Tensor& batch) {
+      return batch.permute({1, 2, 0, 3}).flatten(2);
+    };
+    out.copy_(joined(grouped_narrow()).bmm(joined(columns()).mT()).view(out.sizes()));
+  }
+
+ private:
+  std::vector<Axis> axes_for(const Convolution::Options& options) const {
+    std::vector<Axis> axes;
+    for (int64_t dim = 2; dim < wide_.dim(); ++dim) {
+      const Slide slide{weight_.size(dim), options.stride[dim - 2], options.padding[dim - 2],
+                        options.dilation[dim - 2]};
+      axes.push_back(slide.axis(wide_.size(dim), narrow_.size(dim), wide_));
+    }
+    return axes;
+  }
+  at::Tensor filters() const { return weight_.reshape({groups_, weight_.size(0) / groups_, -1}); }
+  at::Tensor grouped_narrow() const {
+    return narrow_.reshape({narrow_.size(0), groups_, narrow_.size(1) / groups_, -1});
+  }
+  at::Tensor columns() const {
+    const at::Tensor values = taps_.read(wide_);
+    return values.view({wide_.size(0), groups_, -1, values.size(2)});
+  }
+
+  const at::Tensor& wide_;
+  const at::Tensor& narrow_;
+  const at::Tensor& weight_;
+  int64_t groups_;
+  Taps taps_;
+};
+
+Convolution::Options options_of(IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
+                                bool transposed, IntArrayRef output_padding, int64_t groups) {
+  return {Sizes(stride),         Sizes(padding), Sizes(dilation),
+          Sizes(output_padding), groups,         transposed};
+}
+
+Array array_of(const at::Tensor& tensor) {
+  return tensor.defined() ? Array{memory_of(tensor), Sizes(tensor.sizes()), Sizes(tensor.strides())}
+                          : Array{};
+}
+
+bool has_routine_for(const at::Tensor& input) {
+  return target().convolves() && input.is_floating_point();
+}
+
+at::TensorOptions options_for_results(const at::Tensor& input, const at::Tensor& weight) {
+  const at::MemoryFormat format = input.suggest_memory_format();
+  return input.options().memory_format(
+      format == at::MemoryFormat::Contiguous ? weight.suggest_memory_format() : format);
+}
+
+void convolution(Outputs& outputs, const at::Tensor& input, const at::Tensor& weight,
+                 const std::optional<at::Tensor>& bias, IntArrayRef stride, IntArrayRef padding,
+                 IntArrayRef dilation, bool transposed, IntArrayRef output_padding,
+                 int64_t groups) {
+  check_dtype("convolution", Dtypes::NoBool, input.scalar_type());
+  for (const at::Tensor& parameter : {weight, bias.value_or(weight)}) {
+    TORCH_CHECK(input.dtype() == parameter.dtype(), "Input type (", input.scalar_type(), ") and ",
+                parameter.is_same(weight) ? "weight" : "bias", " type (", parameter.scalar_type(),
+                ") should be the same");
+  }
+  const std::vector<int64_t> sizes =
+      transposed
+          ? at::native::conv_input_size(input.sizes(), weight.sizes(), padding, output_padding,
+                                        stride, dilation, groups)
+          : at::native::conv_output_size(input.sizes(), weight.sizes(), padding, stride, dilation);
+  TORCH_CHECK(std::ranges::min(sizes) > 0, "A convolution's output of sizes ", IntArrayRef(sizes),
+              " is too small");
+  for (size_t axis = 0; transposed && axis < stride.size(); ++axis) {
+    TORCH_CHECK(output_padding[axis] < std::max(stride[axis], dilation[axis]),
+                "output padding must be smaller than either stride or dilation");
+  }
+  const at::Tensor& out = outputs.prepare(0, sizes, {}, options_for_results(input, weight));
+  const Convolution::Options options =
+      options_of(stride, padding, dilation, transposed, output_padding, groups);
+  if (has_routine_for(input)) {
+    run({Convolution{to_dtype(input.scalar_type()), options, array_of(input), array_of(weight),
+                     array_of(bias.value_or(at::Tensor())), array_of(out)}},
+        out);
+    return;
+  }
+  transposed ? ByProducts(out, input, weight, options).write_wide()
+             : ByProducts(input, out, weight, options).write_narrow();
+  if (bias) {
+    out.add_(along(*bias, 1, out.dim()));
+  }
+}
+
+void convolution_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& input,
+                          const at::Tensor& weight, IntArrayRef stride, IntArrayRef padding,
+                          IntArrayRef dilation, bool transposed, IntArrayRef output_padding,
+                          int64_t groups, std::array<bool, 3> wanted) {
+  for (const int index : {0, 1}) {
+    if (wanted[index]) {
+      outputs.prepare(index, (index == 0 ? input : weight).sizes(), {},
+                      options_for_results(input, weight));
+    }
+  }
+  if (wanted[2]) {
+    at::DimVector per_channel(gradient.dim(), 1);
+    per_channel[1] = gradient.size(1);
+    outputs[2] = gradient.sum_to_size(per_channel).reshape(-1).clone();
+  }
+  const Convolution::Options options =
+      options_of(stride, padding, dilation, transposed, output_padding, groups);
+  if (has_routine_for(input)) {
+    run({Convolution{to_dtype(input.scalar_type()),
+                     options,
+                     array_of(input),
+                     array_of(weight),
+                     {},
+                     array_of(gradient),
+                     Convolution::Gradients{array_of(outputs[0]), array_of(outputs[1])}}},
+        input);
+    return;
+  }
+  if (wanted[0]) {
+    transposed ? ByProducts(gradient, outputs[0], weight, options).write_narrow()
+               : ByProducts(outputs[0], gradient, weight, options).write_wide();
+  }
+  if (wanted[1]) {
+    ByProducts(transposed ? gradient : input, transposed ? input : gradient, weight, options)
+        .write_weight(outputs[1]);
+  }
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  define_boxed(library, {"convolution_overrideable"}, convolution);
+  define_boxed(library, {"convolution_backward_overrideable"}, convolution_backward);
+}
+
+}  // namespace
+}  // namespace ext::aten

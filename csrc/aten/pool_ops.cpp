@@ -1,0 +1,387 @@
+// Pooling, padding, resampling and unfolding, each as a table of taps.
+#include <ATen/TensorOperators.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/native/UpSample.h>
+#include <ATen/ops/avg_pool2d_backward_meta.h>
+#include <ATen/ops/avg_pool2d_meta.h>
+#include <ATen/ops/max_pool2d_with_indices_backward_meta.h>
+#include <ATen/ops/max_pool2d_with_indices_meta.h>
+#include <ATen/ops/reflection_pad1d_meta.h>
+#include <ATen/ops/reflection_pad3d_meta.h>
+#include <ATen/ops/replication_pad1d_meta.h>
+#include <ATen/ops/replication_pad2d_meta.h>
+#include <ATen/ops/replication_pad3d_meta.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/upsample_bilinear2d_backward_meta.h>
+#include <ATen/ops/upsample_bilinear2d_meta.h>
+#include <ATen/ops/upsample_nearest1d_meta.h>
+#include <ATen/ops/upsample_nearest2d_meta.h>
+#include <ATen/ops/upsample_nearest3d_meta.h>
+
+#include "aten/define_boxed.h"
+#include "aten/taps.h"
+#include "aten/tensors.h"
+#include "aten/work.h"
+
+namespace ext::aten {
+namespace {
+
+using namespace at::meta;
+using at::IntArrayRef;
+using Scale = std::optional<double>;
+
+// Maps each of the last dimensions of an input and of its result to an axis.
+template <class MakeAxis>
+std::vector<Axis> axes_of(const at::Tensor& input, const at::Tensor& result, int64_t rank,
+                          MakeAxis make) {
+  std::vector<Axis> axes;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    axes.push_back(make(axis, input.size(axis - rank), result.size(axis - rank)));
+  }
+  return axes;
+}
+
+const at::Tensor& prepare_like(Outputs& outputs, const at::Tensor& model, IntArrayRef sizes) {
+  return outputs.prepare(0, sizes, {},
+                         model.options().memory_format(model.suggest_memory_format()));
+}
+
+at::ScalarType real_type_for(const at::Tensor& tensor) {
+  return tensor.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+}
+
+// One number stands for both dimensions, and no stride for the window's size.
+struct Window {
+  IntArrayRef size;
+  IntArrayRef stride;
+  IntArrayRef padding;
+  IntArrayRef dilation;
+
+  Slide along(int64_t axis) const {
+    const auto pick = [&](IntArrayRef numbers) { return numbers[numbers.size() == 1 ? 0 : axis]; };
+    return {pick(size), pick(stride.empty() ? size : stride), pick(padding),
+            dilation.empty() ? 1 : pick(dilation)};
+  }
+};
+
+void max_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArrayRef stride,
+              IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
+  Inferred<structured_max_pool2d_with_indices>(outputs).meta(self, size, stride, padding, dilation,
+                                                             ceil_mode);
+  check_dtype("max_pool2d", Dtypes::NoBool, self.scalar_type());
+  // A tap in the padding repeats the nearest one inside, which changes neither maximum nor place.
+  Taps(axes_of(self, outputs[0], 2, [&](int64_t axis, int64_t length, int64_t results) {
+    const Slide slide = Window{size, stride, padding, dilation}.along(axis);
+    const at::Tensor places = slide.axis(length, results, self).places;
+    const at::Tensor first = places.remainder(slide.dilation);
+    const at::Tensor last = (length - 1) - (length - 1 - places).remainder(slide.dilation);
+    return Axis{length, places.clamp(first, last)};
+  })).largest(outputs[0], outputs[1], self);
+}
+
+void max_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
+                       IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
+                       IntArrayRef dilation, bool ceil_mode, const at::Tensor& places) {
+  Inferred<structured_max_pool2d_with_indices_backward>(outputs).meta(
+      gradient, self, size, stride, padding, dilation, ceil_mode, places);
+  outputs[0].zero_().flatten(-2).scatter_add_(-1, places.flatten(-2), gradient.flatten(-2));
+}
+
+// Sums over boxes, and what each is divided by.
+struct Boxes {
+  std::vector<Axis> axes;
+  at::Tensor divisors;
+
+  void average(const at::Tensor& out, const at::Tensor& input) const {
+    const at::Tensor sums = create_result(
+        out.sizes(), {}, out.is_floating_point() ? real_type_for(out) : at::kLong, out.device());
+    Taps(axes).sum(sums, input);
+    out.copy_(sums.div_(divisors, out.is_floating_point()
+                                      ? std::nullopt
+                                      : std::optional<std::string_view>("trunc")));
+  }
+  void spread(const at::Tensor& out, const at::Tensor& gradient) const {
+    Taps(axes).spread(out, gradient.to(real_type_for(gradient)) / divisors);
+  }
+};
+
+at::Tensor taps_within(const Axis& axis, int64_t margin) {
+  return ((axis.places >= -margin) & (axis.places < axis.size + margin)).sum(0);
+}
+
+Boxes sliding_boxes(const at::Tensor& input, const at::Tensor& result, Window window,
+                    bool counts_padding, std::optional<int64_t> divisor) {
+  std::vector<Axis> axes =
+      axes_of(input, result, 2, [&](int64_t axis, int64_t length, int64_t results) {
+        return window.along(axis).axis(length, results, input);
+      });
+  const auto counted = [&](int64_t axis) {
+    return taps_within(axes[axis], counts_padding ? window.along(axis).padding : 0);
+  };
+  return {axes, divisor ? input.new_full({}, *divisor, at::TensorOptions(at::kLong))
+                        : counted(0).outer(counted(1)).clamp_min_(1)};
+}
+
+void avg_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArrayRef stride,
+              IntArrayRef padding, bool ceil_mode, bool counts_padding,
+              std::optional<int64_t> divisor) {
+  Inferred<structured_avg_pool2d>(outputs).meta(self, size, stride, padding, ceil_mode,
+                                                counts_padding, divisor);
+  check_dtype("avg_pool2d", self.scalar_type() == at::kLong ? Dtypes::Integers : Dtypes::Floating,
+              self.scalar_type());
+  sliding_boxes(self, outputs[0], {size, stride, padding}, counts_padding, divisor)
+      .average(outputs[0], self);
+}
+
+void avg_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
+                       IntArrayRef size, IntArrayRef stride, IntArrayRef padding, bool ceil_mode,
+                       bool counts_padding, std::optional<int64_t> divisor) {
+  Inferred<structured_avg_pool2d_backward>(outputs).meta(gradient, self, size, stride, padding,
+                                                         ceil_mode, counts_padding, divisor);
+  sliding_boxes(self, gradient, {size, stride, padding}, counts_padding, divisor)
+      .spread(outputs[0], gradient);
+}
+
+Boxes adaptive_boxes(const at::Tensor& input, const at::Tensor& result) {
+  std::vector<Axis> axes = axes_of(input, result, 2, [&](int64_t, int64_t length, int64_t results) {
+    const at::Tensor scaled = count_to(results, input) * length;
+    const at::Tensor end = (scaled + (length + results - 1)).div(results, "floor");
+    const int64_t taps = length / results + (length % results == 0 ? 0 : 2);
+    const at::Tensor places = scaled.div(results, "floor") + count_to(taps, input).unsqueeze(1);
+    return Axis{length, places.masked_fill(places >= end, -1)};
+  });
+  return {axes, taps_within(axes[0], 0).outer(taps_within(axes[1], 0))};
+}
+
+void adaptive_avg_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef result_sizes) {
+  TORCH_CHECK(result_sizes.size() == 2, "adaptive_avg_pool2d: output_size must be 2");
+  TORCH_CHECK(self.dim() == 3 || self.dim() == 4,
+              "adaptive_avg_pool2d(): Expected 3D or 4D tensor, but got ", self.sizes());
+  for (const int64_t dim : {-2, -1}) {
+    TORCH_CHECK(self.size(dim) > 0,
+                "adaptive_avg_pool2d(): Expected input to have non-zero size for non-batch "
+                "dimensions, but input has sizes ",
+                self.sizes(), " with dimension ", dim + self.dim(), " being empty");
+  }
+  check_dtype("adaptive_avg_pool2d", Dtypes::Floating, self.scalar_type());
+  at::DimVector sizes(self.sizes());
+  std::ranges::copy(result_sizes, sizes.end() - 2);
+  if (const at::Tensor& out = prepare_like(outputs, self, sizes); out.numel() > 0) {
+    adaptive_boxes(self, out).average(out, self);
+  }
+}
+
+void adaptive_avg_pool_backward(Outputs& outputs, const at::Tensor& gradient,
+                                const at::Tensor& self) {
+  const at::Tensor& out = prepare_like(outputs, self, self.sizes());
+  gradient.numel() == 0 ? void(out.zero_()) : adaptive_boxes(self, gradient).spread(out, gradient);
+}
+
+// The padding lists the last dimension first.
+template <bool kReflect>
+Taps padding_taps(const at::Tensor& input, const at::Tensor& result, IntArrayRef padding) {
+  const int64_t rank = std::ssize(padding) / 2;
+  return Taps(axes_of(input, result, rank, [&](int64_t axis, int64_t length, int64_t results) {
+    const at::Tensor places =
+        Slide{1, 1, padding[2 * (rank - 1 - axis)], 1}.axis(length, results, input).places;
+    return Axis{length, kReflect ? (length - 1) - (places.abs() - (length - 1)).abs()
+                                 : places.clamp(0, length - 1)};
+  }));
+}
+
+// ATen has no meta class for this one.
+struct Reflection2dMeta : at::impl::MetaBase {
+  void meta(const at::Tensor& self, IntArrayRef padding) {
+    TORCH_CHECK(padding.size() == 4, "padding size is expected to be 4, but got: ", padding.size());
+    TORCH_CHECK((self.dim() == 3 || self.dim() == 4) &&
+                    std::ranges::count(self.sizes().slice(self.dim() - 3), 0) == 0,
+                "Expected 3D or 4D (batch mode) tensor with possibly 0 batch size and other "
+                "non-zero dimensions for input, but got: ",
+                self.sizes());
+    at::DimVector sizes(self.sizes());
+    for (const int64_t axis : {0, 1}) {
+      const int64_t dim = self.dim() - 1 - axis;
+      const int64_t before = padding[2 * axis];
+      const int64_t after = padding[2 * axis + 1];
+      TORCH_CHECK(std::max(before, after) < sizes[dim], "Argument #", 4 + 2 * axis,
+                  ": Padding size should be less than the corresponding input dimension, but got: "
+                  "padding (",
+                  before, ", ", after, ") at dimension ", dim, " of input ", self.sizes());
+      sizes[dim] += before + after;
+    }
+    set_output_raw_strided(0, sizes, {},
+                           self.options().memory_format(self.suggest_memory_format()));
+  }
+};
+
+template <class Meta, bool kReflect>
+void pad(Outputs& outputs, const at::Tensor& self, IntArrayRef padding) {
+  Inferred<Meta>(outputs).meta(self, padding);
+  check_dtype("pad", Dtypes::Numbers, self.scalar_type());
+  padding_taps<kReflect>(self, outputs[0], padding).sum(outputs[0], self);
+}
+
+template <bool kReflect>
+void pad_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
+                  IntArrayRef padding) {
+  padding_taps<kReflect>(self, gradient, padding)
+      .spread(prepare_like(outputs, self, self.sizes()), gradient);
+}
+
+template <class Meta, bool kReflect>
+void define_padding(torch::Library& library, const std::string& name) {
+  define_boxed(library, {name, "", name + ".out"}, pad<Meta, kReflect>);
+  define_boxed(library, {name + "_backward", "", name + "_backward.grad_input"},
+               pad_backward<kReflect>);
+}
+
+Taps nearest_taps(const at::Tensor& input, const at::Tensor& result, c10::ArrayRef<Scale> scales) {
+  return Taps(axes_of(
+      input, result, std::ssize(scales), [&](int64_t axis, int64_t length, int64_t results) {
+        const at::Tensor steps = count_to(results, input).unsqueeze(0);
+        const float scale = results == length       ? 1
+                            : results == 2 * length ? 0.5F
+                                                    : at::native::compute_scales_value<float>(
+                                                          scales[axis], length, results);
+        return Axis{length, (steps.to(at::kFloat) * scale).to(at::kLong).clamp_max_(length - 1)};
+      }));
+}
+
+template <class Meta, class... Scales>
+void define_nearest(torch::Library& library, const std::string& name) {
+  define_boxed(
+      library, {name, "", name + ".out"},
+      +[](Outputs& outputs, const at::Tensor& self, IntArrayRef sizes, Scales... scales) {
+        Inferred<Meta>(outputs).meta(self, sizes, scales...);
+        check_dtype("upsample_nearest",
+                    self.scalar_type() == at::kByte ? Dtypes::Integers : Dtypes::Floating,
+                    self.scalar_type());
+        nearest_taps(self, outputs[0], {scales...}).sum(outputs[0], self);
+      });
+  define_boxed(
+      library, {name + "_backward", "", name + "_backward.grad_input"},
+      +[](Outputs& outputs, const at::Tensor& gradient, IntArrayRef, IntArrayRef input_sizes,
+          Scales... scales) {
+        const at::Tensor& out = prepare_like(outputs, gradient, input_sizes);
+        nearest_taps(out, gradient, {scales...}).spread(out, gradient);
+      });
+}
+
+Taps linear_taps(const at::Tensor& input, const at::Tensor& result, bool align_corners,
+                 c10::ArrayRef<Scale> scales) {
+  return Taps(axes_of(input, result, 2, [&](int64_t axis, int64_t length, int64_t results) {
+    const at::ScalarType type = real_type_for(input);
+    const double scale = results == length     ? 1
+                         : type == at::kDouble ? at::native::area_pixel_compute_scale<double>(
+                                                     length, results, align_corners, scales[axis])
+                                               : at::native::area_pixel_compute_scale<float>(
+                                                     length, results, align_corners, scales[axis]);
+    const at::Tensor steps = count_to(results, input).to(type);
+    const at::Tensor exact = align_corners
+                                 ? steps * scale
+                                 : steps.new_full({}, -0.5).add(steps + 0.5, scale).clamp_min_(0);
+    const at::Tensor below = exact.to(at::kLong).clamp_max_(length - 1);
+    const at::Tensor fraction = (exact - below).clamp_(0, 1);
+    return Axis{length, at::stack({below, (below + 1).clamp_max_(length - 1)}),
+                at::stack({1 - fraction, fraction})};
+  }));
+}
+
+void bilinear(Outputs& outputs, const at::Tensor& self, IntArrayRef sizes, bool align_corners,
+              Scale down, Scale across) {
+  Inferred<structured_upsample_bilinear2d>(outputs).meta(self, sizes, align_corners, down, across);
+  if (self.scalar_type() == at::kByte) {
+    // CPU resamples bytes in a fixed-point arithmetic of its own.
+    fall_back("upsample_bilinear2d.out", {self, sizes, align_corners, down, across, outputs[0]});
+    return;
+  }
+  check_dtype("upsample_bilinear2d", Dtypes::Floating, self.scalar_type());
+  linear_taps(self, outputs[0], align_corners, {down, across}).sum(outputs[0], self);
+}
+
+void bilinear_backward(Outputs& outputs, const at::Tensor& gradient, IntArrayRef sizes,
+                       IntArrayRef input_sizes, bool align_corners, Scale down, Scale across) {
+  Inferred<structured_upsample_bilinear2d_backward>(outputs).meta(gradient, sizes, input_sizes,
+                                                                  align_corners, down, across);
+  linear_taps(outputs[0], gradient, align_corners, {down, across}).spread(outputs[0], gradient);
+}
+
+// Returns the taps, and how many blocks they make.
+std::pair<Taps, int64_t> block_taps(IntArrayRef plane, Window window, const at::Tensor& like) {
+  TORCH_CHECK(plane.size() == 2 && window.size.size() == 2 && window.stride.size() == 2 &&
+                  window.padding.size() == 2 && window.dilation.size() == 2,
+              "The sizes, dilation, padding and stride of blocks must each be two numbers");
+  std::vector<Axis> axes;
+  for (const int64_t axis : {0, 1}) {
+    const Slide slide = window.along(axis);
+    TORCH_CHECK(
+        slide.taps > 0 && slide.stride > 0 && slide.dilation > 0 && slide.padding >= 0,
+        "kernel size, stride and dilation should be greater than zero, and padding not negative");
+    const int64_t results = slide.results_for(plane[axis]);
+    TORCH_CHECK(results > 0, "No block of size ", window.size, " fits a padded plane of size ",
+                plane);
+    axes.push_back(slide.axis(plane[axis], results, like));
+  }
+  return {Taps(axes), axes[0].places.size(1) * axes[1].places.size(1)};
+}
+
+void im2col(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArrayRef dilation,
+            IntArrayRef padding, IntArrayRef stride) {
+  TORCH_CHECK((self.dim() == 3 || self.dim() == 4) &&
+                  std::ranges::count(self.sizes().slice(self.dim() - 3), 0) == 0,
+              "Expected 3D or 4D (batch mode) tensor with possibly 0 batch size and other non-zero "
+              "dimensions for input, but got: ",
+              self.sizes());
+  check_dtype("im2col", self.scalar_type() == at::kBool ? Dtypes::All : Dtypes::Inexact,
+              self.scalar_type());
+  const auto [taps, blocks] =
+      block_taps(self.sizes().slice(self.dim() - 2), {size, stride, padding, dilation}, self);
+  at::DimVector sizes(self.sizes().slice(0, self.dim() - 2));
+  sizes.back() *= size[0] * size[1];
+  sizes.push_back(blocks);
+  outputs.prepare(0, sizes, {}, self.options()).copy_(taps.read(self).view(sizes));
+}
+
+void col2im(Outputs& outputs, const at::Tensor& self, IntArrayRef plane, IntArrayRef size,
+            IntArrayRef dilation, IntArrayRef padding, IntArrayRef stride) {
+  TORCH_CHECK(self.dim() == 2 || self.dim() == 3,
+              "Expected 2D or 3D (batch mode) tensor for input, but got: ", self.sizes());
+  check_dtype("col2im", self.scalar_type() == at::kBool ? Dtypes::All : Dtypes::Inexact,
+              self.scalar_type());
+  const auto [taps, blocks] = block_taps(plane, {size, stride, padding, dilation}, self);
+  TORCH_CHECK(self.size(-2) % (size[0] * size[1]) == 0 && self.size(-1) == blocks,
+              "An input of sizes ", self.sizes(), " is not ", blocks, " blocks of size ", size);
+  at::DimVector sizes(self.sizes().slice(0, self.dim() - 1));
+  sizes.back() /= size[0] * size[1];
+  sizes.append(plane.begin(), plane.end());
+  taps.spread(outputs.prepare(0, sizes, {}, self.options()), self);
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  const auto forward = [](const std::string& name) { return Overloads{name, "", name + ".out"}; };
+  const auto backward = [](const std::string& name) {
+    return Overloads{name + "_backward", "", name + "_backward.grad_input"};
+  };
+  define_boxed(library, forward("max_pool2d_with_indices"), max_pool);
+  define_boxed(library, backward("max_pool2d_with_indices"), max_pool_backward);
+  define_boxed(library, forward("avg_pool2d"), avg_pool);
+  define_boxed(library, backward("avg_pool2d"), avg_pool_backward);
+  define_boxed(library, {"_adaptive_avg_pool2d", "", "adaptive_avg_pool2d.out"}, adaptive_avg_pool);
+  define_boxed(library, {"_adaptive_avg_pool2d_backward"}, adaptive_avg_pool_backward);
+  define_padding<structured_reflection_pad1d, true>(library, "reflection_pad1d");
+  define_padding<Reflection2dMeta, true>(library, "reflection_pad2d");
+  define_padding<structured_reflection_pad3d, true>(library, "reflection_pad3d");
+  define_padding<structured_replication_pad1d, false>(library, "replication_pad1d");
+  define_padding<structured_replication_pad2d, false>(library, "replication_pad2d");
+  define_padding<structured_replication_pad3d, false>(library, "replication_pad3d");
+  define_nearest<structured_upsample_nearest1d, Scale>(library, "upsample_nearest1d");
+  define_nearest<structured_upsample_nearest2d, Scale, Scale>(library, "upsample_nearest2d");
+  define_nearest<structured_upsample_nearest3d, Scale, Scale, Scale>(library, "upsample_nearest3d");
+  define_boxed(library, forward("upsample_bilinear2d"), bilinear);
+  define_boxed(library, backward("upsample_bilinear2d"), bilinear_backward);
+  define_boxed(library, forward("im2col"), im2col);
+  define_boxed(library, forward("col2im"), col2im);
+}
+
+}  // namespace
+}  // namespace ext::aten
