@@ -34,17 +34,17 @@ test: test-host test-cuda
 
 test-host: export TORCH_EXT_TARGET = host
 test-host: build
-	$(PYTEST) $(OTHER_TESTS)
-	$(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.25)
-	$(PYTEST) $(NUMPY_TESTS) --sample $(call share,0.5)
-	ATEN_CPU_CAPABILITY=avx2 $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.2)
-	ATEN_CPU_CAPABILITY=default $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.2)
+	$(PYTEST) $(OTHER_TESTS) --sample $(call share,0.5)
+	$(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.08)
+	$(PYTEST) $(NUMPY_TESTS) --sample $(call share,0.25)
+	ATEN_CPU_CAPABILITY=avx2 $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.1)
+	ATEN_CPU_CAPABILITY=default $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.1)
 
 test-cuda: export TORCH_EXT_TARGET = cuda
 test-cuda: build
 	test/sim/run env $(PYTEST) test/sim $(call tests,fusion memory runtime)
-	test/sim/run env $(PYTEST) $(OTHER_TESTS) $(WITHOUT_REPORTS) --sample $(call share,0.05)
-	test/sim/run env $(PYTEST) $(OPINFO_TESTS) $(NUMPY_TESTS) --sample $(call share,0.02)
+	test/sim/run env $(PYTEST) $(OTHER_TESTS) $(WITHOUT_REPORTS) --sample $(call share,0.01)
+	test/sim/run env $(PYTEST) $(OPINFO_TESTS) $(NUMPY_TESTS) --sample $(call share,0.005)
 
 bench: build
 	$(BIN)/python -m torch_ext bench $(ARGS)

@@ -6,8 +6,8 @@ then overwrites that part with the same values on both devices. All else is comp
 
 import dataclasses
 import fnmatch
-import math
 import functools
+import math
 from collections.abc import Callable
 
 import torch

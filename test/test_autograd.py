@@ -114,3 +114,24 @@ def test_overwriting_a_saved_tensor_is_detected():
     result.add_(1)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         result.sum().backward()
+
+
+def test_autocast_lowers_products_and_keeps_sums_in_float():
+    x = torch.ones(4, 4, device=DEVICE)
+    with torch.autocast(DEVICE, torch.bfloat16):
+        product = x @ x
+        assert product.dtype == torch.bfloat16
+        assert product.softmax(1).dtype == product.sum().dtype == torch.float32
+        assert torch.addcmul(product, x, product).dtype == torch.float32
+
+
+def test_a_scaler_skips_a_step_that_overflows():
+    weight = torch.ones(3, device=DEVICE, requires_grad=True)
+    optimizer = torch.optim.SGD([weight], lr=0.5)
+    scaler = torch.amp.GradScaler(DEVICE, init_scale=8, growth_interval=1)
+    for factor, expected, scale in [(torch.inf, 1, 4), (1, 0.5, 8)]:
+        optimizer.zero_grad()
+        scaler.scale((weight * factor).sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        assert (weight.tolist(), scaler.get_scale()) == ([expected] * 3, scale)
