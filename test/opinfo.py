@@ -1,5 +1,6 @@
 """What the database's entries must do on the device, and how their calls are compared with CPU."""
 
+import contextlib
 import dataclasses
 import fnmatch
 import functools
@@ -151,7 +152,10 @@ def completed(function):
                 raise
             in_data = ERROR_IN_THE_DATA.search(str(error))
             message = "an error in the data" if in_data else DEVICE_IN_MESSAGE.sub("", str(error))
-            raise type(error)(message) from error
+            # One call can find more than one error in its data, and the next must not see it.
+            with contextlib.suppress(RuntimeError, IndexError):
+                torch.ext.synchronize()
+            raise type(error)(re.sub(r"torch\.(\w+)Tensor", r"\1Type", message)) from error
         except (AssertionError, AttributeError) as error:
             raise RuntimeError(f"{type(error).__name__}: {error}") from error
         return result

@@ -180,6 +180,15 @@ def by_the_plain_attention_formula(function):
     return checked
 
 
+def any_unbounded_mean(function):
+    def checked(*args, **kwargs):
+        spread, mean = function(*args, **kwargs)
+        is_open = spread.isnan() & ~mean.isfinite()
+        return spread, mean.masked_fill(is_open, 0) if is_open.any() else mean
+
+    return checked
+
+
 def any_of_the_scattered_values(function):
     def checked(x, dim, index, source, **kwargs):
         result = function(x, dim, index, source, **kwargs)
@@ -261,6 +270,11 @@ EXCEPTIONS = [
         "*.scaled_dot_product_attention *.multi_head_attention_forward",
         by_the_plain_attention_formula,
         "PyTorch lets the result depend on the attention kernel that it picks",
+    ),
+    Excused(
+        "std_mean* var_mean*",
+        any_unbounded_mean,
+        "CPU's running mean turns an infinity into NaN, unless it comes last",
     ),
     Excused("argsort", any_order_of_ties, "an unstable sort may order ties in any way"),
     Excused("scatter", any_of_the_scattered_values, "of duplicate indices, any one may win"),

@@ -66,6 +66,11 @@ def test_scatter_reduce(reduce, include_self):
     )
 
 
+def test_a_mean_whose_count_wraps_around():
+    arguments = sample((2,), torch.uint8), 0, indices((256,), 1), sample((256,), torch.uint8)
+    assert_matches_cpu(torch.scatter_reduce, *arguments, "mean", include_self=False)
+
+
 @cases("layout", list(LAYOUTS_OF_SHAPE))
 def test_several_indices(layout):
     def read_and_write(x, i, j):

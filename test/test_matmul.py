@@ -43,6 +43,11 @@ def test_integers_are_exact():
     assert_matches_cpu(torch.mm, a, torch.tensor([[1, 5], [2, 7]]))
 
 
+def test_an_empty_integer_product_truncates_beta():
+    v = torch.arange(4)
+    assert_matches_cpu(torch.addmv, v, v.new_zeros(4, 0), v[:0], beta=2.5)
+
+
 def test_a_beta_of_zero_ignores_nan():
     a = small_integers((3, 3)) + 3
     assert_matches_cpu(torch.addmm, torch.full((3, 3), torch.nan), a, a, beta=0)

@@ -51,6 +51,7 @@ Displacement& Displacement::add_position(Value position, const at::TensorBase& t
 Value Displacement::gather(const at::TensorBase& tensor, at::IntArrayRef sizes,
                            at::IntArrayRef strides) {
   return with_bits_of(tensor,
+                      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
                       work_.gather(view_as(tensor, sizes, strides), offset_.value(), span_));
 }
 
@@ -63,6 +64,7 @@ void Displacement::scatter(const at::TensorBase& tensor, at::IntArrayRef sizes,
   }
   // A bad index times a stride could wrap around to a good offset.
   const Value offset =
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
       is_scaled_ ? where(is_bad_.value(), work_.integer(-1), offset_.value()) : offset_.value();
   work_.scatter({view_as(tensor, sizes, strides), offset, span_, entries, is_shared},
                 with_bits_of(tensor, value), reducer);

@@ -264,6 +264,7 @@ void batch_norm_backward(Outputs& outputs, const at::Tensor& gradient, const at:
                          const OptionalTensor& inverse_deviation, bool training, double epsilon,
                          Wanted wanted) {
   Norm norm = by_channel(input);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
   training ? norm.take(mean.value(), inverse_deviation.value())
            : take_running(norm, running_mean, running_variance, epsilon);
   prepare_gradients(outputs, input, /*keeps_format=*/true, {input.size(1)},

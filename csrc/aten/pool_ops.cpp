@@ -35,6 +35,7 @@ template <class MakeAxis>
 std::vector<Axis> axes_of(const at::Tensor& input, const at::Tensor& result, int64_t rank,
                           MakeAxis make) {
   std::vector<Axis> axes;
+  axes.reserve(rank);
   for (int64_t axis = 0; axis < rank; ++axis) {
     axes.push_back(make(axis, input.size(axis - rank), result.size(axis - rank)));
   }

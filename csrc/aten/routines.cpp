@@ -41,6 +41,7 @@ at::Tensor fit_for_blas(const at::Tensor& batch) {
 
 Matrices matrices_of(const at::Tensor& batch) {
   const bool is_transposed = !leading_stride(batch, 1);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
   return {memory_of(batch), batch.stride(0), leading_stride(batch, is_transposed ? 2 : 1).value(),
           is_transposed};
 }
@@ -120,7 +121,8 @@ void multiply_matrices(const at::Tensor& out, const at::Tensor& a, const at::Ten
   }
   at::assert_no_internal_overlap(out);
   if (a.size(2) == 0) {
-    beta.equal(0) ? out.zero_() : out.mul_(beta);
+    beta.equal(0) ? out.zero_()
+                  : out.mul_(out.is_floating_point() || out.is_complex() ? beta : beta.toLong());
     return;
   }
   check_dtype("matmul", Dtypes::Numbers, out.scalar_type());

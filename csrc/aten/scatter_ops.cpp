@@ -133,7 +133,9 @@ void scatter_reduce(Outputs& outputs, const at::Tensor& self, int64_t dim, const
           out.new_full(out.sizes(), include_self ? 1 : 0, at::TensorOptions(at::kLong));
       update.apply(counts, Reducer::Sum, [](Work& work) { return work.integer(1); });
       const bool is_whole = at::isIntegralType(out.scalar_type(), /*includeBool=*/false);
-      out.div_(counts.clamp_min_(1).to(out.scalar_type()),
+      // As on CPU, narrow integers count in their own dtype, and can wrap around to 0.
+      const at::Tensor divisors = counts.to(out.scalar_type());
+      out.div_(divisors.masked_fill_(divisors.eq(0), 1),
                is_whole ? std::optional<std::string_view>("floor") : std::nullopt);
     }
   });

@@ -187,6 +187,7 @@ void histogram(const at::Tensor& self, const OptionalTensor& weight, bool densit
           bin = bin ? mul_add(*bin, count, own_bin) : own_bin;
           is_inside = is_inside ? *is_inside & is_between : is_between;
         }
+        // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
         return where(is_inside.value(), bin.value(), work.integer(-1));
       });
   out.copy_(totals.view(out.sizes()));

@@ -148,6 +148,7 @@ void launch(std::span<const Node> nodes, Stream stream, MemoryPool& pool, uint32
       launch_observer()(node.kernel, steps.back().bindings);
     }
   }
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
   target().run(stream, {RowSequence{steps, nodes[0].kernel.reduction.value().outer}}, nullptr);
   launches += std::ssize(nodes);
 }

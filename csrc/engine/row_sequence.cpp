@@ -58,6 +58,7 @@ size_t count_row_sequence(std::span<const Node> nodes) {
     bool shares_an_array = count == 0;
     for (const Footprint& whole : nodes[count].footprints()) {
       const Access& access = *whole.access;
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
       const auto [row, stride] = split_into_rows(access.layout, rows).value();
       const int size = size_of(access.dtype);
       const RowFootprint own{whole.buffer, (access.offset + row.reach().lowest) * size,

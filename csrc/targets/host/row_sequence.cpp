@@ -14,6 +14,7 @@ Kernel some_rows_of(const Kernel& whole, int64_t rows, int64_t first, int64_t co
   Kernel part = whole;
   const auto narrow = [&](Program& program) {
     for (Access& access : program.accesses) {
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
       auto [row, stride] = split_into_rows(access.layout, rows).value();
       row.push({count, stride});
       access.layout = std::move(row);
