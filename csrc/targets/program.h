@@ -36,11 +36,17 @@
 //   Gather        the element of accesses[slot], displaced by an Int64; zero outside the span
 //   Search*       where its operand belongs in the sorted row that accesses[slot] spans, as Int64
 // From Cast on, operations touch no memory. A BitCast keeps the bits of a value of its own size.
-#define EXT_BUILT_IN_OPS(OP)                                                                \
-  OP(Load, 0)                                                                               \
-  OP(Index, 0) OP(Constant, 0) OP(Reduced, 0) OP(ReducedIndex, 0) OP(Store, 1) OP(Raise, 1) \
-      OP(Gather, 1) OP(SearchLeft, 1) OP(SearchRight, 1) OP(Cast, 1) OP(BitCast, 1)         \
-          OP(RealPart, 1) OP(ImagPart, 1) OP(MakeComplex, 2)
+#define EXT_BUILT_IN_OPS(OP) \
+  OP(Load, 0)                \
+  OP(Index, 0)               \
+  OP(Constant, 0)            \
+  OP(Reduced, 0)             \
+  OP(ReducedIndex, 0)        \
+  OP(Store, 1)               \
+  OP(Raise, 1)               \
+  OP(Gather, 1)              \
+  OP(SearchLeft, 1)          \
+  OP(SearchRight, 1) OP(Cast, 1) OP(BitCast, 1) OP(RealPart, 1) OP(ImagPart, 1) OP(MakeComplex, 2)
 #define EXT_OPS(OP) EXT_BUILT_IN_OPS(OP) EXT_MATH_OPS(OP)
 
 #define EXT_ENUMERATOR(Name, ...) Name,
