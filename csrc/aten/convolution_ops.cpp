@@ -113,11 +113,16 @@ void convolution(Outputs& outputs, const at::Tensor& input, const at::Tensor& we
         out);
     return;
   }
-  transposed ? ByProducts(out, input, weight, options).write_wide()
-             : ByProducts(input, out, weight, options).write_narrow();
-  if (bias) {
-    out.add_(along(*bias, 1, out.dim()));
-  }
+  // Half types round once, after the bias and the overlapping taps are added.
+  update_in_float(out, [&](const at::Tensor& sums) {
+    const at::Tensor source = input.to(sums.scalar_type());
+    const at::Tensor filters = weight.to(sums.scalar_type());
+    transposed ? ByProducts(sums, source, filters, options).write_wide()
+               : ByProducts(source, sums, filters, options).write_narrow();
+    if (bias) {
+      sums.add_(along(*bias, 1, sums.dim()));
+    }
+  });
 }
 
 void convolution_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& input,
