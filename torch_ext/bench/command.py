@@ -35,7 +35,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         prog="python -m torch_ext bench",
         description="Times the device beside PyTorch's own backends, and prints Markdown tables. "
         "Fails if the device gives a wrong result, but not if it misses a goal.",
-        epilog="`bench numpy` times torch_ext.numpy beside NumPy and numexpr instead.",
+        epilog="`bench numpy` times torch_ext.numpy beside NumPy and numexpr instead, "
+        "and `bench models` whole models.",
     )
     parser.add_argument(
         "--cases",
@@ -122,6 +123,10 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Report:
 def main(argv: list[str]) -> int:
     if argv[:1] == ["numpy"]:
         return numpy_command.main(argv[1:])
+    if argv[:1] == ["models"]:
+        from torch_ext.bench import model_command  # Late, for the same reason as below.
+
+        return model_command.main(argv[1:])
     options = parse(argv)
     if options.checked:
         from torch_ext.bench import checked  # Late, as torch_ext.testing imports this package.

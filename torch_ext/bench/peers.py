@@ -64,12 +64,12 @@ def _environment(peer: Peer) -> Mapping[str, str]:
 class PeerProcess:
     """A worker that is stopped between requests, as idle OpenMP threads spin for a while."""
 
-    def __init__(self, peer: Peer, worker: str = "worker.py") -> None:
+    def __init__(self, peer: Peer, worker: str = "worker.py", **variables: str) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name(worker))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=_environment(peer),
+            env={**_environment(peer), **variables},
             bufsize=0,
             # The kernel hangs up a stopped process group whose parent has died.
             process_group=0,
