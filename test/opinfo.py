@@ -26,7 +26,7 @@ from torch_ext.opinfo import (
 )
 
 # The groups in torch_ext/entries/ that never use the fallback, in any dtype, form or gradient.
-NATIVE_GROUPS = ["math"]
+NATIVE_GROUPS = ["math", "nn"]
 
 NATIVE = [name for group in NATIVE_GROUPS for name in GROUPS[group]]
 OTHERS = [name for group, names in GROUPS.items() if group not in NATIVE_GROUPS for name in names]
@@ -37,21 +37,14 @@ def matching(patterns, names=NATIVE):
     return [name for name in names if any(fnmatch.fnmatchcase(name, p) for p in patterns.split())]
 
 
-# Each of these differs from CPU, or falls back, in a case that docs/operators.md names.
-INCOMPLETE = matching("*.instance_norm *.bilinear *.pixel_unshuffle *.prelu", GROUPS["nn"])
-
-# The network operators, and others that PyTorch builds from native ones. Their samples in real
-# dtypes need no fallback.
-COMPOSED = [name for name in GROUPS["nn"] if name not in INCOMPLETE] + matching(
+# PyTorch builds these from native operators. Their samples in real dtypes need no fallback.
+COMPOSED = matching(
     """
-    _chunk_cat _softmax_backward_data norm torch.ops.aten._safe_softmax.default masked.a* masked.l*
-    masked.mean masked.n* masked.prod masked.s* masked.var *.cosine_embedding_loss
-    *.cosine_similarity *.gaussian_nll_loss *.hinge_embedding_loss *.kl_div *.l1_loss
-    *.margin_ranking_loss *.normalize *.pad.circular *.pad.constant *.pixel_shuffle
-    *.poisson_nll_loss *.relu *.rms_norm *.soft_margin_loss *.softmin* *.softsign *.tanhshrink
-    signal.windows.[!k]*
+    _chunk_cat norm masked.a* masked.l* masked.mean masked.n* masked.prod masked.s* masked.var
+    *.cosine_embedding_loss *.gaussian_nll_loss *.hinge_embedding_loss *.margin_ranking_loss
+    *.poisson_nll_loss *.soft_margin_loss *.softmin.* signal.windows.[!k]*
     """,
-    GROUPS["rest"],
+    OTHERS,
 )
 
 
@@ -135,7 +128,9 @@ def in_forms(name, dtype, calls, in_turn=False):
 
 # The device finds these while a kernel runs, and does not say which element was wrong.
 ERROR_IN_THE_DATA = re.compile(
-    r"ind(ex|ices).* out of (DATA )?(bounds|range)|out of range: tried|ZeroDivision", re.I
+    r"ind(ex|ices).* out of (DATA )?(bounds|range)|out of range: tried|ZeroDivision"
+    r"|target -?\d+ is out of bounds|should be between 0 and 1",
+    re.I,
 )
 DEVICE_IN_MESSAGE = re.compile(r"\b(ext(:\d+|\.)?|cpu|CPU|PrivateUse1)")
 

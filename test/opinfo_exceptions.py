@@ -17,7 +17,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ext.opinfo import DTYPES, Call, tensors_in
-from torch_ext.testing.copies import copy_to
+from torch_ext.testing.copies import copy_to, storage_id
 from torch_ext.testing.difference import differing, distance
 
 HALVES = [torch.float16, torch.bfloat16]
@@ -45,14 +45,24 @@ def error_of(result, exact):
     return distance(result, exact).masked_fill(overflows, 0)
 
 
+def with_statistics(function):
+    """Counts the running statistics that a norm is given by name among its results."""
+
+    def run(*args, **kwargs):
+        statistics = [x for key, x in kwargs.items() if key.startswith("running_")]
+        return function(*args, **kwargs), statistics
+
+    return run
+
+
 def no_further_from_float64(function):
     """Over a result's elements that are not close to CPU's, our error is at most CPU's."""
 
     def checked(*args, **kwargs):
-        call = on_cpu(function, args, kwargs)
-        results = function(*args, **kwargs)
+        call = on_cpu(with_statistics(function), args, kwargs)
+        results, statistics = call.function(*args, **kwargs)
         references = tensors_in(call.run("cpu")), tensors_in(in_float64(call))
-        for result, cpu, exact in zip(tensors_in(results), *references, strict=True):
+        for result, cpu, exact in zip(tensors_in((results, statistics)), *references, strict=True):
             if result.device.type == DEVICE and result.dtype in WIDEST:
                 ours, cpu, exact = result.detach().cpu(), cpu.detach(), exact.detach()
                 differs = differing(ours, cpu, *Match.CLOSE.value.bounds(cpu.dtype))
@@ -180,13 +190,20 @@ def by_the_plain_attention_formula(function):
     return checked
 
 
-def any_unbounded_mean(function):
-    def checked(*args, **kwargs):
-        spread, mean = function(*args, **kwargs)
-        is_open = spread.isnan() & ~mean.isfinite()
-        return spread, mean.masked_fill(is_open, 0) if is_open.any() else mean
+def any_unbounded_mean(spread_position):
+    """For operators whose second result is a mean."""
 
-    return checked
+    def wrap(function):
+        def checked(*args, **kwargs):
+            results = list(function(*args, **kwargs))
+            is_open = results[spread_position].isnan() & ~results[1].isfinite()
+            if is_open.any():
+                results[1] = results[1].masked_fill(is_open, 0)
+            return results
+
+        return checked
+
+    return wrap
 
 
 def any_of_the_scattered_values(function):
@@ -234,6 +251,51 @@ def cpu_writes_a_contiguous_out(function):
     return checked
 
 
+def overlaps_itself(x):
+    span = 1 + sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
+    return 0 < span < x.numel()
+
+
+def with_copies_at(*positions, when):
+    """Replaces those of these arguments that `when(argument, options)` picks with copies."""
+
+    def wrap(function):
+        def checked(*args, **kwargs):
+            args = [
+                x.clone() if i in positions and torch.is_tensor(x) and when(x, kwargs) else x
+                for i, x in enumerate(args)
+            ]
+            return function(*args, **kwargs)
+
+        return checked
+
+    return wrap
+
+
+def without_overlap_at(*positions):
+    return with_copies_at(*positions, when=lambda x, _: overlaps_itself(x))
+
+
+def is_under_cpus_out(x, options):
+    return x.is_cpu and "out" in options and storage_id(x) == storage_id(options["out"])
+
+
+def rounded_from_float64(function):
+    """CPU's float64 result, rounded, stands in for the kernel that it lacks."""
+
+    def checked(x, *args, **kwargs):
+        call = on_cpu(function, (x, *args), kwargs)
+        exact = call.retyped({x.dtype: torch.float64}).run("cpu")
+        expected = exact.round().to(x.dtype)
+        if x.is_cpu:
+            return expected
+        result = function(x, *args, **kwargs)
+        assert (result.cpu().double() - exact).abs().le(0.5 + 1e-9).all()
+        return result.copy_(expected)
+
+    return checked
+
+
 @dataclasses.dataclass
 class Excused:
     entries: str
@@ -273,8 +335,23 @@ EXCEPTIONS = [
     ),
     Excused(
         "std_mean* var_mean*",
-        any_unbounded_mean,
+        any_unbounded_mean(0),
         "CPU's running mean turns an infinity into NaN, unless it comes last",
+    ),
+    Excused("native_layer_norm native_group_norm", any_unbounded_mean(2), "so it does in these"),
+    Excused("*.embedding", without_overlap_at(0), "max_norm writes, so an overlap is undefined"),
+    Excused("*.batch_norm", without_overlap_at(1, 2), "so it is in running statistics"),
+    Excused("*native_batch_norm*", without_overlap_at(3, 4), "and in these"),
+    Excused(
+        "*.logsigmoid",
+        with_copies_at(0, when=is_under_cpus_out),
+        "an out= that overlaps part of the input is undefined, and here CPU does not refuse it",
+    ),
+    Excused(
+        "*.interpolate.bilinear *.interpolate.nearest",
+        rounded_from_float64,
+        "CPU resamples no wider integer than uint8, so a tie may round either way",
+        WIDE_UNSIGNED,
     ),
     Excused("argsort", any_order_of_ties, "an unstable sort may order ties in any way"),
     Excused("scatter", any_of_the_scattered_values, "of duplicate indices, any one may win"),
@@ -301,6 +378,18 @@ EXCEPTIONS = [
     Excused("special.i1", no_further_from_float64, "CPU's series is short", [torch.float32]),
     Excused("tril triu", cpu_writes_a_contiguous_out, "CPU writes past a permuted batch of out="),
     Excused("narrow_copy", cpu_writes_a_contiguous_out, "CPU ignores the strides of out="),
+    Excused("*.gelu", cpu_writes_a_contiguous_out, "CPU's oneDNN kernel loses a transposed out="),
+    Excused(
+        "*.gelu",
+        no_further_from_float64,
+        "CPU's oneDNN kernel makes NaN of infinity",
+        [torch.float32],
+    ),
+    Excused(
+        "native_group_norm",
+        with_copies_at(1, 2, when=lambda x, _: x.is_cpu),
+        "CPU ignores the strides of the parameters",
+    ),
     Excused(
         "add sub rsub",
         no_further_from_float64,
@@ -327,7 +416,7 @@ EXCEPTIONS = [
     ),
     Excused("nansum nanmean", no_further_from_float64, "CPU rounds partial sums", HALVES),
     Excused(
-        "*batch_norm* *group_norm *layer_norm *.binary_cross_entropy *.nll_loss",
+        "*batch_norm* *group_norm *.instance_norm *layer_norm *.binary_cross_entropy *.nll_loss",
         no_further_from_float64,
         "CPU rounds the steps in between to the half type",
         HALVES,

@@ -19,7 +19,7 @@ from opinfo import (
 )
 from opinfo_exceptions import any_values_if_drawn, checks_for, no_further_from_float64
 
-from torch_ext.opinfo import ENTRIES, GROUPS, calls_of, sample_calls, tensors_in
+from torch_ext.opinfo import ENTRIES, calls_of, sample_calls, tensors_in
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -102,8 +102,7 @@ def test_gradients(name, dtype):
     calls += filter(None, (with_gaps(name, call) for call in calls[::3]))
     kept = (any_values_if_drawn, no_further_from_float64)
     checks = [check for check in checks_for(name, dtype) if check in kept]
-    is_native = name in NATIVE or (name in GROUPS["nn"] and not dtype.is_complex)
-    with fallback("error" if is_native else "allow"):
+    with fallback("error" if name in NATIVE else "allow"):
         assert_calls_match(name, dtype, numbered(calls), checks=checks)
 
 

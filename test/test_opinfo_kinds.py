@@ -208,13 +208,17 @@ SHAPES = {
 
 
 # In float64, where the order of a longer sum does not show. Those left out need sorted values,
-# grow as a power of the length, or would uncover memory that was never written.
+# grow as a power of the length, or would uncover memory that was never written. CPU's innermost
+# batch and group norms read past sizes that do not fit, so nn.functional's stand for them.
 @cases("shape", SHAPES.keys())
 @cases(
     "name, dtype",
     [
         (name, main_dtype(name, torch.float64))
-        for name in without("bucketize searchsorted combinations resize*", WITH_TENSORS)
+        for name in without(
+            "bucketize searchsorted combinations resize* *native_batch_norm* native_group_norm",
+            WITH_TENSORS,
+        )
     ],
 )
 def test_shapes(name, dtype, shape):

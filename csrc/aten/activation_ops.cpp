@@ -1,5 +1,6 @@
 // Activations and their gradients. Each is a formula with its operator's arguments, in which
 // tensors are values and numbers are doubles. Half types compute in float.
+#include <ATen/MemoryOverlap.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/elu_backward_meta.h>
@@ -26,6 +27,7 @@
 
 #include "aten/define_boxed.h"
 #include "aten/pointwise.h"
+#include "aten/tensors.h"
 #include "engine/formula.h"
 
 namespace ext::aten {
@@ -158,7 +160,6 @@ Value leaky_relu(Value x, double slope) { return where(x > 0, x, x * slope); }
 Value leaky_relu_backward(Value gradient, Value x, double slope, bool) {
   return where(x > 0, gradient, gradient * slope);
 }
-Value prelu(Value x, Value slope) { return where(x > 0, x, x * slope); }
 
 Value log_sigmoid_backward(Value gradient, Value x) { return gradient * sigmoid(-x); }
 
@@ -199,11 +200,25 @@ void threshold(Outputs& outputs, const at::Tensor& self, const at::Scalar& limit
 void log_sigmoid(Outputs& outputs, const at::Tensor& self) {
   check_dtype("log_sigmoid", Dtypes::Floating, self.scalar_type());
   const at::Tensor& out = outputs.prepare(0, self.sizes(), {}, self.options());
+  at::assert_no_internal_overlap(out);
   Work work(out);
   const Value x = widen(work.read(self));
   const Value tail = exp(-abs(x));
   work.write(outputs.prepare(1, self.sizes(), {}, self.options()), tail);
   work.submit(out, minimum(x, constant(x, 0)) - log1p(tail));
+}
+
+// The result is laid out like the input, whatever the slope's strides are.
+void prelu(Outputs& outputs, const at::Tensor& self, const at::Tensor& slope) {
+  const at::Tensor& out = outputs.prepare(0, self.sizes(), dense_strides_of(self), self.options());
+  const at::TensorIterator iterator = at::TensorIteratorConfig()
+                                          .add_output(out)
+                                          .add_const_input(self)
+                                          .add_const_input(slope)
+                                          .build();
+  Pointwise work(iterator, "prelu", Dtypes::Floating);
+  const Value x = widen(work.input(0));
+  work.finish(where(x > 0, x, x * widen(work.input(1))));
 }
 
 void prelu_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
@@ -250,7 +265,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   activation<structured_leaky_relu>(library, forms_of("leaky_relu"), leaky_relu);
   activation<structured_leaky_relu_backward>(library, backward_of("leaky_relu"),
                                              leaky_relu_backward);
-  activation<PlainMeta>(library, {"_prelu_kernel"}, prelu);
   activation<PlainMeta>(library, backward_of("log_sigmoid"), log_sigmoid_backward);
   activation<structured_mish>(library, forms_of("mish"), mish);
   activation<PlainMeta>(library, {"mish_backward"}, mish_backward);
@@ -260,6 +274,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   activation<structured_softplus_backward>(library, backward_of("softplus"), softplus_backward);
   define_boxed(library, forms_of("threshold"), threshold);
   define_boxed(library, {"log_sigmoid_forward", "", "log_sigmoid_forward.output"}, log_sigmoid);
+  define_boxed(library, {"_prelu_kernel"}, prelu);
   define_boxed(library, {"_prelu_kernel_backward"}, prelu_backward);
   define_boxed(library, {"glu", "", "glu.out"}, glu);
   define_boxed(library, backward_of("glu"), glu_backward);

@@ -1,11 +1,15 @@
-// Embeddings, PyTorch's fused transformer layers and loss scaling, written with other operators.
+// Embeddings, shuffles, fused transformer layers and loss scaling, written with other operators.
 #include <ATen/TensorOperators.h>
+#include <ATen/TensorUtils.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/linear.h>
+#include <ATen/ops/pixel_shuffle_native.h>
+#include <ATen/ops/pixel_unshuffle_native.h>
 
 #include "aten/define_boxed.h"
+#include "aten/meta.h"
 
 namespace ext::aten {
 namespace {
@@ -29,12 +33,29 @@ void embedding_backward(Outputs& outputs, const at::Tensor& gradient, const at::
 
 void embedding_renorm(Outputs&, const at::Tensor& self, const at::Tensor& indices, double limit,
                       double order) {
-  TORCH_CHECK(self.dim() == 2, "embedding_renorm_ takes a matrix, but got sizes ", self.sizes());
+  at::checkDim("embedding_renorm_", at::TensorArg(self, "self", 1), 2);
+  at::checkScalarTypes("embedding_renorm_", {indices, "indices", 2}, {at::kLong, at::kInt});
   const c10::List<std::optional<at::Tensor>> rows{indices.reshape(-1)};
   const at::Tensor chosen = self.index(rows);
   const at::Tensor norms = chosen.norm(order, {1}, /*keepdim=*/true).to(at::kDouble);
   const at::Tensor factors = (limit / (norms + 1e-7)).where(norms > limit, 1);
   self.index_put_(rows, (chosen * factors).to(self.scalar_type()));
+}
+
+// ATen's formulas for other devices forget the input's memory format, which CPU keeps.
+template <auto kFormula>
+void shuffle(Outputs& outputs, const at::Tensor& self, int64_t factor) {
+  const at::Tensor result = kFormula(self, factor);
+  prepare_like(outputs, self, result.sizes()).copy_(result);
+}
+
+void unshuffle(Outputs& outputs, const at::Tensor& self, int64_t factor) {
+  if (self.numel() == 0) {
+    // CPU's kernel has a shape of its own for this, and touches no data.
+    outputs[0] = at::native::pixel_unshuffle_cpu(self, factor);
+  } else {
+    shuffle<at::native::math_pixel_unshuffle>(outputs, self, factor);
+  }
 }
 
 void addmm_activation(Outputs& outputs, const at::Tensor& self, const at::Tensor& a,
@@ -98,6 +119,8 @@ at::Tensor& update_scale(at::Tensor& scale, at::Tensor& good_steps,
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_boxed(library, {"embedding_dense_backward"}, embedding_backward);
   define_boxed(library, {"", "embedding_renorm_"}, embedding_renorm);
+  define_boxed(library, {"pixel_shuffle"}, shuffle<at::native::math_pixel_shuffle>);
+  define_boxed(library, {"pixel_unshuffle"}, unshuffle);
   define_boxed(library, {"_addmm_activation"}, addmm_activation);
   define_boxed(library, {"_native_multi_head_attention"}, attention);
   define_shared(library, {"_transformer_encoder_layer_fwd"});

@@ -10,6 +10,7 @@
 
 #include "aten/define_boxed.h"
 #include "aten/indexing.h"
+#include "aten/meta.h"
 #include "aten/pointwise.h"
 #include "aten/tensors.h"
 #include "engine/formula.h"
@@ -177,10 +178,6 @@ void nll_gradient_of(const at::Tensor& out, const at::Tensor& gradient, const at
   Work work(out);
   const Value is_label = work.read(labels, at::kLong) == work.coordinate(1);
   work.submit(out, where(is_label, work.read(slopes), 0));
-}
-
-at::OptionalTensorRef as_ref(const OptionalTensor& tensor) {
-  return tensor ? at::OptionalTensorRef(*tensor) : at::OptionalTensorRef();
 }
 
 at::Tensor as_batch(const at::Tensor& scores) {

@@ -6,6 +6,7 @@
 
 #include "aten/define_boxed.h"
 #include "aten/indexing.h"
+#include "aten/meta.h"
 #include "aten/reducing.h"
 #include "aten/tensors.h"
 
@@ -71,6 +72,20 @@ class Norm {
     work.submit();
   }
 
+  // One multiply-add for each element. CPU does so for channels, and infinities show the
+  // difference.
+  void write_folded(const at::Tensor& out, const OptionalTensor& weight,
+                    const OptionalTensor& bias) const {
+    const at::Tensor scale =
+        weight ? inverse_deviation * wide(*weight).reshape(parameter_sizes_) : inverse_deviation;
+    const at::Tensor shift =
+        bias ? wide(*bias).reshape(parameter_sizes_) - mean * scale : -mean * scale;
+    Work work(out);
+    const Value x = work.read(input_, scale.scalar_type());
+    write_result(work, out, mul_add(x, work.read(scale), work.read(shift)));
+    work.submit();
+  }
+
   // `was_measured`: the statistics came from the input, so its gradient flows through them too.
   void differentiate(Outputs& outputs, const at::Tensor& gradient, const OptionalTensor& weight,
                      Wanted wanted, bool was_measured) const {
@@ -122,22 +137,19 @@ void write_statistics(Outputs& outputs, const Norm& norm, at::IntArrayRef sizes,
   outputs.prepare(2, sizes, {}, options).copy_(norm.inverse_deviation.reshape(sizes));
 }
 
-const at::Tensor& prepare_like(Outputs& outputs, const at::Tensor& input, bool keeps_format) {
-  return outputs.prepare(
-      0, input.sizes(), {},
-      input.options().memory_format(keeps_format ? input.suggest_memory_format()
-                                                 : at::MemoryFormat::Contiguous));
-}
-
-void prepare_gradients(Outputs& outputs, const at::Tensor& input, bool keeps_format,
-                       at::IntArrayRef parameter_sizes, at::ScalarType type, Wanted wanted) {
-  if (wanted[0]) {
-    prepare_like(outputs, input, keeps_format);
-  }
+void prepare_parameter_gradients(Outputs& outputs, at::IntArrayRef sizes, at::TensorOptions options,
+                                 Wanted wanted) {
   for (const int index : {1, 2}) {
     if (wanted[index]) {
-      outputs.prepare(index, parameter_sizes, {}, input.options().dtype(type));
+      outputs.prepare(index, sizes, {}, options);
     }
+  }
+}
+
+void check_channels(int64_t channels, std::initializer_list<OptionalTensor> parameters) {
+  for (const OptionalTensor& parameter : parameters) {
+    TORCH_CHECK(!parameter || parameter->numel() == channels, "A norm over ", channels,
+                " channels cannot have a parameter of sizes ", parameter->sizes());
   }
 }
 
@@ -153,9 +165,8 @@ void layer_norm(Outputs& outputs, const at::Tensor& input, at::IntArrayRef shape
   const at::ScalarType type = parameter_type(input, {weight, bias});
   Norm norm = by_layer(input, shape, weight, bias);
   norm.measure(epsilon);
-  norm.write(
-      prepare_like(outputs, input, /*keeps_format=*/false).view({norm.mean.size(0), norm.count()}),
-      weight, bias);
+  const at::Tensor& out = outputs.prepare(0, input.sizes(), {}, input.options());
+  norm.write(out.view({norm.mean.size(0), norm.count()}), weight, bias);
   if (norm.count() == 0) {
     norm.mean.zero_();
   }
@@ -170,8 +181,11 @@ void layer_norm_backward(Outputs& outputs, const at::Tensor& gradient, const at:
                          const OptionalTensor& bias, Wanted wanted) {
   Norm norm = by_layer(input, shape, weight, bias);
   norm.take(mean, inverse_deviation);
-  prepare_gradients(outputs, input, /*keeps_format=*/false, shape,
-                    parameter_type(input, {weight, bias}), wanted);
+  if (wanted[0]) {
+    outputs.prepare(0, input.sizes(), {}, input.options());
+  }
+  prepare_parameter_gradients(outputs, shape,
+                              input.options().dtype(parameter_type(input, {weight, bias})), wanted);
   norm.differentiate(outputs, gradient, weight, wanted, /*was_measured=*/true);
 }
 
@@ -192,10 +206,12 @@ void group_norm(Outputs& outputs, const at::Tensor& input, const OptionalTensor&
   const at::ScalarType type = parameter_type(input, {weight, bias});
   TORCH_CHECK(input.is_contiguous(input.suggest_memory_format()),
               "native_group_norm takes a contiguous input");
+  check_channels(channels, {weight, bias});
   const at::DimVector sizes = grouped_sizes(batch, channels, area, groups);
   Norm norm = by_group(input, sizes);
   norm.measure(epsilon);
-  norm.write(prepare_like(outputs, input, /*keeps_format=*/true).view(sizes), weight, bias);
+  const at::Tensor out = prepare_like(outputs, input, input.sizes()).view(sizes);
+  weight || bias ? norm.write_folded(out, weight, bias) : norm.write(out, {}, {});
   write_statistics(outputs, norm, {batch, groups}, type);
 }
 
@@ -205,7 +221,10 @@ void group_norm_backward(Outputs& outputs, const at::Tensor& gradient, const at:
                          int64_t area, int64_t groups, Wanted wanted) {
   Norm norm = by_group(input, grouped_sizes(batch, channels, area, groups));
   norm.take(mean, inverse_deviation);
-  prepare_gradients(outputs, input, /*keeps_format=*/true, {channels}, mean.scalar_type(), wanted);
+  if (wanted[0]) {
+    prepare_like(outputs, input, input.sizes());
+  }
+  prepare_parameter_gradients(outputs, {channels}, mean.options(), wanted);
   norm.differentiate(outputs, gradient, weight, wanted, /*was_measured=*/true);
 }
 
@@ -235,9 +254,12 @@ void batch_norm(Outputs& outputs, const at::Tensor& input, const OptionalTensor&
                     "running_mean and running_var must either both be None or neither be None");
   TORCH_CHECK(!training || input.numel() > 0,
               "input tensor must have at least one element, but got input_sizes = ", input.sizes());
+  check_channels(input.size(1), {weight, bias, running_mean, running_variance});
   Norm norm = by_channel(input);
   training ? norm.measure(epsilon) : take_running(norm, running_mean, running_variance, epsilon);
-  norm.write(prepare_like(outputs, input, /*keeps_format=*/true), weight, bias);
+  const at::Tensor& out = prepare_like(outputs, input, input.sizes());
+  input.is_contiguous(input.suggest_memory_format()) ? norm.write_folded(out, weight, bias)
+                                                     : norm.write(out, weight, bias);
   if (!training) {
     outputs.prepare(1, {0}, {}, input.options().dtype(type));
     outputs.prepare(2, {0}, {}, input.options().dtype(type));
@@ -267,8 +289,12 @@ void batch_norm_backward(Outputs& outputs, const at::Tensor& gradient, const at:
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
   training ? norm.take(mean.value(), inverse_deviation.value())
            : take_running(norm, running_mean, running_variance, epsilon);
-  prepare_gradients(outputs, input, /*keeps_format=*/true, {input.size(1)},
-                    parameter_type(input, {weight, running_mean}), wanted);
+  if (wanted[0]) {
+    prepare_like(outputs, input, input.sizes());
+  }
+  prepare_parameter_gradients(outputs, {input.size(1)},
+                              input.options().dtype(parameter_type(input, {weight, running_mean})),
+                              wanted);
   norm.differentiate(outputs, gradient, weight, wanted, training);
 }
 

@@ -1,7 +1,6 @@
-// Pooling, padding, resampling and unfolding, each as a table of taps.
+// Pooling, padding and unfolding, each as a table of taps.
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
-#include <ATen/native/UpSample.h>
 #include <ATen/ops/avg_pool2d_backward_meta.h>
 #include <ATen/ops/avg_pool2d_meta.h>
 #include <ATen/ops/max_pool2d_with_indices_backward_meta.h>
@@ -11,14 +10,9 @@
 #include <ATen/ops/replication_pad1d_meta.h>
 #include <ATen/ops/replication_pad2d_meta.h>
 #include <ATen/ops/replication_pad3d_meta.h>
-#include <ATen/ops/stack.h>
-#include <ATen/ops/upsample_bilinear2d_backward_meta.h>
-#include <ATen/ops/upsample_bilinear2d_meta.h>
-#include <ATen/ops/upsample_nearest1d_meta.h>
-#include <ATen/ops/upsample_nearest2d_meta.h>
-#include <ATen/ops/upsample_nearest3d_meta.h>
 
 #include "aten/define_boxed.h"
+#include "aten/meta.h"
 #include "aten/taps.h"
 #include "aten/tensors.h"
 #include "aten/work.h"
@@ -28,28 +22,6 @@ namespace {
 
 using namespace at::meta;
 using at::IntArrayRef;
-using Scale = std::optional<double>;
-
-// Maps each of the last dimensions of an input and of its result to an axis.
-template <class MakeAxis>
-std::vector<Axis> axes_of(const at::Tensor& input, const at::Tensor& result, int64_t rank,
-                          MakeAxis make) {
-  std::vector<Axis> axes;
-  axes.reserve(rank);
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    axes.push_back(make(axis, input.size(axis - rank), result.size(axis - rank)));
-  }
-  return axes;
-}
-
-const at::Tensor& prepare_like(Outputs& outputs, const at::Tensor& model, IntArrayRef sizes) {
-  return outputs.prepare(0, sizes, {},
-                         model.options().memory_format(model.suggest_memory_format()));
-}
-
-at::ScalarType real_type_for(const at::Tensor& tensor) {
-  return tensor.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
-}
 
 // One number stands for both dimensions, and no stride for the window's size.
 struct Window {
@@ -236,77 +208,6 @@ void define_padding(torch::Library& library, const std::string& name) {
                pad_backward<kReflect>);
 }
 
-Taps nearest_taps(const at::Tensor& input, const at::Tensor& result, c10::ArrayRef<Scale> scales) {
-  return Taps(axes_of(
-      input, result, std::ssize(scales), [&](int64_t axis, int64_t length, int64_t results) {
-        const at::Tensor steps = count_to(results, input).unsqueeze(0);
-        const float scale = results == length       ? 1
-                            : results == 2 * length ? 0.5F
-                                                    : at::native::compute_scales_value<float>(
-                                                          scales[axis], length, results);
-        return Axis{length, (steps.to(at::kFloat) * scale).to(at::kLong).clamp_max_(length - 1)};
-      }));
-}
-
-template <class Meta, class... Scales>
-void define_nearest(torch::Library& library, const std::string& name) {
-  define_boxed(
-      library, {name, "", name + ".out"},
-      +[](Outputs& outputs, const at::Tensor& self, IntArrayRef sizes, Scales... scales) {
-        Inferred<Meta>(outputs).meta(self, sizes, scales...);
-        check_dtype("upsample_nearest",
-                    self.scalar_type() == at::kByte ? Dtypes::Integers : Dtypes::Floating,
-                    self.scalar_type());
-        nearest_taps(self, outputs[0], {scales...}).sum(outputs[0], self);
-      });
-  define_boxed(
-      library, {name + "_backward", "", name + "_backward.grad_input"},
-      +[](Outputs& outputs, const at::Tensor& gradient, IntArrayRef, IntArrayRef input_sizes,
-          Scales... scales) {
-        const at::Tensor& out = prepare_like(outputs, gradient, input_sizes);
-        nearest_taps(out, gradient, {scales...}).spread(out, gradient);
-      });
-}
-
-Taps linear_taps(const at::Tensor& input, const at::Tensor& result, bool align_corners,
-                 c10::ArrayRef<Scale> scales) {
-  return Taps(axes_of(input, result, 2, [&](int64_t axis, int64_t length, int64_t results) {
-    const at::ScalarType type = real_type_for(input);
-    const double scale = results == length     ? 1
-                         : type == at::kDouble ? at::native::area_pixel_compute_scale<double>(
-                                                     length, results, align_corners, scales[axis])
-                                               : at::native::area_pixel_compute_scale<float>(
-                                                     length, results, align_corners, scales[axis]);
-    const at::Tensor steps = count_to(results, input).to(type);
-    const at::Tensor exact = align_corners
-                                 ? steps * scale
-                                 : steps.new_full({}, -0.5).add(steps + 0.5, scale).clamp_min_(0);
-    const at::Tensor below = exact.to(at::kLong).clamp_max_(length - 1);
-    const at::Tensor fraction = (exact - below).clamp_(0, 1);
-    return Axis{length, at::stack({below, (below + 1).clamp_max_(length - 1)}),
-                at::stack({1 - fraction, fraction})};
-  }));
-}
-
-void bilinear(Outputs& outputs, const at::Tensor& self, IntArrayRef sizes, bool align_corners,
-              Scale down, Scale across) {
-  Inferred<structured_upsample_bilinear2d>(outputs).meta(self, sizes, align_corners, down, across);
-  if (self.scalar_type() == at::kByte) {
-    // CPU resamples bytes in a fixed-point arithmetic of its own.
-    fall_back("upsample_bilinear2d.out", {self, sizes, align_corners, down, across, outputs[0]});
-    return;
-  }
-  check_dtype("upsample_bilinear2d", Dtypes::Floating, self.scalar_type());
-  linear_taps(self, outputs[0], align_corners, {down, across}).sum(outputs[0], self);
-}
-
-void bilinear_backward(Outputs& outputs, const at::Tensor& gradient, IntArrayRef sizes,
-                       IntArrayRef input_sizes, bool align_corners, Scale down, Scale across) {
-  Inferred<structured_upsample_bilinear2d_backward>(outputs).meta(gradient, sizes, input_sizes,
-                                                                  align_corners, down, across);
-  linear_taps(outputs[0], gradient, align_corners, {down, across}).spread(outputs[0], gradient);
-}
-
 // Returns the taps, and how many blocks they make.
 std::pair<Taps, int64_t> block_taps(IntArrayRef plane, Window window, const at::Tensor& like) {
   TORCH_CHECK(plane.size() == 2 && window.size.size() == 2 && window.stride.size() == 2 &&
@@ -328,8 +229,9 @@ std::pair<Taps, int64_t> block_taps(IntArrayRef plane, Window window, const at::
 
 void im2col(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArrayRef dilation,
             IntArrayRef padding, IntArrayRef stride) {
-  TORCH_CHECK((self.dim() == 3 || self.dim() == 4) &&
-                  std::ranges::count(self.sizes().slice(self.dim() - 3), 0) == 0,
+  // With too few dimensions this throws CPU's IndexError.
+  const bool has_rows = self.size(1) > 0 && self.size(2) > 0;
+  TORCH_CHECK(has_rows && self.dim() <= 4 && self.size(-3) > 0 && self.size(-1) > 0,
               "Expected 3D or 4D (batch mode) tensor with possibly 0 batch size and other non-zero "
               "dimensions for input, but got: ",
               self.sizes());
@@ -375,11 +277,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_padding<structured_replication_pad1d, false>(library, "replication_pad1d");
   define_padding<structured_replication_pad2d, false>(library, "replication_pad2d");
   define_padding<structured_replication_pad3d, false>(library, "replication_pad3d");
-  define_nearest<structured_upsample_nearest1d, Scale>(library, "upsample_nearest1d");
-  define_nearest<structured_upsample_nearest2d, Scale, Scale>(library, "upsample_nearest2d");
-  define_nearest<structured_upsample_nearest3d, Scale, Scale, Scale>(library, "upsample_nearest3d");
-  define_boxed(library, forward("upsample_bilinear2d"), bilinear);
-  define_boxed(library, backward("upsample_bilinear2d"), bilinear_backward);
   define_boxed(library, forward("im2col"), im2col);
   define_boxed(library, forward("col2im"), col2im);
 }

@@ -7,6 +7,7 @@
 #include <ATen/ops/result_type.h>
 #include <ATen/ops/threshold_backward_meta.h>
 
+#include "aten/meta.h"
 #include "aten/pointwise.h"
 
 namespace ext::aten {
@@ -22,15 +23,10 @@ void clamp_to_numbers(const at::TensorIteratorBase& iterator, const std::optiona
   work.finish(max ? minimum(x, work.argument(*max)) : x);
 }
 
-template <class Ref, class T>
-Ref as_ref(const std::optional<T>& argument) {
-  return argument ? Ref(*argument) : Ref();
-}
-
 void clamp(Outputs& outputs, const at::Tensor& self, const std::optional<at::Scalar>& min,
            const std::optional<at::Scalar>& max) {
   Inferred<structured_clamp> iterator(outputs);
-  iterator.meta(self, as_ref<at::OptionalScalarRef>(min), as_ref<at::OptionalScalarRef>(max));
+  iterator.meta(self, as_ref(min), as_ref(max));
   clamp_to_numbers(iterator, min, max);
 }
 

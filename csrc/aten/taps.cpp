@@ -89,11 +89,23 @@ void Taps::largest(const at::Tensor& out, const at::Tensor& places, const at::Te
   if (out.numel() == 0) {
     return;
   }
-  const auto [values, taps] = read(input).max(1);
-  out.copy_(values.view(out.sizes()));
-  Work work(taps);
-  const at::Tensor chosen = create_result(taps.sizes(), {}, at::kLong, taps.device());
-  work.submit(chosen, take_along(work, places_, {1, places_.size(1)}, 0, work.read(taps)));
+  const at::Tensor dense = input.contiguous();
+  // Two reductions, so that the second is dropped where nothing reads the places.
+  const at::Tensor best = read(dense).amax(1, /*keepdim=*/true);
+  out.copy_(best.view(out.sizes()));
+  const at::Tensor chosen = create_result(best.sizes(), {}, at::kLong, best.device());
+  {
+    // Like CPU, takes the first of equal numbers but the last NaN.
+    const at::Tensor values = read(dense);
+    Work work(values);
+    const Value x = work.read(values);
+    const Value place = work.read(places_);
+    const Value is_best = x == work.read(best);
+    const Value rank = where(is_best, -1 - place, work.integer(-1 - area_));
+    const Value highest =
+        work.reduce(Reducer::Max, where(is_nan(x), place, rank), DimMask().set(1));
+    work.submit(chosen, where(highest < 0, -1 - highest, highest));
+  }
   places.copy_(chosen.view(out.sizes()));
 }
 

@@ -15,6 +15,23 @@ struct Axis {
   at::Tensor weights;  // optional
 };
 
+// Maps each of the last dimensions of an input and of its result to an axis.
+template <class MakeAxis>
+std::vector<Axis> axes_of(const at::Tensor& input, const at::Tensor& result, int64_t rank,
+                          MakeAxis make) {
+  std::vector<Axis> axes;
+  axes.reserve(rank);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    axes.push_back(make(axis, input.size(axis - rank), result.size(axis - rank)));
+  }
+  return axes;
+}
+
+// What weights and sums of taps are computed in.
+inline at::ScalarType real_type_for(const at::Tensor& tensor) {
+  return tensor.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+}
+
 // 0, 1, ... as Int64 on the tensor's device.
 at::Tensor count_to(int64_t end, const at::Tensor& like);
 

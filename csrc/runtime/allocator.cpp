@@ -7,14 +7,10 @@
 namespace ext::runtime {
 namespace {
 
-// Memory figures would mislead while work is still deferred. They are wanted most when memory has
-// run out, so that error is left to the next read.
+// Memory figures would mislead while work is still deferred.
 engine::MemoryPool& flushed_pool(int index) {
   engine::Device& device = engine::device(resolve_device(index));
-  try {
-    device.window.flush();
-  } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch)
-  }
+  device.window.flush();
   return device.pool;
 }
 

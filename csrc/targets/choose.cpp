@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "targets/cuda/cuda_target.h"
-#include "targets/forks.h"
 #include "targets/host/host_target.h"
 #include "targets/settings.h"
 
@@ -18,9 +17,7 @@ struct Choice {
   std::string reason;
 };
 
-ForkSafeMutex choice_mutex(LockRank::Start);
-// Leaked: tensors outlive static destructors.
-std::atomic<const Choice*> chosen = nullptr;
+std::atomic<bool> chosen = false;
 
 Choice choose() {
   const auto wish = static_cast<Wish>(read_choice("TORCH_EXT_TARGET", {"auto", "cuda", "host"}));
@@ -30,8 +27,6 @@ Choice choose() {
   try {
     return {cuda::create_target(),
             wish == Wish::Cuda ? "TORCH_EXT_TARGET is cuda" : "a GPU is usable"};
-  } catch (const c10::ValueError&) {
-    throw;  // a misspelt setting is no reason to do without the GPU
   } catch (const c10::Error& error) {
     const std::string& cause = error.msg();
     TORCH_CHECK(wish == Wish::Auto, "TORCH_EXT_TARGET is cuda, but ", cause);
@@ -44,20 +39,20 @@ Choice choose() {
 }
 
 const Choice& choice() {
-  if (chosen == nullptr) {
-    const std::scoped_lock lock(choice_mutex);
-    if (chosen == nullptr) {
-      chosen = new Choice(choose());
-    }
-  }
-  return *chosen;
+  // Leaked: tensors outlive static destructors.
+  static const Choice* const instance = [] {
+    const auto* made = new Choice(choose());
+    chosen = true;
+    return made;
+  }();
+  return *instance;
 }
 
 }  // namespace
 
 Target& target() { return *choice().target; }
 
-bool is_target_chosen() { return chosen != nullptr; }
+bool is_target_chosen() { return chosen; }
 
 std::string why_this_target() { return choice().reason; }
 

@@ -30,10 +30,10 @@ int read_choice(const char* variable, c10::ArrayRef<std::string_view> choices) {
   return text.empty() ? 0 : parse_choice(variable, std::move(text), choices);
 }
 
-int read_count(const char* variable, int highest, int if_unset) {
+int read_count(const char* variable, int highest) {
   const std::string text = read_setting(variable);
   if (text.empty()) {
-    return if_unset;
+    return 1;
   }
   int count = 0;
   const char* end = text.data() + text.size();

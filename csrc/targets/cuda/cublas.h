@@ -17,7 +17,4 @@ class Cublas {
   void* handle_ = nullptr;
 };
 
-// Its file. Throws if it cannot be found.
-std::string describe_cublas();
-
 }  // namespace ext::cuda
