@@ -56,7 +56,7 @@ target_link_libraries(torch_ext PUBLIC torch::torch_cpu torch::c10 PRIVATE aten 
 target_link_options(torch_ext PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
 
 function(add_instruction_set name)
-  add_library(simd_${name} OBJECT csrc/targets/host/simd/tile_kernels.cpp)
+  add_library(simd_${name} OBJECT csrc/targets/host/simd/tile_kernels.cpp csrc/targets/host/simd/chain_loop.cpp)
   target_compile_definitions(simd_${name} PRIVATE EXT_ISA=${name})
   target_compile_options(simd_${name} PRIVATE -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
   target_link_libraries(simd_${name} PRIVATE torch::c10)

@@ -7,7 +7,17 @@ import re
 import torch
 from inputs import CPU_DTYPES, sample
 
-SHAPES = [(70,), (6, 6), (33, 33), (4, 5, 8), (2, 1100), (130, 3), (3, 3, 3, 3)]
+SHAPES = [
+    (70,),
+    (24, 16),
+    (17, 300),
+    (6, 6),
+    (33, 33),
+    (4, 5, 8),
+    (2, 1100),
+    (130, 3),
+    (3, 3, 3, 3),
+]
 # Few dtypes in a program make for long chains; float32 is the most used.
 DTYPES = [*CPU_DTYPES, *[torch.float32] * 5]
 # Exact in every floating-point dtype.
@@ -52,6 +62,24 @@ EXACT_EXPRESSIONS = [
     "{a}.min({dim}).values",
     "{a}.max({dim}, keepdim=True).indices",
     "({a} > 0).sum({dim})",
+    # Pending results that are read through a view.
+    "({a} + {n})[1:]",
+    "({a} * {b})[..., :-1]",
+    "(-{a}).transpose({dim}, -1).contiguous()",
+    "({a} * ({b} + {n})[..., :1])",
+    "({a} - ({b} * {n})[:1])",
+    "({a} + (-{a}).flip({dim}))",
+    "({a} * 2).unfold({dim}, 2, 1).amax(-1)",
+    "(lambda t: t[1:] - t[:-1])({a} + {b})",
+    "({a} * torch.arange({a}.size(0) * 2, device=device)[1::2].view(-1, *[1] * ({a}.dim() - 1)))",
+    # Several reductions of one input, and work on their results.
+    "({a}.amax({dim}) - {a}.amin({dim}))",
+    "({a}.max({dim}).indices + {a}.min({dim}).indices * ({a} > 0).sum({dim}))",
+    "({a}.max() * {n} + {b}.amin())",
+    # Rows.
+    "({a} - {a}.amax(-1, keepdim=True))",
+    "(lambda t: t * t.amax(-1, keepdim=True) + {b})({a} - {a}.amin(-1, keepdim=True))",
+    "({a}[..., None] < {b}[..., None, :5]).sum(-1).min(-1).indices",
 ]
 # These round differently from CPU, or can turn the sign of a zero into that of an infinity.
 INEXACT_EXPRESSIONS = [
@@ -72,6 +100,13 @@ INEXACT_EXPRESSIONS = [
     "{a}.sum({dim})",
     "{a}.sum({dim}, keepdim=True)",
     "{a}.mean({dim}, keepdim=True)",
+    "{a}.softmax({dim})",
+    "{a}.var({dim}, correction=0)",
+    "({a}.sum({dim}) / {a}.square().sum({dim}).add({n}).sqrt())",
+    "(({a} - {a}.mean(-1, keepdim=True)) * {a}.square().mean(-1, keepdim=True).rsqrt() * {b})",
+    "torch.addcmul({a}, {b}, {c}, value={n})",
+    "({a} * torch.rand({a}.size(-1) + 1, device=device)[1:])",
+    "({a} + torch.randn({a}.shape, device=device)[:1])",
 ]
 VIEWS = [
     "{a}.transpose(0, -1)",
@@ -99,12 +134,16 @@ UPDATES = [
     "{a}.mul_({b})",
     "{a}.copy_({b})",
     "torch.sub({b}, {c}, out={a})",
+    "{a}.sub_({a}.amax(-1, keepdim=True))",
+    "{a}.copy_((-{a}).flip(0))",
+    "{a}.add_({b}.amin(0))",
 ]
 
 
 def run(source, device):
     """Returns what the program read on its way, then each tensor that it kept."""
     scope = _new_scope(device)
+    torch.manual_seed(0)
     exec(source, scope)
     return scope["reads"] + [value for value in scope.values() if isinstance(value, torch.Tensor)]
 

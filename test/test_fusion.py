@@ -2,27 +2,11 @@
 
 import pytest
 import torch
+from counting import launches_of, peak_of
 from harness import DEVICE, assert_matches_cpu, assert_same_values, cases, fusion
 
 N = 4096
 BYTES = 4 * N
-
-
-def launches_of(function, *args):
-    torch.ext.reset_stats()
-    result = function(*args)
-    launches = torch.ext.stats()["kernel_launches"]
-    del result
-    return launches
-
-
-def peak_of(function, *args):
-    torch.ext.reset_peak_memory_stats()
-    before = torch.ext.memory_allocated()
-    result = function(*args)
-    peak = torch.ext.max_memory_allocated() - before
-    del result
-    return peak
 
 
 @pytest.fixture
@@ -32,11 +16,6 @@ def x():
 
 def chain(x):
     return torch.minimum(-x, x * x + 1).tanh()
-
-
-def softmax(x):
-    weights = (x - x.amax(1, keepdim=True)).exp()
-    return weights / weights.sum(1, keepdim=True)
 
 
 def keeps_an_intermediate(x):
@@ -100,11 +79,6 @@ def test_a_factory_feeds_a_reduction_without_memory():
 
 def test_groups_follow_dependencies_not_adjacency(x):
     assert launches_of(interleaves, x) == 2
-
-
-def test_softmax_by_hand_writes_one_array(x):
-    assert launches_of(softmax, x) == 3
-    assert peak_of(softmax, x) <= BYTES + 2 * 512
 
 
 def test_a_result_that_nobody_reads_is_never_computed(x):

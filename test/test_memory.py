@@ -2,6 +2,8 @@
 
 import contextlib
 
+import gc
+
 import pytest
 import torch
 from harness import DEVICE
@@ -25,6 +27,7 @@ def room_for(count):
 
 
 def test_memory_is_counted_cached_and_given_back():
+    gc.collect()  # An earlier test's tensors must not die in this one.
     torch.ext.empty_cache()
     allocated, reserved = torch.ext.memory_allocated(), torch.ext.memory_reserved()
     block = mebibytes(3)

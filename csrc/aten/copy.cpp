@@ -69,6 +69,9 @@ void copy_through_cpu(const at::Tensor& to, const at::Tensor& from) {
 }
 
 at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool non_blocking) {
+  const engine::Call call(to.is_cpu()     ? "a copy to CPU"
+                          : from.is_cpu() ? "a copy from CPU"
+                                          : "copy_");
   const IgnoreNames ignore_names;
   for (const at::Tensor* tensor : {&from, &to}) {
     TORCH_CHECK(tensor->is_cpu() || tensor->is_privateuseone(), "Cannot copy from ", from.device(),

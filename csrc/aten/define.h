@@ -8,6 +8,7 @@
 #include "aten/dtypes.h"
 #include "aten/fallback.h"
 #include "aten/outputs.h"
+#include "engine/call.h"
 
 namespace ext::aten {
 
@@ -53,6 +54,7 @@ class Overload {
  protected:
   template <class... Outs>
   Outputs run(Outputs outputs, Args... args, const Outs&... outs) const {
+    const engine::Call call(name_.c_str());
     if ((is_native_argument(args) && ...) && (is_native_argument(outs) && ...)) {
       kernel_(outputs, args...);
       return outputs;

@@ -49,6 +49,7 @@ class BoxedOverload final : public c10::OperatorKernel {
   explicit BoxedOverload(BoxedKernel kernel) : kernel_(std::move(kernel)) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
+    const engine::Call call(op.schema().name().c_str());
     const BelowAutocast below_autocast;
     if (!admit(op, stack)) {
       return;
@@ -79,6 +80,7 @@ class BoxedOverload final : public c10::OperatorKernel {
 
 // The dispatcher knows such a kernel under CPU's key. Its stubs go by the tensors' device.
 void call_shared_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const engine::Call call(op.schema().name().c_str());
   const BelowAutocast below_autocast;
   if (admit(op, stack)) {
     op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);

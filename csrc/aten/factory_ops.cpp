@@ -30,6 +30,7 @@ at::Tensor& fill_with_tensor(at::Tensor& self, const at::Tensor& value) {
 }
 
 at::Tensor& fill_with_number(at::Tensor& self, const at::Scalar& value) {
+  const engine::Call call("fill_");
   const at::ScalarType type = self.scalar_type();
   if (!is_native(type) || self.is_neg()) {
     return fill_with_tensor(self, at::scalar_tensor(value, at::TensorOptions(type)));

@@ -8,6 +8,7 @@
 #include <torch/library.h>
 
 #include "aten/cpu_mirror.h"
+#include "engine/call.h"
 #include "runtime/generator.h"
 #include "runtime/streams.h"
 
@@ -115,6 +116,7 @@ c10::Device device_of_call(const c10::FunctionSchema& schema, at::ArrayRef<c10::
 }
 
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const engine::Call named(op.schema().name().c_str());
   const c10::FunctionSchema& schema = op.schema();
   for (const c10::Argument& result : schema.returns()) {
     TORCH_CHECK_NOT_IMPLEMENTED(result.alias_info() == nullptr || result.alias_info()->isWrite(),

@@ -36,12 +36,14 @@ void concatenate(Outputs& outputs, const at::ITensorListRef& tensors, int64_t di
 
 // Copies convert every dtype, so these need no fallback for those that are not native.
 at::Tensor cat(const at::ITensorListRef& tensors, int64_t dim) {
+  const engine::Call call("cat");
   Outputs outputs;
   concatenate(outputs, tensors, dim);
   return outputs[0];
 }
 
 at::Tensor& cat_out(const at::ITensorListRef& tensors, int64_t dim, at::Tensor& out) {
+  const engine::Call call("cat");
   Outputs outputs(Outputs::Form::Out, out);
   concatenate(outputs, tensors, dim);
   return out;
@@ -103,6 +105,7 @@ at::Tensor& narrow_copy_out(const at::Tensor& self, int64_t dim, int64_t start, 
 }
 
 at::Tensor& eye_out(int64_t rows, int64_t columns, at::Tensor& out) {
+  const engine::Call call("eye");
   TORCH_CHECK(rows >= 0, "n must be greater or equal to 0, got ", rows);
   TORCH_CHECK(columns >= 0, "m must be greater or equal to 0, got ", columns);
   out.resize_({rows, columns}).zero_().diagonal().fill_(1);

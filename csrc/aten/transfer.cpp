@@ -65,6 +65,7 @@ void move_bytes(Direction direction, const at::Tensor& dense, const at::Tensor& 
 }
 
 at::Scalar local_scalar_dense(const at::Tensor& self) {
+  const engine::Call call("item");
   TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
   const at::Tensor first = self.numel() == 1 ? self : self.as_strided({}, {});
   const at::Tensor element = cpu_twin_of(first);

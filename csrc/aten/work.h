@@ -4,6 +4,7 @@
 #include <ATen/core/TensorBase.h>
 
 #include "aten/dtypes.h"
+#include "engine/call.h"
 #include "engine/task.h"
 
 namespace ext::aten {

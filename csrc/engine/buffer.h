@@ -45,7 +45,13 @@ class Buffer : public c10::intrusive_ptr_target {
     uint64_t bits = 0;
   } fill;
 
-  size_t planner_slot = 0;
+  // Set when a flush begins. A buffer can die on another thread at any time, and a plan must rest
+  // on one reading of that.
+  struct Planning {
+    size_t slot = 0;            // among the window's buffers
+    bool is_temporary = false;  // it was dead
+    bool is_fresh = false;      // it had no memory
+  } planning;
 
  protected:
   virtual void on_memory() {}

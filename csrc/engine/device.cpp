@@ -2,6 +2,7 @@
 
 #include <c10/util/Exception.h>
 
+#include "engine/call.h"
 #include "engine/faults.h"
 
 namespace ext::engine {
@@ -26,12 +27,14 @@ Device::Device(int index)
       window(pool, fault_) {}
 
 void Device::synchronize() {
+  const engine::Call call("synchronize");
   window.flush();
   target().synchronize_device(index_);
   check_faults();
 }
 
 void Device::synchronize(Stream stream) {
+  const engine::Call call("synchronize");
   window.flush();
   target().synchronize(stream);
   check_faults();
@@ -61,7 +64,8 @@ void check_device_index(int index) {
               target().name(), " target has ", count, count == 1 ? " device." : " devices.");
 }
 
-void flush_all_devices() {
+void flush_all_devices(const char* asker) {
+  const Call call(asker);
   for (Device* started : devices) {
     if (started != nullptr) {
       started->window.flush();

@@ -26,6 +26,7 @@ class Device {
 Device& device(int index);
 bool is_started(int index);
 void check_device_index(int index);
-void flush_all_devices();
+// `asker` is for explain().
+void flush_all_devices(const char* asker = "stats");
 
 }  // namespace ext::engine

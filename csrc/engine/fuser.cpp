@@ -7,43 +7,22 @@
 namespace ext::engine {
 
 void Fuser::add(const Node& node, StoreMask needed_stores) {
-  const Program& source = node.kernel.body;
-  Program& body = fused_.kernel.body;
-  fused_.is_transfer = node.is_transfer && (body.code.empty() || fused_.is_transfer);
+  fused_.is_transfer = node.is_transfer && (body_.program.code.empty() || fused_.is_transfer);
   fused_.kernel.numel = node.kernel.numel;
+  fused_.origins.append(node.origins);
 
-  c10::SmallVector<ValueId, 32> renamed;
-  for (Instruction instruction : source.code) {
-    for (int i = 0; i < arity(instruction.op); ++i) {
-      instruction.operands[i] = renamed[instruction.operands[i]];
+  const Renamed renamed = append(body_, node, node.kernel.body, needed_stores);
+  if (const auto& reduction = node.kernel.reduction) {
+    append(finish_, node, reduction->finish, needed_stores);
+    for (const Fold& fold : reduction->folds) {
+      folds_.push_back({fold.reducer, fold.indexed, renamed[fold.value]});
     }
-    if (instruction.op == Op::Load) {
-      const Access& access = source.accesses[instruction.slot];
-      renamed.push_back(load(node.buffers[access.buffer], access));
-    } else if (instruction.op == Op::Store) {
-      const Access& access = source.accesses[instruction.slot];
-      store(node.buffers[access.buffer], access, instruction.operands[0], (needed_stores & 1) != 0);
-      needed_stores >>= 1;
-      renamed.push_back(0);
-    } else {
-      if (instruction.op == Op::Index) {
-        instruction.slot = body.add_access(source.accesses[instruction.slot]);
-      } else if (reads_memory(instruction.op)) {
-        const Access& access = source.accesses[instruction.slot];
-        instruction.slot = add_access(body, node.buffers[access.buffer], access);
-      } else if (instruction.op == Op::Constant || instruction.op == Op::Raise) {
-        instruction.slot = body.add_constant(source.constants[instruction.slot]);
-      }
-      renamed.push_back(body.append(instruction));
-    }
-  }
-  if (auto reduction = node.kernel.reduction) {
-    reduction->value = renamed[reduction->value];
-    add_reduction(node, *std::move(reduction), needed_stores);
+    fused_.kernel.reduction = {Slabs(*reduction), {}, reduction->is_scan, {}};
+    fused_.kept = node.kept;
   }
   if (auto scatter = node.kernel.scatter) {
-    const Access& access = source.accesses[scatter->slot];
-    scatter->slot = add_access(body, node.buffers[access.buffer], access);
+    const Access& access = node.kernel.body.accesses[scatter->slot];
+    scatter->slot = add_access(body_.program, node.buffers[access.buffer], access);
     scatter->value = renamed[scatter->value];
     scatter->displacement = renamed[scatter->displacement];
     fused_.kernel.scatter = scatter;
@@ -51,54 +30,71 @@ void Fuser::add(const Node& node, StoreMask needed_stores) {
   }
 }
 
+void Fuser::add_epilogue(const Node& map) {
+  fused_.origins.append(map.origins);
+  StoreMask needed_stores = kAllStores;
+  append(finish_, map, map.kernel.body, needed_stores);
+}
+
 Node Fuser::finish() {
-  Program& body = fused_.kernel.body;
-  for (const Binding& binding : bindings_) {
-    if (binding.must_store) {
-      const uint16_t slot = add_access(body, *binding.buffer, *binding.access);
-      body.append({Op::Store, binding.access->dtype, slot, {binding.value}});
-    }
+  fused_.kernel.body = close(body_);
+  if (auto& reduction = fused_.kernel.reduction) {
+    reduction->finish = close(finish_);
+    reduction->folds = folds_;
   }
   prune_complex_steps(fused_.kernel);
   return std::move(fused_);
 }
 
-ValueId Fuser::load(const BufferRef& buffer, const Access& access) {
-  if (const Binding* binding = find(buffer, access)) {
-    return binding->value;
-  }
-  Program& body = fused_.kernel.body;
-  const ValueId value = body.append({Op::Load, access.dtype, add_access(body, buffer, access)});
-  bindings_.push_back({&buffer, &access, value, false});
-  return value;
-}
-
-void Fuser::store(const BufferRef& buffer, const Access& access, ValueId value, bool needed) {
-  if (Binding* binding = find(buffer, access)) {
-    binding->value = value;
-    binding->must_store = needed;
-  } else {
-    bindings_.push_back({&buffer, &access, value, needed});
-  }
-}
-
-void Fuser::add_reduction(const Node& node, Reduction reduction, StoreMask needed_stores) {
-  fused_.kept = node.kept;
-
-  // Stores come last and nothing refers to them, so dropping one renames no value.
-  Program& finish = fused_.kernel.reduction.emplace(std::move(reduction)).finish;
-  const auto accesses = std::exchange(finish.accesses, {});
-  const auto code = std::exchange(finish.code, {});
-  for (Instruction instruction : code) {
-    if (instruction.op == Op::Store) {
-      const Access& access = accesses[instruction.slot];
-      if ((std::exchange(needed_stores, needed_stores >> 1) & 1) == 0) {
-        continue;
-      }
-      instruction.slot = add_access(finish, node.buffers[access.buffer], access);
+Fuser::Renamed Fuser::append(Part& part, const Node& node, const Program& source,
+                             StoreMask& needed_stores) {
+  Program& program = part.program;
+  Renamed renamed;
+  for (Instruction instruction : source.code) {
+    for (int i = 0; i < arity(instruction.op); ++i) {
+      instruction.operands[i] = renamed[instruction.operands[i]];
     }
-    finish.append(instruction);
+    if (instruction.op == Op::Load || instruction.op == Op::Store) {
+      const Access& access = source.accesses[instruction.slot];
+      const BufferRef& buffer = node.buffers[access.buffer];
+      Binding* binding = part.find(buffer, access);
+      if (binding == nullptr) {
+        binding = &part.bindings.emplace_back(Binding{&buffer, &access, 0, false});
+        if (instruction.op == Op::Load) {
+          binding->value =
+              program.append({Op::Load, access.dtype, add_access(program, buffer, access)});
+        }
+      }
+      if (instruction.op == Op::Store) {
+        binding->value = instruction.operands[0];
+        binding->must_store = (std::exchange(needed_stores, needed_stores >> 1) & 1) != 0;
+      }
+      renamed.push_back(binding->value);
+      continue;
+    }
+    if (instruction.op == Op::Index) {
+      instruction.slot = program.add_access(source.accesses[instruction.slot]);
+    } else if (reads_memory(instruction.op)) {
+      const Access& access = source.accesses[instruction.slot];
+      instruction.slot = add_access(program, node.buffers[access.buffer], access);
+    } else if (instruction.op == Op::Constant || instruction.op == Op::Raise) {
+      instruction.slot = program.add_constant(source.constants[instruction.slot]);
+    } else if (instruction.op == Op::Reduced || instruction.op == Op::ReducedIndex) {
+      instruction.slot += folds_.size();
+    }
+    renamed.push_back(program.append(instruction));
   }
+  return renamed;
+}
+
+Program Fuser::close(Part& part) {
+  for (const Binding& binding : part.bindings) {
+    if (binding.must_store) {
+      const uint16_t slot = add_access(part.program, *binding.buffer, *binding.access);
+      part.program.append({Op::Store, binding.access->dtype, slot, {binding.value}});
+    }
+  }
+  return std::move(part.program);
 }
 
 uint16_t Fuser::add_access(Program& program, const BufferRef& buffer, Access access) {
@@ -106,11 +102,11 @@ uint16_t Fuser::add_access(Program& program, const BufferRef& buffer, Access acc
   return program.add_access(std::move(access));
 }
 
-Fuser::Binding* Fuser::find(const BufferRef& buffer, const Access& access) {
-  auto* found = std::ranges::find_if(bindings_, [&](const Binding& binding) {
+Fuser::Binding* Fuser::Part::find(const BufferRef& buffer, const Access& access) {
+  auto* found = std::ranges::find_if(bindings, [&](const Binding& binding) {
     return *binding.buffer == buffer && same_elements(*binding.access, access);
   });
-  return found == bindings_.end() ? nullptr : found;
+  return found == bindings.end() ? nullptr : found;
 }
 
 }  // namespace ext::engine

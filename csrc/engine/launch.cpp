@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/trace.h"
 #include "targets/routines.h"
 
 namespace ext::engine {
@@ -16,16 +17,6 @@ std::atomic<bool> always_wide = false;
 LaunchObserver& launch_observer() {
   static auto* const observer = new LaunchObserver;
   return *observer;
-}
-
-bool needs_wide_indices(const Kernel& kernel) {
-  const auto is_wide = [](const Access& access) {
-    const Reach reach = access.reach();
-    return reach.highest - reach.lowest > kMaxNarrowIndex;
-  };
-  return always_wide || kernel.numel > kMaxNarrowIndex ||
-         std::ranges::any_of(kernel.body.accesses, is_wide) ||
-         (kernel.reduction && std::ranges::any_of(kernel.reduction->finish.accesses, is_wide));
 }
 
 bool has_scattered_reduced_dims(const Node& node) {
@@ -61,6 +52,11 @@ struct Inheritance {
 // Pairs new results with inputs that this kernel is the last to read, element for element.
 c10::SmallVector<Inheritance, 2> find_inheritances(const Node& node, Stream stream) {
   c10::SmallVector<Inheritance, 2> pairs;
+  if (std::ranges::none_of(node.buffers, [](const BufferRef& buffer) {
+        return buffer->is_dead() && buffer->has_memory();
+      })) {
+    return pairs;
+  }
   const Footprints footprints = node.footprints();
   const auto is_only_use = [&](const Footprint& footprint) {
     return std::ranges::count(footprints, footprint.buffer, &Footprint::buffer) == 1;
@@ -98,64 +94,117 @@ class Scratch {
   std::optional<Buffer> buffer_;
 };
 
-void run(const Kernel& kernel, const Bindings& bindings, Stream stream) {
-  if (launch_observer()) {
-    launch_observer()(kernel, bindings);
+// All but the memory.
+BoundKernel outline(const Node& node, const Launch& work) {
+  BoundKernel bound{&node.kernel, {.wide_indices = work.wide_indices || always_wide}};
+  if (!work.locals.empty()) {
+    for (const BufferRef& buffer : node.buffers) {
+      const auto local =
+          std::ranges::find(work.locals, buffer->planning.slot, &Launch::Local::slot);
+      bound.bindings.local_row_bytes.push_back(local == work.locals.end() ? 0 : local->row_bytes);
+    }
   }
-  target().launch(stream, kernel, bindings);
+  return bound;
 }
 
-Bindings bind(const Node& node, std::span<const Inheritance> inheritances, Stream stream,
-              uint32_t* fault) {
-  Bindings bindings;
+void observe(PlannedKernel kernel) {
+  if (launch_observer()) {
+    launch_observer()(kernel);
+  }
+}
+
+void launch_node(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+  const Node& node = work.nodes[0];
+  const auto inheritances = find_inheritances(node, stream);
+  BoundKernel bound = outline(node, work);
+  Bindings& bindings = bound.bindings;
   bindings.fault = fault;
-  bindings.wide_indices = needs_wide_indices(node.kernel);
   for (const BufferRef& buffer : node.buffers) {
-    const auto pair = std::ranges::find(inheritances, buffer.get(), &Inheritance::heir);
+    const auto* pair = std::ranges::find(inheritances, buffer.get(), &Inheritance::heir);
     bindings.memory.push_back(pair == inheritances.end() ? buffer->use_on(stream)
                                                          : pair->donor->memory());
   }
-  return bindings;
-}
-
-}  // namespace
-
-void launch(const Node& node, Stream stream, MemoryPool& pool, uint32_t* fault) {
-  const auto inheritances = find_inheritances(node, stream);
-  Bindings bindings = bind(node, inheritances, stream, fault);
   const Scratch scratch(pool, target().scratch_bytes(node.kernel), stream);
   bindings.scratch = scratch.memory();
+  std::optional<Kernel> reordered;
   if (has_scattered_reduced_dims(node)) {
-    run(with_adjacent_reduced_dims(node), bindings, stream);
-  } else {
-    run(node.kernel, bindings, stream);
+    bound.kernel = &reordered.emplace(with_adjacent_reduced_dims(node));
   }
-  launches += node.is_transfer ? 0 : 1;
+  observe({&bound, 1});
+  target().launch(stream, *bound.kernel, bindings);
   for (const auto [donor, heir] : inheritances) {
     donor->give_memory_to(*heir);
   }
 }
 
-void launch(std::span<const Node> nodes, Stream stream, MemoryPool& pool, uint32_t* fault) {
-  if (nodes.size() == 1) {
-    launch(nodes[0], stream, pool, fault);
-    return;
+void launch_sequence(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+  c10::SmallVector<BoundKernel, 4> steps;
+  for (const Node& node : work.nodes) {
+    steps.push_back(outline(node, work));
   }
-  std::vector<RowSequence::Step> steps;
-  for (const Node& node : nodes) {
-    steps.push_back({&node.kernel, bind(node, {}, stream, fault)});
-    if (launch_observer()) {
-      launch_observer()(node.kernel, steps.back().bindings);
+  const RowSequence sequence{steps, work.rows};
+  // The locals lie in one block.
+  constexpr int64_t kAlignment = 64;
+  Sizes starts{0};
+  const int64_t rows_in_flight = target().rows_in_flight(sequence);
+  for (const Launch::Local& local : work.locals) {
+    starts.push_back(starts.back() +
+                     ceil_div(rows_in_flight * local.row_bytes, kAlignment) * kAlignment);
+  }
+  const Scratch scratch(pool, starts.back(), stream);
+  for (size_t step = 0; step < steps.size(); ++step) {
+    steps[step].bindings.fault = fault;
+    for (const BufferRef& buffer : work.nodes[step].buffers) {
+      const auto local =
+          std::ranges::find(work.locals, buffer->planning.slot, &Launch::Local::slot);
+      steps[step].bindings.memory.push_back(
+          local == work.locals.end() ? buffer->use_on(stream)
+                                     : scratch.memory() + starts[local - work.locals.begin()]);
     }
   }
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
-  target().run(stream, {RowSequence{steps, nodes[0].kernel.reduction.value().outer}}, nullptr);
-  launches += std::ssize(nodes);
+  observe(steps);
+  target().run(stream, {sequence}, nullptr);
+}
+
+}  // namespace
+
+bool needs_wide_indices(const Kernel& kernel) {
+  const auto is_wide = [](const Access& access) {
+    const Reach reach = access.reach();
+    return reach.highest - reach.lowest > kMaxNarrowIndex;
+  };
+  return kernel.numel > kMaxNarrowIndex || std::ranges::any_of(kernel.body.accesses, is_wide) ||
+         (kernel.reduction && std::ranges::any_of(kernel.reduction->finish.accesses, is_wide));
+}
+
+void prepare(std::span<const Launch> all, int device) {
+  if (all.size() < 2) {
+    return;
+  }
+  std::vector<std::vector<BoundKernel>> outlines(all.size());
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (const Node& node : all[i].nodes) {
+      outlines[i].push_back(outline(node, all[i]));
+    }
+  }
+  target().prepare(device, std::vector<PlannedKernel>(outlines.begin(), outlines.end()));
+}
+
+void launch(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+  const auto run = [&] {
+    (work.nodes.size() == 1 ? launch_node : launch_sequence)(work, stream, pool, fault);
+  };
+  if (work.nodes[0].is_transfer) {
+    run();
+  } else {
+    trace_kernel(work.nodes, run);
+    ++launches;
+  }
 }
 
 void launch(const Routine& routine, Stream stream, MemoryPool& pool) {
   const Scratch scratch(pool, target().scratch_bytes(routine), stream);
-  target().run(stream, routine, scratch.memory());
+  trace_routine(routine, [&] { target().run(stream, routine, scratch.memory()); });
   ++launches;
 }
 

@@ -1,18 +1,34 @@
-// Runs one planned node, or one routine, on the target.
+// Runs one launch of a plan, or one routine, on the target.
 #pragma once
 
 #include <functional>
-#include <span>
+#include <vector>
 
 #include "engine/node.h"
 
 namespace ext::engine {
 
-// Allocates everything before anything is written, so a node that throws can be launched again.
-void launch(const Node& node, Stream stream, MemoryPool& pool, uint32_t* fault);
+// One node, or the nodes of a row sequence.
+struct Launch {
+  // An array that exists only for the rows in flight.
+  struct Local {
+    size_t slot;
+    int64_t row_bytes;
+  };
 
-// The same for the nodes of a row sequence.
-void launch(std::span<const Node> nodes, Stream stream, MemoryPool& pool, uint32_t* fault);
+  std::vector<Node> nodes;
+  int64_t rows = 1;
+  std::vector<Local> locals;
+  bool wide_indices = false;
+};
+
+bool needs_wide_indices(const Kernel& kernel);
+
+// Lets the target get ready for all of them at once.
+void prepare(std::span<const Launch> launches, int device);
+
+// Allocates everything before anything is written, so what throws can be launched again.
+void launch(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault);
 
 // The routine's arrays already have memory, and no pending work.
 void launch(const Routine& routine, Stream stream, MemoryPool& pool);
@@ -23,7 +39,7 @@ int64_t launch_count();
 bool force_wide_indices(bool force);
 
 // For tests: sees every kernel before it runs. Set it only while no work is pending.
-using LaunchObserver = std::function<void(const Kernel&, const Bindings&)>;
+using LaunchObserver = std::function<void(PlannedKernel)>;
 void observe_launches(LaunchObserver observer);
 
 }  // namespace ext::engine

@@ -58,12 +58,17 @@ Footprints Node::footprints() const {
   return all;
 }
 
-CommonShape Node::shape() const {
+CommonShape shape_of(const Program& program) {
   CommonShape shape;
-  shape.include(kept);
-  for (const Access& access : kernel.body.accesses) {
+  for (const Access& access : program.accesses) {
     shape.include(access.layout);
   }
+  return shape;
+}
+
+CommonShape Node::shape() const {
+  CommonShape shape = shape_of(kernel.body);
+  shape.include(kept);
   return shape;
 }
 

@@ -1,332 +1,171 @@
-// The window is walked from its last node to its first, so that all of a node's consumers are
-// placed before it is.
-//
-// Nodes form groups, and each group has a depth. A dependency whose two sides align element for
-// element may stay inside a group; any other must lead from a deeper group to a shallower one.
-// So groups of equal depth are independent, and merging them can never make a cycle.
 #include "engine/planner.h"
 
-#include <algorithm>
-#include <queue>
+#include <c10/util/ScopeExit.h>
 
-#include "engine/fuser.h"
+#include <algorithm>
+#include <cstring>
+
+#include "engine/epilogue.h"
+#include "engine/grouping.h"
+#include "engine/recompute.h"
+#include "engine/row_sequence.h"
 
 namespace ext::engine {
 namespace {
 
-// These bound compile time and a GPU thread's registers.
-constexpr size_t kMaxInstructions = 256;
-constexpr size_t kMaxStreams = 16;  // distinct arrays that one kernel reads or writes
+// A node takes about a kilobyte.
+constexpr size_t kMaxCachedNodes = 1 << 14;
 
-using Ids = c10::SmallVector<int, 4>;
+std::atomic<int64_t> plans = 0;
 
-// What a kernel would cost, and the iteration that its nodes must agree on.
-struct Budget {
-  CommonShape shape;
-  size_t instructions = 0;
-  int reductions = 0;  // scans and scatters too
-  // Temporaries that other kernels write for this one, after its earliest node. Eager order would
-  // have dropped one before making the next; the kernel needs them all at once.
-  int64_t awaited_bytes = 0;
-  c10::SmallVector<Footprint, 4> streams;
-
-  bool awaits_more_than_one_array() const {
-    return awaited_bytes > 0 && std::ranges::all_of(streams, [&](const Footprint& stream) {
-             return awaited_bytes > stream.end - stream.begin;
-           });
+template <class Visit>
+void for_each_constant(Kernel& kernel, Visit visit) {
+  std::ranges::for_each(kernel.body.constants, visit);
+  if (kernel.reduction) {
+    std::ranges::for_each(kernel.reduction->finish.constants, visit);
   }
-
-  void add_stream(const Footprint& footprint) {
-    if (std::ranges::none_of(streams, [&](const Footprint& known) {
-          return known.buffer == footprint.buffer && known.is_store == footprint.is_store &&
-                 known.aligns_with(footprint);
-        })) {
-      streams.push_back(footprint);
-    }
-  }
-
-  // False if the two cannot be one kernel.
-  bool absorb(const Budget& other) {
-    instructions += other.instructions;
-    reductions += other.reductions;
-    awaited_bytes += other.awaited_bytes;
-    std::ranges::for_each(other.streams, [&](const Footprint& stream) { add_stream(stream); });
-    return shape.include(other.shape) && reductions <= 1 && instructions <= kMaxInstructions;
-  }
-};
-
-struct Group {
-  int parent;  // itself, unless it was merged into another
-  int depth;
-  Budget budget;
-  Ids successors;
-};
-
-struct Use {
-  Footprint footprint;
-  int group;
-};
-
-// How the nodes after the present one use a buffer.
-struct Future {
-  Buffer* buffer;
-  bool outlives_window;  // someone may read its present contents after the flush
-  c10::SmallVector<Use, 2> loads;
-  c10::SmallVector<Use, 1> stores;
-};
-
-struct Dependent {
-  int group;
-  bool aligned;
-};
-
-int64_t temporary_bytes(const Footprints& footprints) {
-  int64_t bytes = 0;
-  for (const Footprint& store : footprints) {
-    bytes += store.is_store && store.buffer->is_dead() ? store.end - store.begin : 0;
-  }
-  return bytes;
 }
 
-class Planner {
- public:
-  explicit Planner(const std::vector<Node>& nodes) : nodes_(nodes), placements_(nodes.size()) {
-    groups_.reserve(nodes.size());
-    futures_.reserve(2 * nodes.size());
-    for (size_t i = nodes.size(); i-- > 0;) {
-      place(nodes[i], placements_[i]);
+std::vector<Launch> fuse(const std::vector<Node>& recorded, size_t slots) {
+  std::vector<Node> nodes = fuse_aligned(recorded, slots);
+  if (nodes.size() > 1) {
+    const bool has_epilogues = absorb_epilogues(nodes);
+    if (recompute_temporaries(nodes, slots) || has_epilogues) {
+      nodes = fuse_aligned(nodes, slots);
     }
   }
-
-  std::vector<Node> fused_nodes() {
-    std::vector<c10::SmallVector<int, 12>> members(groups_.size());
-    for (size_t i = 0; i < nodes_.size(); ++i) {
-      if (placements_[i].group != kDropped) {
-        members[root(placements_[i].group)].push_back(i);
-      }
-    }
-    std::vector<Node> fused;
-    for (const int group : execution_order()) {
-      Fuser fuser;
-      for (const int member : members[group]) {
-        fuser.add(nodes_[member], placements_[member].needed_stores);
-      }
-      fused.push_back(fuser.finish());
-    }
-    return fused;
-  }
-
- private:
-  static constexpr int kDropped = -1;
-
-  struct Placement {
-    int group = kDropped;
-    StoreMask needed_stores = 0;
-  };
-
-  void place(const Node& node, Placement& placement) {
-    const Footprints footprints = node.footprints();
-    if (!node.may_raise() && std::ranges::none_of(footprints, [&](const Footprint& footprint) {
-          return footprint.is_store && must_reach_memory(footprint, {});
-        })) {
-      return;
-    }
-    const auto dependents = dependents_of(footprints);
-    int depth = 0;
-    for (const Dependent& dependent : dependents) {
-      depth = std::max(depth, groups_[dependent.group].depth + (dependent.aligned ? 0 : 1));
-    }
-    Ids partners;
-    for (const Dependent& dependent : dependents) {
-      if (groups_[dependent.group].depth == depth &&
-          std::ranges::count(partners, dependent.group) == 0) {
-        partners.push_back(dependent.group);
-      }
-    }
-
-    Budget budget;
-    if (!fits(node, footprints, partners, budget, placement)) {
-      partners.clear();
-      ++depth;
-      fits(node, footprints, partners, budget, placement);
-    }
-    placement.group = merge(partners, depth, std::move(budget));
-    Ids successors;
-    for (const Dependent& dependent : dependents) {
-      if (root(dependent.group) != placement.group &&
-          std::ranges::count(successors, dependent.group) == 0) {
-        successors.push_back(dependent.group);
-        groups_[dependent.group].budget.awaited_bytes += temporary_bytes(footprints);
-      }
-    }
-    groups_[placement.group].successors.append(successors);
-    note_uses(footprints, placement.group);
-  }
-
-  // The groups that must not run before a node with these footprints.
-  c10::SmallVector<Dependent, 4> dependents_of(const Footprints& footprints) {
-    c10::SmallVector<Dependent, 4> dependents;
-    for (const Footprint& footprint : footprints) {
-      const auto collect = [&](const auto& uses) {
-        for (const Use& use : uses) {
-          if (footprint.overlaps(use.footprint)) {
-            dependents.push_back({root(use.group), footprint.aligns_with(use.footprint)});
-          }
-        }
-      };
-      const Future& future = future_of(footprint.buffer);
-      collect(future.stores);
-      if (footprint.is_store) {
-        collect(future.loads);
-      }
-    }
-    return dependents;
-  }
-
-  // Whether anything outside the partner groups reads what a store writes.
-  bool must_reach_memory(const Footprint& store, const Ids& partners) {
-    const Future& future = future_of(store.buffer);
-    return future.outlives_window || std::ranges::any_of(future.loads, [&](const Use& load) {
-             return store.overlaps(load.footprint) &&
-                    std::ranges::count(partners, root(load.group)) == 0;
-           });
-  }
-
-  // Works out the kernel that the node would make with its partners. A node alone always fits.
-  bool fits(const Node& node, const Footprints& footprints, const Ids& partners, Budget& budget,
-            Placement& placement) {
-    budget = {node.shape(),
-              node.kernel.body.code.size(),
-              node.kernel.reduction || node.kernel.scatter ? 1 : 0,
-              0,
-              {}};
-    for (const int partner : partners) {
-      if (!budget.absorb(groups_[partner].budget)) {
-        return false;
-      }
-    }
-    placement.needed_stores = 0;
-    StoreMask bit = 1;
-    for (const Footprint& store : footprints) {
-      if (store.is_store) {
-        // The partners' loads of this value now come from a register.
-        const auto forwarded = std::ranges::remove_if(budget.streams, [&](const Footprint& stream) {
-          return !stream.is_store && stream.buffer == store.buffer && stream.aligns_with(store);
-        });
-        budget.streams.erase(forwarded.begin(), forwarded.end());
-        if (must_reach_memory(store, partners)) {
-          placement.needed_stores |= bit;
-          budget.add_stream(store);
-        }
-        bit <<= 1;
-      }
-    }
-    for (const Footprint& load : footprints) {
-      if (!load.is_store) {
-        budget.add_stream(load);
-      }
-    }
-    return partners.empty() ||
-           (budget.streams.size() <= kMaxStreams && !budget.awaits_more_than_one_array());
-  }
-
-  int merge(const Ids& partners, int depth, Budget budget) {
-    if (partners.empty()) {
-      const int group = groups_.size();
-      groups_.push_back({group, depth, std::move(budget), {}});
-      return group;
-    }
-    // Groups are numbered backwards in time. The one that ends last names the merged group.
-    const int group = std::ranges::min(partners);
-    for (const int partner : partners) {
-      if (partner != group) {
-        groups_[partner].parent = group;
-        groups_[group].successors.append(groups_[partner].successors);
-      }
-    }
-    groups_[group].budget = std::move(budget);
-    return group;
-  }
-
-  // A store hides the later uses that it overwrites: what comes earlier depends on the store, and
-  // so on them.
-  void note_uses(const Footprints& footprints, int group) {
-    for (const Footprint& store : footprints) {
-      if (store.is_store) {
-        Future& future = future_of(store.buffer);
-        const auto hide = [&](auto& uses) {
-          const auto hidden = std::ranges::remove_if(uses, [&](const Use& use) {
-            return store.aligns_with(use.footprint) ||
-                   store.overwrites(use.footprint.begin, use.footprint.end);
-          });
-          uses.erase(hidden.begin(), hidden.end());
-        };
-        hide(future.loads);
-        hide(future.stores);
-        future.stores.push_back({store, group});
-        future.outlives_window &= !store.overwrites(0, store.buffer->bytes());
-      }
-    }
-    for (const Footprint& load : footprints) {
-      if (!load.is_store) {
-        future_of(load.buffer).loads.push_back({load, group});
-      }
-    }
-  }
-
-  // As near to eager order as dependencies allow, so that temporaries live no longer than there.
-  Ids execution_order() {
-    std::vector<int> waits_for(groups_.size());
-    for (const Group& group : groups_) {
-      if (&groups_[group.parent] == &group) {
-        std::ranges::for_each(group.successors,
-                              [&](int successor) { ++waits_for[root(successor)]; });
-      }
-    }
-    std::priority_queue<int, Ids> ready;
-    for (int group = 0; group < std::ssize(groups_); ++group) {
-      if (groups_[group].parent == group && waits_for[group] == 0) {
-        ready.push(group);
-      }
-    }
-    Ids order;
-    while (!ready.empty()) {
-      order.push_back(ready.top());
-      ready.pop();
-      for (const int successor : groups_[order.back()].successors) {
-        if (--waits_for[root(successor)] == 0) {
-          ready.push(root(successor));
-        }
-      }
-    }
-    return order;
-  }
-
-  int root(int group) {
-    while (groups_[group].parent != group) {
-      group = groups_[group].parent = groups_[groups_[group].parent].parent;
-    }
-    return group;
-  }
-
-  // A buffer can die on another thread at any time, so this reads its state once.
-  Future& future_of(Buffer* buffer) {
-    if (buffer->planner_slot >= futures_.size() ||
-        futures_[buffer->planner_slot].buffer != buffer) {
-      buffer->planner_slot = futures_.size();
-      futures_.push_back({buffer, !buffer->is_dead(), {}, {}});
-    }
-    return futures_[buffer->planner_slot];
-  }
-
-  const std::vector<Node>& nodes_;
-  std::vector<Placement> placements_;
-  std::vector<Group> groups_;
-  std::vector<Future> futures_;
-};
+  return divide_into_launches(std::move(nodes), slots);
+}
 
 }  // namespace
 
-std::vector<Node> plan(const std::vector<Node>& nodes) { return Planner(nodes).fused_nodes(); }
+std::span<Launch> Planner::plan(std::vector<Node>& nodes, int device) {
+  describe(nodes);
+  if (const auto known = plans_.find(key_); known != plans_.end()) {
+    fill_in(known->second);
+    return known->second.launches;
+  }
+  if (cached_nodes_ > kMaxCachedNodes) {
+    plans_.clear();
+    cached_nodes_ = 0;
+  }
+  Plan made = make_plan(nodes);
+  fill_in(made);
+  prepare(made.launches, device);
+  cached_nodes_ += nodes.size();
+  ++plans;
+  return plans_.emplace(key_, std::move(made)).first->second.launches;
+}
+
+int64_t Planner::plans_made() { return plans; }
+
+// Everything that planning looks at, which is all but the constants and the buffers' identities.
+void Planner::describe(const std::vector<Node>& nodes) {
+  key_.clear();
+  buffers_.clear();
+  constants_.clear();
+  const auto add = [&](auto... words) { (key_.push_back(uint64_t(words)), ...); };
+  for (const Node& node : nodes) {
+    const auto& [numel, body, reduction, scatter] = node.kernel;
+    add(numel, node.buffers.size() << 32 | node.origins.size() << 3 | node.is_transfer << 2 |
+                   reduction.has_value() << 1 | scatter.has_value());
+    for (const auto [name, call] : node.origins) {
+      add(name, call);
+    }
+    for (const BufferRef& buffer : node.buffers) {
+      Buffer::Planning& planning = buffer->planning;
+      const bool is_new =
+          planning.slot >= buffers_.size() || buffers_[planning.slot] != buffer.get();
+      if (is_new) {
+        planning = {buffers_.size(), buffer->is_dead(), !buffer->has_memory()};
+        buffers_.push_back(buffer.get());
+      }
+      add(planning.slot << 2 | planning.is_temporary << 1 | planning.is_fresh);
+      if (is_new) {
+        add(buffer->bytes());
+      }
+    }
+    describe(body);
+    if (reduction) {
+      describe(node.kept);
+      describe(reduction->finish);
+      add(reduction->is_scan, reduction->folds.size());
+      for (const auto [reducer, indexed, value] : reduction->folds) {
+        add(reducer, indexed, value);
+      }
+    } else if (scatter) {
+      describe(node.kept);
+      add(scatter->reducer ? static_cast<int>(*scatter->reducer) : -1, scatter->value,
+          scatter->displacement, scatter->slot, scatter->is_shared);
+    }
+  }
+}
+
+void Planner::describe(const Program& program) {
+  static_assert(std::has_unique_object_representations_v<Instruction>);
+  key_.push_back(program.code.size() << 32 | program.accesses.size() << 16 |
+                 program.constants.size());
+  const size_t code_at = key_.size();
+  key_.resize(code_at + ceil_div(program.code.size_in_bytes(), sizeof(uint64_t)));
+  std::memcpy(key_.data() + code_at, program.code.data(), program.code.size_in_bytes());
+  for (const auto& [buffer, dtype, offset, layout, span] : program.accesses) {
+    key_.push_back(static_cast<uint64_t>(buffer) << 8 | static_cast<uint64_t>(dtype));
+    key_.push_back(offset);
+    key_.push_back(span);
+    describe(layout);
+  }
+  for (const uint64_t bits : program.constants) {
+    constants_.push_back(bits);
+  }
+}
+
+void Planner::describe(const Layout& layout) {
+  key_.push_back(layout.dims().size());
+  for (const auto [size, stride] : layout.dims()) {
+    key_.push_back(size);
+    key_.push_back(stride);
+  }
+}
+
+// Each constant is replaced by its position for a while, which shows where fusion takes it.
+Planner::Plan Planner::make_plan(std::vector<Node>& nodes) const {
+  uint64_t position = 0;
+  for (Node& node : nodes) {
+    for_each_constant(node.kernel, [&](uint64_t& bits) { bits = position++; });
+  }
+  const auto restore = c10::make_scope_exit([&] {
+    for (Node& node : nodes) {
+      for_each_constant(node.kernel, [&](uint64_t& bits) { bits = constants_[bits]; });
+    }
+  });
+  Plan plan{fuse(nodes, buffers_.size()), {}};
+  for (Launch& launch : plan.launches) {
+    for (Node& node : launch.nodes) {
+      plan.sources.push_back(node.buffers.size());
+      for (const BufferRef& buffer : std::exchange(node.buffers, {})) {
+        plan.sources.push_back(buffer->planning.slot);
+      }
+      for_each_constant(node.kernel, [&](uint64_t source) { plan.sources.push_back(source); });
+    }
+  }
+  return plan;
+}
+
+void Planner::fill_in(Plan& plan) const {
+  const uint32_t* source = plan.sources.data();
+  for (Launch& launch : plan.launches) {
+    for (Node& node : launch.nodes) {
+      for (uint32_t count = *source++; count > 0; --count) {
+        node.buffers.push_back(BufferRef::reclaim_copy(buffers_[*source++]));
+      }
+      for_each_constant(node.kernel, [&](uint64_t& bits) { bits = constants_[*source++]; });
+    }
+  }
+}
+
+size_t Planner::KeyHash::operator()(const std::vector<uint64_t>& key) const {
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(key.data()), key.size() * sizeof(uint64_t)});
+}
 
 }  // namespace ext::engine

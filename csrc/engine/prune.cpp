@@ -52,7 +52,11 @@ void prune(Program& program, c10::ArrayRef<ValueId*> results) {
 
 void prune_complex_steps(Kernel& kernel) {
   if (auto& reduction = kernel.reduction) {
-    prune(kernel.body, {&reduction->value});
+    c10::SmallVector<ValueId*, Reduction::kMaxFolds> values;
+    for (Fold& fold : reduction->folds) {
+      values.push_back(&fold.value);
+    }
+    prune(kernel.body, values);
     prune(reduction->finish, {});
   } else if (auto& scatter = kernel.scatter) {
     prune(kernel.body, {&scatter->value, &scatter->displacement});

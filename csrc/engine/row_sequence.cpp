@@ -1,87 +1,144 @@
 #include "engine/row_sequence.h"
 
 #include <algorithm>
-
-#include "targets/routines.h"
+#include <numeric>
 
 namespace ext::engine {
 namespace {
 
-// Smaller arrays stay in a cache between kernels, and longer rows would not stay.
-constexpr int64_t kFewestElements = 1 << 17;
+// One worker takes a whole row. So rows must stay in a cache, and be short unless there are enough
+// to go round. A GPU adds a long row in several blocks, in another order, unless there are many.
 constexpr int64_t kLongestRow = 1 << 17;
-constexpr int64_t kFewestRows = 16;
+constexpr int64_t kLongRow = (1 << 14) - 4;
+constexpr int64_t kEnoughRows = 64;
+constexpr int64_t kManyRows = 1024;
+
+// These bound a GPU kernel's arguments and shared memory.
+constexpr size_t kMaxSteps = 6;
+constexpr int kMaxReductions = 4;
 
 // The bytes that an access touches for the first row, and how far on those of the next lie.
 struct RowFootprint {
-  Buffer* buffer;
   int64_t begin;
   int64_t end;
   int64_t step;
-  bool is_store;
 
-  bool keeps_rows_apart(const RowFootprint& other) const {
-    return buffer != other.buffer || !(is_store || other.is_store) ||
-           (step == other.step && std::max(end, other.end) - std::min(begin, other.begin) <= step);
+  static std::optional<RowFootprint> of(const Footprint& whole, int64_t rows) {
+    if (rows == 1) {
+      return RowFootprint{whole.begin, whole.end, static_cast<int64_t>(whole.buffer->bytes())};
+    }
+    const Dim outermost = whole.access->layout.dims().back();
+    if (outermost.size % rows != 0 || outermost.stride <= 0) {
+      return std::nullopt;
+    }
+    const int64_t step = outermost.size / rows * outermost.stride * size_of(whole.access->dtype);
+    return RowFootprint{whole.begin, whole.end - (rows - 1) * step, step};
   }
 };
 
-bool divides_into(const Node& node, int64_t rows) {
-  const Kernel& kernel = node.kernel;
-  const auto all_divide = [&](const Program& program) {
-    return std::ranges::all_of(program.accesses, [&](const Access& access) {
-      return split_into_rows(access.layout, rows).has_value();
-    });
-  };
-  // Only a row's reduction adds in an order that is the same for any number of rows.
-  const auto& reduction = kernel.reduction;
-  return !kernel.scatter && kernel.numel % rows == 0 && all_divide(kernel.body) &&
-         (!reduction ||
-          (!reduction->is_scan && reduction->inner == 1 && reduction->outer % rows == 0 &&
-           std::ranges::count(node.kept.dims(), 0, &Dim::stride) <= 1 &&
-           all_divide(reduction->finish)));
+// The first and the last node that use a buffer.
+struct Lifetime {
+  const Node* first = nullptr;
+  const Node* last = nullptr;
+};
+
+bool reduces_rows(const Node& node) {
+  return node.reduction() != nullptr && node.reduction()->inner == 1 &&
+         std::ranges::count(node.kept.dims(), 0, &Dim::stride) <= 1;
+}
+
+bool is_fit_for(const Node& node, int64_t rows) {
+  const Reduction* reduction = node.reduction();
+  return node.kernel.numel / rows <= (rows < kEnoughRows ? kLongRow : kLongestRow) &&
+         (reduction == nullptr || reduction->length <= kLongRow || reduction->outer >= kManyRows);
+}
+
+// The launch without its nodes, if they can be a row sequence.
+std::optional<Launch> as_sequence(std::span<const Node> nodes,
+                                  std::span<const Lifetime> lifetimes) {
+  Launch launch{.rows = 0};
+  c10::SmallVector<Footprint, 16> footprints;
+  size_t instructions = 0;
+  for (const Node& node : nodes) {
+    if (!reduces_rows(node) && (!node.is_map() || node.is_transfer)) {
+      return std::nullopt;
+    }
+    launch.rows =
+        std::gcd(launch.rows, node.is_map() ? node.kernel.numel : node.reduction()->outer);
+    footprints.append(node.footprints());
+    instructions += node.kernel.body.code.size();
+  }
+  if (instructions > kMaxInstructions || footprints.size() > 2 * kMaxStreams ||
+      std::ranges::count_if(nodes, reduces_rows) > kMaxReductions ||
+      !std::ranges::all_of(nodes,
+                           [&](const Node& node) { return is_fit_for(node, launch.rows); })) {
+    return std::nullopt;
+  }
+  for (const Footprint& store : footprints) {
+    if (!store.is_store) {
+      continue;
+    }
+    std::optional<RowFootprint> all = RowFootprint::of(store, launch.rows);
+    bool is_displaced = false;
+    for (const Footprint& use : footprints) {
+      if (use.buffer == store.buffer) {
+        const auto own = RowFootprint::of(use, launch.rows);
+        if (!all || !own || own->step != all->step) {
+          return std::nullopt;
+        }
+        all = {std::min(all->begin, own->begin), std::max(all->end, own->end), own->step};
+        is_displaced |= use.access->span > 0;
+      }
+    }
+    if (!all || all->end - all->begin > all->step) {
+      return std::nullopt;
+    }
+    const auto [slot, is_temporary, is_fresh] = store.buffer->planning;
+    if (is_temporary && is_fresh && !is_displaced && all->end <= all->step &&
+        lifetimes[slot].first >= &nodes.front() && lifetimes[slot].last <= &nodes.back() &&
+        std::ranges::count(launch.locals, slot, &Launch::Local::slot) == 0) {
+      launch.locals.push_back({slot, all->step});
+    }
+  }
+  return launch;
+}
+
+bool shares_an_array(const Node& node, std::span<const Node> earlier) {
+  return std::ranges::any_of(earlier, [&](const Node& other) {
+    return std::ranges::find_first_of(node.buffers, other.buffers) != node.buffers.end();
+  });
 }
 
 }  // namespace
 
-size_t count_row_sequence(std::span<const Node> nodes) {
-  const Kernel& first = nodes[0].kernel;
-  if (!first.reduction || first.numel < kFewestElements || first.reduction->length > kLongestRow ||
-      first.reduction->outer < kFewestRows) {
-    return 1;
-  }
-  const int64_t rows = first.reduction->outer;
-  c10::SmallVector<RowFootprint, 16> seen;
-  c10::SmallVector<Buffer*, 2> temporaries;
-  size_t count = 0;
-  for (; count < nodes.size() && divides_into(nodes[count], rows); ++count) {
-    bool shares_an_array = count == 0;
-    for (const Footprint& whole : nodes[count].footprints()) {
-      const Access& access = *whole.access;
-      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
-      const auto [row, stride] = split_into_rows(access.layout, rows).value();
-      const int size = size_of(access.dtype);
-      const RowFootprint own{whole.buffer, (access.offset + row.reach().lowest) * size,
-                             (access.offset + row.reach().highest + access.span + 1) * size,
-                             stride * size, whole.is_store};
-      shares_an_array |= std::ranges::count(seen, own.buffer, &RowFootprint::buffer) > 0;
-      seen.push_back(own);
-      // All of a sequence's temporaries exist at once.
-      if (own.is_store && own.buffer->is_dead() && !own.buffer->has_memory() && row.numel() > 1 &&
-          std::ranges::count(temporaries, own.buffer) == 0) {
-        temporaries.push_back(own.buffer);
-      }
-      if (temporaries.size() > 1 || !std::ranges::all_of(seen, [&](const RowFootprint& other) {
-            return own.keeps_rows_apart(other);
-          })) {
-        return std::max<size_t>(count, 1);
-      }
-    }
-    if (!shares_an_array) {
-      break;
+std::vector<Launch> divide_into_launches(std::vector<Node> nodes, size_t slots) {
+  std::vector<Lifetime> lifetimes(slots);
+  for (const Node& node : nodes) {
+    for (const BufferRef& buffer : node.buffers) {
+      Lifetime& lifetime = lifetimes[buffer->planning.slot];
+      lifetime = {lifetime.first != nullptr ? lifetime.first : &node, &node};
     }
   }
-  return std::max<size_t>(count, 1);
+  std::vector<Launch> launches;
+  for (std::span<Node> rest(nodes); !rest.empty();) {
+    Launch& launch = launches.emplace_back();
+    size_t count = 1;
+    for (; reduces_rows(rest[0]) && count < std::min(rest.size(), kMaxSteps) &&
+           shares_an_array(rest[count], rest.first(count));
+         ++count) {
+      std::optional<Launch> longer = as_sequence(rest.first(count + 1), lifetimes);
+      if (!longer) {
+        break;
+      }
+      launch = *std::move(longer);
+    }
+    for (Node& node : rest.first(count)) {
+      launch.wide_indices |= needs_wide_indices(node.kernel);
+      launch.nodes.push_back(std::move(node));
+    }
+    rest = rest.subspan(count);
+  }
+  return launches;
 }
 
 }  // namespace ext::engine

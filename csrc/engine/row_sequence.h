@@ -1,14 +1,11 @@
-// Finds kernels that can take their rows together, such as the three of a softmax.
+// Finds the kernels that can take their rows together, in one launch.
 #pragma once
 
-#include <span>
-
-#include "engine/node.h"
+#include "engine/launch.h"
 
 namespace ext::engine {
 
-// How many of the first planned nodes make a RowSequence, or else 1. Such a sequence starts with a
-// reduction of rows.
-size_t count_row_sequence(std::span<const Node> nodes);
+// Takes fused nodes in their order.
+std::vector<Launch> divide_into_launches(std::vector<Node> nodes, size_t slots);
 
 }  // namespace ext::engine

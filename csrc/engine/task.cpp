@@ -83,7 +83,7 @@ void Task::store(View view, Value value) {
 
 Value Task::reduce(Reducer reducer, Value value, DimMask dims) {
   value = widen(value);
-  Reduction reduction{combine(dims), reducer, false, value.id, false, {}};
+  Reduction reduction{combine(dims), {{reducer, false, value.id}}, false, {}};
   Program& finish = node_.kernel.reduction.emplace(std::move(reduction)).finish;
   return {&finish, finish.append({Op::Reduced, program_dtype(value.dtype)}), value.dtype};
 }
@@ -91,7 +91,7 @@ Value Task::reduce(Reducer reducer, Value value, DimMask dims) {
 Reduced Task::reduce_with_index(Reducer reducer, Value value, DimMask dims) {
   const Value best = reduce(reducer, value, dims);
   if (auto& reduction = node_.kernel.reduction) {
-    reduction->indexed = true;
+    reduction->folds[0].indexed = true;
   }
   return {best,
           {best.program, best.program->append({Op::ReducedIndex, DType::Int64}), DType::Int64}};

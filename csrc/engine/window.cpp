@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/launch.h"
-#include "engine/planner.h"
-#include "engine/row_sequence.h"
+#include "engine/call.h"
+#include "engine/staging.h"
 #include "targets/settings.h"
 
 namespace ext::engine {
@@ -19,58 +18,31 @@ std::atomic<bool>& fusion_enabled() {
   return enabled;
 }
 
-// Whether one element of the iteration could read what another one writes.
-bool races(const Footprint& load, const Footprint& store) {
-  if (load.buffer == store.buffer) {
-    return load.overlaps(store) && !load.aligns_with(store);
-  }
-  // Shared memory can be reached through several buffers.
-  return load.buffer->is_shared() && store.buffer->is_shared() &&
-         load.buffer->memory() + load.begin < store.buffer->memory() + store.end &&
-         store.buffer->memory() + store.begin < load.buffer->memory() + load.end;
-}
-
-// Returns a node that copies what the access reads to a new buffer, and redirects the access there.
-Node stage(Node& node, Access& access, MemoryPool& pool) {
-  // A displaced access can read anything within its reach.
-  const Reach reach = access.reach();
-  const bool is_displaced = access.span > 0;
-  Node copy;
-  copy.kernel.numel = is_displaced ? reach.highest - reach.lowest + 1 : node.kernel.numel;
-  auto temporary = c10::make_intrusive<Buffer>(pool, copy.kernel.numel * size_of(access.dtype));
-  temporary->mark_dead();
-  const Access staged{node.add_buffer(temporary), access.dtype, 0,
-                      Layout::contiguous(copy.kernel.numel)};
-  const Access original = is_displaced ? Access{access.buffer, access.dtype,
-                                                access.offset + reach.lowest, staged.layout}
-                                       : access;
-  Program& body = copy.kernel.body;
-  const auto add = [&](Access source) {
-    source.buffer = copy.add_buffer(node.buffers[source.buffer]);
-    return body.add_access(std::move(source));
-  };
-  const ValueId value = body.append({Op::Load, access.dtype, add(original)});
-  body.append({Op::Store, access.dtype, add(staged), {value}});
-  access = is_displaced
-               ? Access{staged.buffer, access.dtype, -reach.lowest, access.layout, access.span}
-               : staged;
-  return copy;
-}
-
 }  // namespace
 
-void Window::record(Node node, Stream stream) {
+void Window::record(Node&& node, Stream stream) {
   const std::scoped_lock lock(mutex_);
   make_room_for(stream);
   if (fusion_enabled() && std::ranges::none_of(node.buffers, &Buffer::is_shared, &BufferRef::get)) {
+    inline_fills(node);
+    for (Node& copy : stage_racing_loads(node, pool_)) {
+      copy.buffers.back()->mark_dead();
+      append(std::move(copy));
+    }
     append(std::move(node));
     return;
   }
-  run_pending();
-  append(std::move(node));
+  const Ending ending = fusion_enabled() ? Ending::SharedMemory : Ending::FusionOff;
+  run_pending(ending);
   // The caller sees any error, so the operator must not take effect later.
   const auto discard = c10::make_scope_exit([&] { nodes_.clear(); });
-  run_pending();
+  // One by one, as no plan sees where shared buffers overlap.
+  for (Node& copy : stage_racing_loads(node, pool_)) {
+    append(std::move(copy));
+    run_pending(ending);
+  }
+  append(std::move(node));
+  run_pending(ending);
 }
 
 void Window::reserve(BufferRef buffer, Stream stream) {
@@ -81,45 +53,34 @@ void Window::reserve(BufferRef buffer, Stream stream) {
 
 void Window::flush() {
   const std::scoped_lock lock(mutex_);
-  run_pending();
+  run_pending(Ending::Needed);
 }
 
 std::byte* Window::memory_of(Buffer& buffer, Stream stream) {
   const std::scoped_lock lock(mutex_);
-  run_pending();
+  run_pending(Ending::Needed);
   return buffer.use_on(stream);
 }
 
 void Window::share(Buffer& buffer, Stream stream) {
+  const Call call("an export of memory");
   const std::scoped_lock lock(mutex_);
-  run_pending();
+  run_pending(Ending::Needed);
   buffer.use_on(stream);
   buffer.mark_shared();
 }
 
 void Window::make_room_for(Stream stream) {
   if (stream != stream_ || nodes_.size() >= kCapacity || reserved_.size() >= kCapacity) {
-    run_pending();
+    run_pending(stream != stream_ ? Ending::OtherStream : Ending::Full);
     stream_ = stream;
   }
 }
 
-void Window::append(Node node) {
-  inline_fills(node);
-  const Footprints footprints = node.footprints();
-  for (const Footprint& load : footprints) {
-    if (!load.is_store && std::ranges::any_of(footprints, [&](const Footprint& store) {
-          return store.is_store && races(load, store);
-        })) {
-      auto& accesses = node.kernel.body.accesses;
-      nodes_.push_back(stage(node, accesses[load.access - accesses.data()], pool_));
-    }
-  }
-  for (const Footprint& store : footprints) {
-    if (store.is_store) {
-      note_fill(node.kernel.body, store);
-    }
-  }
+void Window::append(Node&& node) {
+  calls_ += Call::begins_work() ? 1 : 0;
+  node.origins.push_back({Call::name(), calls_});
+  note_fills(node);
   nodes_.push_back(std::move(node));
 }
 
@@ -136,36 +97,47 @@ void Window::inline_fills(Node& node) const {
   }
 }
 
-void Window::note_fill(const Program& body, const Footprint& store) const {
-  const bool is_fill = store.is_elementwise && body.code.size() == 2 &&
-                       body.code[0].op == Op::Constant &&
-                       store.overwrites(0, store.buffer->bytes());
-  store.buffer->fill =
-      is_fill ? Buffer::Fill{epoch_, body.code[0].dtype, body.constants[body.code[0].slot]}
-              : Buffer::Fill{};
+void Window::note_fills(const Node& node) const {
+  const Program& body = node.kernel.body;
+  for_each_written(node.kernel, [&](int buffer) { node.buffers[buffer]->fill = {}; });
+  if (node.is_map() && body.code.size() == 2 && body.code[0].op == Op::Constant) {
+    const Footprint store = node.footprints()[0];
+    if (store.overwrites(0, store.buffer->bytes())) {
+      store.buffer->fill = {epoch_, body.code[0].dtype, body.constants[body.code[0].slot]};
+    }
+  }
 }
 
-void Window::run_pending() {
+void Window::run_pending(Ending ending) {
   ++epoch_;
   std::erase_if(reserved_, [](const BufferRef& buffer) { return buffer->is_dead(); });
   if (!nodes_.empty()) {
-    std::vector<Node> planned = plan(nodes_);
+    trace_flush(ending);
+    const std::span<Launch> launches = planner_.plan(nodes_, stream_.device);
     nodes_.clear();
-    auto next = planned.begin();
-    auto keep_the_rest = c10::make_scope_exit([&] {
-      nodes_.assign(std::make_move_iterator(next), std::make_move_iterator(planned.end()));
-    });
-    while (next != planned.end()) {
-      const auto end = next + count_row_sequence({next, planned.end()});
-      launch({next, end}, stream_, pool_, fault_);
-      for (; next != end; ++next) {
-        next->buffers.clear();
-      }
-    }
+    run(launches);
+    calls_ = 0;
   }
   for (; !reserved_.empty(); reserved_.pop_back()) {
     if (Buffer& buffer = *reserved_.back(); !buffer.has_memory() && !buffer.is_dead()) {
       buffer.use_on(stream_);
+    }
+  }
+}
+
+void Window::run(std::span<Launch> launches) {
+  const auto keep_the_rest = c10::make_scope_exit([&] {
+    for (Launch& rest : launches) {
+      for (Node& node : rest.nodes) {
+        nodes_.push_back(node);
+        node.buffers.clear();
+      }
+    }
+  });
+  for (; !launches.empty(); launches = launches.subspan(1)) {
+    launch(launches[0], stream_, pool_, fault_);
+    for (Node& node : launches[0].nodes) {
+      node.buffers.clear();
     }
   }
 }

@@ -4,7 +4,8 @@
 #include <mutex>
 #include <vector>
 
-#include "engine/node.h"
+#include "engine/planner.h"
+#include "engine/trace.h"
 
 namespace ext::engine {
 
@@ -17,7 +18,7 @@ class Window {
  public:
   Window(MemoryPool& pool, uint32_t* fault) : pool_(pool), fault_(fault) {}
 
-  void record(Node node, Stream stream);
+  void record(Node&& node, Stream stream);
   // The buffer gets memory at the next flush if it is still alive, even if nothing wrote to it.
   void reserve(BufferRef buffer, Stream stream);
   void flush();
@@ -30,10 +31,12 @@ class Window {
  private:
   // These need mutex_.
   void make_room_for(Stream stream);
-  void append(Node node);
+  void append(Node&& node);
+
   void inline_fills(Node& node) const;
-  void note_fill(const Program& body, const Footprint& store) const;
-  void run_pending();
+  void note_fills(const Node& node) const;
+  void run_pending(Ending ending);
+  void run(std::span<Launch> launches);
 
   MemoryPool& pool_;
   uint32_t* const fault_;
@@ -41,6 +44,8 @@ class Window {
   Stream stream_;
   std::vector<Node> nodes_;
   std::vector<BufferRef> reserved_;
+  Planner planner_;
+  int calls_ = 0;       // that have recorded work since the last flush
   uint64_t epoch_ = 1;  // counts flushes
 };
 

@@ -34,7 +34,7 @@
   OP(Asinh, 1, Floats, Same, 200)  \
   OP(Acosh, 1, Floats, Same, 200)  \
   OP(Atanh, 1, Floats, Same, 50)   \
-  OP(Erf, 1, Floats, Same, 40)     \
+  OP(Erf, 1, Floats, Same, 20)     \
   OP(Erfc, 1, Floats, Same, 60)    \
   OP(Lgamma, 1, Floats, Same, 200)
 

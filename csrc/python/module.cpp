@@ -25,14 +25,24 @@ void share_memory(const at::Tensor& tensor) {
   }
 }
 
+auto stop_trace(size_t start) {
+  using KernelFields = std::tuple<std::string, std::vector<std::string>, int64_t>;
+  std::vector<std::pair<std::string, std::vector<KernelFields>>> windows;
+  for (const auto& [reason, kernels] : engine::stop_trace(start)) {
+    auto& fields = windows.emplace_back(reason, std::vector<KernelFields>()).second;
+    for (const auto& [kind, operators, elements] : kernels) {
+      fields.emplace_back(kind, operators, elements);
+    }
+  }
+  return windows;
+}
+
 std::vector<std::string> captured_sources;
 
 void start_capture() {
   engine::flush_all_devices();
-  engine::observe_launches([](const Kernel& kernel, const Bindings& bindings) {
-    captured_sources.push_back(
-        cuda::generate_source(kernel, cuda::variant_for(kernel, bindings)).text);
-  });
+  engine::observe_launches(
+      [](PlannedKernel kernel) { captured_sources.push_back(cuda::generate_source(kernel).text); });
 }
 
 std::vector<std::string> stop_capture() {
@@ -74,6 +84,13 @@ PYBIND11_MODULE(_C, module) {
   add("share_memory", [](const at::Tensor& tensor) { share_memory(tensor); });
 
   add("flush", [] { engine::flush_all_devices(); });
+  add("start_trace", [] {
+    engine::flush_all_devices("explain");
+    return engine::start_trace();
+  });
+  add("end_block", [] { engine::flush_all_devices("the end of the block"); });
+  add("stop_trace", [](size_t start) { return stop_trace(start); });
+  add("plan_count", [] { return engine::Planner::plans_made(); });
   add("launch_count", [] { return engine::launch_count(); });
   add("compilation_count", [] { return is_target_chosen() ? target().compilations() : 0; });
   add("fallback_counts", [] { return aten::fallback_counts(); });

@@ -1,5 +1,6 @@
 #include "runtime/allocator.h"
 
+#include "engine/call.h"
 #include "engine/device.h"
 #include "runtime/storage.h"
 #include "runtime/streams.h"
@@ -9,6 +10,7 @@ namespace {
 
 // Memory figures would mislead while work is still deferred.
 engine::MemoryPool& flushed_pool(int index) {
+  const engine::Call call("a memory figure");
   engine::Device& device = engine::device(resolve_device(index));
   device.window.flush();
   return device.pool;

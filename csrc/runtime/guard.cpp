@@ -1,6 +1,7 @@
 // How c10 switches our devices and streams, and uses our events.
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
+#include "engine/call.h"
 #include "engine/device.h"
 #include "runtime/allocator.h"
 #include "runtime/streams.h"
@@ -62,6 +63,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   }
 
   bool queryStream(const c10::Stream& stream) const override {
+    const engine::Call call("a query of a stream");
     const Stream ours = from_c10(stream);
     engine::device(ours.device).window.flush();
     return target().is_idle(ours);
@@ -76,6 +78,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
 
   void record(void** event, const c10::Stream& stream, c10::DeviceIndex device,
               c10::EventFlag flag) const override {
+    const engine::Call call("an event");
     const Stream ours = from_c10(stream);
     TORCH_CHECK(device == -1 || device == ours.device, "An event of ext:", static_cast<int>(device),
                 " cannot be recorded on a stream of ext:", ours.device);

@@ -1,5 +1,6 @@
 #include "runtime/storage.h"
 
+#include "engine/call.h"
 #include "engine/device.h"
 #include "engine/task.h"
 #include "runtime/streams.h"
@@ -80,6 +81,7 @@ void on_storage_death(void* context) {
 }  // namespace
 
 c10::DataPtr allocate_now(int device, size_t bytes) {
+  const engine::Call call("an allocation");
   if (bytes == 0) {
     return {nullptr, to_c10(device)};
   }
@@ -149,6 +151,7 @@ engine::BufferRef borrow(int device, const void* pointer, size_t bytes) {
 }
 
 void copy_bytes(int device, engine::BufferRef to, engine::BufferRef from, size_t bytes) {
+  const engine::Call call("copy_");
   const int64_t size = bytes;
   const int64_t stride = 1;
   engine::Task task(size, stride);

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "math/reducers.h"
 #include "targets/program.h"
@@ -22,10 +23,18 @@ struct Slabs {
   int64_t inner = 1;
 };
 
-struct Reduction : Slabs {
+// One of the values that a reduction combines.
+struct Fold {
   Reducer reducer;
-  bool indexed;   // whether `finish` reads ReducedIndex
+  bool indexed;   // whether `finish` reads its ReducedIndex
   ValueId value;  // in the kernel's body
+};
+
+struct Reduction : Slabs {
+  static constexpr int kMaxFolds = 4;
+
+  c10::SmallVector<Fold, kMaxFolds> folds;  // a scan has one
+
   // A scan has a result for each position: that of the length up to there. Among equal values, it
   // takes the index of the last.
   bool is_scan;
@@ -58,10 +67,26 @@ struct Bindings {
   uint32_t* fault = nullptr;               // pinned; what Raise writes to
   std::byte* scratch = nullptr;            // as much as the target asked for
   bool wide_indices = false;               // whether a position or an offset needs 64 bits
+  // Empty outside a row sequence; see there. By Access::buffer, and 0 for an array that is whole.
+  c10::SmallVector<int64_t, 8> local_row_bytes;
+
+  int64_t row_bytes(const Access& access) const {
+    return local_row_bytes.empty() || access.buffer == Access::kNoBuffer
+               ? 0
+               : local_row_bytes[access.buffer];
+  }
 
   std::byte* address(const Access& access) const {
     return memory[access.buffer] + access.offset * size_of(access.dtype);
   }
 };
+
+struct BoundKernel {
+  const Kernel* kernel;
+  Bindings bindings;
+};
+
+// What one launch runs: a kernel, or the steps of a row sequence.
+using PlannedKernel = std::span<const BoundKernel>;
 
 }  // namespace ext

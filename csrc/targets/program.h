@@ -29,7 +29,7 @@
 //   Load          the element of accesses[slot]
 //   Index         the element offset that accesses[slot] would read, as Int64
 //   Constant      constants[slot]
-//   Reduced       after a reduction or scan: its result
+//   Reduced       after a reduction or scan: the result of folds[slot]
 //   ReducedIndex  and where along the reduced dimensions the result stood
 //   Store         writes its operand to accesses[slot]
 //   Raise         where its operand is true, writes constants[slot] to the kernel's fault word
@@ -88,6 +88,9 @@ constexpr int arity(Op op) {
 constexpr bool reads_memory(Op op) {
   return op == Op::Load || op == Op::Gather || op == Op::SearchLeft || op == Op::SearchRight;
 }
+
+// Roughly how many additions it takes as long as.
+int cost_of(Op op);
 
 std::string_view name_of(DType dtype);
 std::string_view name_of(Op op);

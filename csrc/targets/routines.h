@@ -75,19 +75,16 @@ struct Convolution {
   std::optional<Gradients> gradients;  // if any, they are written, and `output` holds its gradient
 };
 
-// Kernels that run in order, and whose iterations each divide into the same rows. What one writes
-// for a row, the others touch for that row alone; so a row can pass through all of them at once.
+// Maps and reductions of rows that run in order, and whose iterations each divide into the same
+// rows. What one writes for a row, the others touch for that row alone; so a row can pass through
+// all of them at once.
+//
+// An array that only they use is local: its memory holds just Target::rows_in_flight rows, and each
+// worker moves it so that its present rows fall on its own part.
 struct RowSequence {
-  struct Step {
-    const Kernel* kernel;
-    Bindings bindings;
-  };
-  std::span<const Step> steps;
+  PlannedKernel steps;
   int64_t rows;
 };
-
-// A layout of `rows` equal parts: that of one, and the stride between them. Not every one divides.
-std::optional<std::pair<Layout, int64_t>> split_into_rows(const Layout& layout, int64_t rows);
 
 // No size is 0.
 struct Routine {

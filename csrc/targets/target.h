@@ -34,6 +34,7 @@ class Event {
 };
 
 struct Routine;
+struct RowSequence;
 
 struct MemoryInfo {
   size_t free;
@@ -66,6 +67,10 @@ class Target {
   // The device memory that the work needs while it runs.
   virtual size_t scratch_bytes(const Kernel& kernel) const = 0;
   virtual size_t scratch_bytes(const Routine& routine) const = 0;
+  virtual int64_t rows_in_flight(const RowSequence& sequence) const = 0;
+
+  // Hears of a new plan's kernels before the first is launched. Their bindings have no memory yet.
+  virtual void prepare(int /*device*/, std::span<const PlannedKernel> /*kernels*/) {}
 
   // These queue work on the stream and may return before it has run.
   virtual void upload(Stream stream, std::byte* to, const std::byte* from, size_t bytes) = 0;

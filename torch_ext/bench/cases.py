@@ -15,6 +15,10 @@ class Kind(enum.StrEnum):
     SORT = "sort"
     MATMUL = "matmul"
     RANDOM = "random"
+    WORKLOAD = "workload"
+    VARIANT = "variant"
+    STREAM = "stream"
+    SMALL = "small"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Case:
     name: str
     kind: Kind
     expression: str
+    # If any, it is measured only at these.
+    sizes: tuple[int, ...] = ()
 
 
 _SINGLES = {
@@ -123,6 +129,54 @@ _OTHER_KERNELS = {
 }
 
 
+_WORKLOADS = {
+    "black_scholes": "black_scholes(y, strike, years)",
+    "haversine": "haversine(lat1, lon1, lat2, lon2)",
+    "polynomial": "polynomial(x)",
+    "tanh_gelu": "tanh_gelu(x)",
+    "softmax_by_hand": "softmax(x)",
+    "layer_norm_by_hand": "layer_norm(x, weight, bias)",
+    "adam_step": "adam_step(parameter, x, first, second)",
+    "heat_stencil": "heat_step(y)",
+    "nearest_neighbour": "nearest_neighbour(points, others)",
+    "monte_carlo_pi": "monte_carlo_pi(n, device)",
+}
+# So little arithmetic that memory is the limit.
+_STREAMS = {"scale_4": "(x * 2 + 1).abs() - 3", "blend_4": "x * 0.25 + z * 0.75 - 1"}
+_TEN_OPERATORS = "(((x * 2 + y).abs().sqrt() - z * x).relu() / y).neg().sum().item()"
+
+# An operator of each kind of kernel. The worker makes `a` and `b` as [N, 64, 64, 64], in the dtype
+# and the layout that their names end with. They hold small whole numbers, so sums are exact.
+_VARIED = {
+    "neg": "-{a}",
+    "add": "{a} + {b}",
+    "add_to_contiguous": "{a} + {contiguous}",
+    "sum": "{a}.sum(1)",
+    "amax": "{a}.amax(-1)",
+    "cumsum": "{a}.cumsum(-1)",
+    "index_select": "{a}.index_select(1, channels)",
+    "index_add": "{a}.index_add(1, channels, {b})",
+    "sort": "{a}.sort(stable=True)",
+    "matmul": "{a} @ {contiguous}[0, 0, :, :8]",
+}
+_VARIANTS = [
+    Case(
+        f"{name}.{dtype}.{layout}",
+        Kind.VARIANT,
+        template.format(
+            a=f"a__{dtype}__{layout}",
+            b=f"b__{dtype}__{layout}",
+            contiguous=f"b__{dtype}__contiguous",
+        ),
+        (1 << 20, 16 << 20),
+    )
+    for dtype in ("float32", "float16", "float64", "int64")
+    for layout in ("contiguous", "transposed", "channels_last")
+    for name, template in _VARIED.items()
+    if (name, layout) != ("add_to_contiguous", "contiguous")
+]
+
+
 def _cases(tables: dict[Kind, dict[str, str]]) -> list[Case]:
     return [
         Case(name, kind, expression)
@@ -134,4 +188,9 @@ def _cases(tables: dict[Kind, dict[str, str]]) -> list[Case]:
 # Those that need only `worker.make_inputs`, and that TorchScript and torch.compile take whole.
 BASIC_CASES = _cases({Kind.SINGLE: _SINGLES, Kind.MIN_DIM: _MIN_DIMS, Kind.CHAIN: _CHAINS})
 KERNEL_KINDS = list(_OTHER_KERNELS)
-CASES = BASIC_CASES + _cases(_OTHER_KERNELS)
+CASES = [
+    *BASIC_CASES,
+    *_cases({**_OTHER_KERNELS, Kind.WORKLOAD: _WORKLOADS, Kind.STREAM: _STREAMS}),
+    Case("ten_operators", Kind.SMALL, _TEN_OPERATORS, (64,)),
+    *_VARIANTS,
+]

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import torch
 
-from torch_ext.bench import numpy_command
+from torch_ext.bench import chart, costs, numpy_command
 from torch_ext.bench.cases import BASIC_CASES, CASES, Case, Kind
 from torch_ext.bench.goals import GOAL_SIZE
 from torch_ext.bench.measure import measure
-from torch_ext.bench.peers import EXT, PEERS_OF_TARGET, Peer, PeerError, PeerProcess
+from torch_ext.bench.peers import CPU_COPY, EXT, PEERS_OF_TARGET, Peer, PeerError, PeerProcess
 from torch_ext.bench.report import Report, cpu_name
 from torch_ext.bench.text import count, format_size, parse_size
 
@@ -36,7 +36,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         description="Times the device beside PyTorch's own backends, and prints Markdown tables. "
         "Fails if the device gives a wrong result, but not if it misses a goal.",
         epilog="`bench numpy` times torch_ext.numpy beside NumPy and numexpr instead, "
-        "and `bench models` whole models.",
+        "`bench models` whole models, and `bench costs` first calls, memory and growth.",
     )
     parser.add_argument(
         "--cases",
@@ -65,13 +65,14 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "--compile-all",
         action="store_true",
         help="torch.compile takes seconds for each case and size, so by default it gets chains "
-        "at every size and single operators only at the largest",
+        "at every size and single operators and workloads only at the largest",
     )
     parser.add_argument(
         "--checked", action="store_true", help="instead, time models under torch_ext.check()"
     )
     parser.add_argument("--strict", action="store_true", help="also fail if a peer cannot start")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the workloads as SVG")
     return parser.parse_args(argv)
 
 
@@ -108,21 +109,28 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Report:
 
     sizes = sorted(set(options.sizes or DEFAULT_SIZES[report.target]))
     cases = [case for case in CASES if any(case in chosen for chosen in options.cases)]
-    eager = {peer: process for peer, process in processes.items() if not peer.compiled}
     for size in sizes:
         print(f"Measuring at {format_size(size)} elements", file=sys.stderr)
         for case in cases:
+            if case.sizes and size not in case.sizes:
+                continue
             compiles = options.compile_all or case.kind == Kind.CHAIN or size == sizes[-1]
-            compiles &= case in BASIC_CASES
-            report.rows.append(
-                measure(case, size, processes if compiles else eager, options.rounds)
-            )
+            compiles &= case in BASIC_CASES or case.kind == Kind.WORKLOAD
+            takers = {
+                peer: process
+                for peer, process in processes.items()
+                if (compiles or not peer.compiled)
+                and (peer != CPU_COPY or case.kind == Kind.STREAM)
+            }
+            report.rows.append(measure(case, size, takers, options.rounds))
     return report
 
 
 def main(argv: list[str]) -> int:
     if argv[:1] == ["numpy"]:
         return numpy_command.main(argv[1:])
+    if argv[:1] == ["costs"]:
+        return costs.main(argv[1:])
     if argv[:1] == ["models"]:
         from torch_ext.bench import model_command  # Late, for the same reason as below.
 
@@ -142,5 +150,11 @@ def main(argv: list[str]) -> int:
     print(report.markdown())
     if options.json:
         options.json.write_text(json.dumps(dataclasses.asdict(report), indent=1) + "\n")
+    if options.chart:
+        try:
+            options.chart.write_text(chart.draw(report))
+        except ValueError as error:
+            print(error, file=sys.stderr)
+            return 1
     device_failed = any(EXT.name in row.failures for row in report.rows)
     return int(device_failed or (options.strict and bool(report.unavailable)))

@@ -1,9 +1,9 @@
-"""The speeds that each target is meant to reach, in float32."""
+"""The speeds that each target is meant to reach."""
 
 import dataclasses
 
 from torch_ext.bench.cases import KERNEL_KINDS, Kind
-from torch_ext.bench.peers import COPY, CPU_TUNED, CUDA, CUDA_COMPILE, Peer
+from torch_ext.bench.peers import COPY, CPU_COMPILE, CPU_COPY, CPU_TUNED, CUDA, CUDA_COMPILE, Peer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,12 +15,22 @@ class Goal:
     ratio: float
     # None for the target's GOAL_SIZE.
     size: int | None = None
+    # For the geometric mean.
+    mean: float = 0
 
 
 GOAL_SIZE = {"host": 16 << 20, "cuda": 64 << 20}
 GOALS = {
     "host": [
-        Goal(Kind.SINGLE, CPU_TUNED, 0.9),
+        Goal(Kind.WORKLOAD, CPU_TUNED, 1.5, mean=4),
+        Goal(Kind.WORKLOAD, CPU_COMPILE, 0.7, mean=1),
+        Goal(Kind.STREAM, CPU_COPY, 0.8),
+        Goal(Kind.SMALL, CPU_TUNED, 1, 64),
+        *(
+            Goal(kind, CPU_TUNED, 0.9, size, 1.2)
+            for kind in (Kind.SINGLE, Kind.VARIANT)
+            for size in (1 << 20, 16 << 20)
+        ),
         Goal(Kind.MIN_DIM, CPU_TUNED, 1.5),
         Goal(Kind.CHAIN, CPU_TUNED, 2.5),
         *(
@@ -30,6 +40,8 @@ GOALS = {
         ),
     ],
     "cuda": [
+        Goal(Kind.WORKLOAD, CUDA, 3),
+        Goal(Kind.WORKLOAD, CUDA_COMPILE, 1),
         Goal(Kind.SINGLE, COPY, 0.9),
         Goal(Kind.SINGLE, CUDA, 1.0),
         Goal(Kind.MIN_DIM, COPY, 0.9),

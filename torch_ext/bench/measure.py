@@ -4,7 +4,7 @@ import dataclasses
 import statistics
 
 from torch_ext.bench.cases import Case
-from torch_ext.bench.peers import COPY, EXT, Peer, PeerError, PeerProcess
+from torch_ext.bench.peers import EXT, Peer, PeerError, PeerProcess
 
 
 @dataclasses.dataclass
@@ -22,7 +22,7 @@ class Row:
         if EXT.name not in self.seconds or peer.name not in self.seconds:
             return None
         speed_up = self.seconds[peer.name] / self.seconds[EXT.name]
-        if peer == COPY:
+        if peer.fixed_expression:
             return speed_up * self.bytes_moved[EXT.name] / self.bytes_moved[peer.name]
         return speed_up
 

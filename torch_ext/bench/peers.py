@@ -39,8 +39,12 @@ CPU_COMPILE = Peer(
 CUDA = Peer("cuda", "eager torch.cuda", "cuda")
 CUDA_COMPILE = Peer("compile", "torch.compile on torch.cuda", "cuda", compiled=True)
 COPY = Peer("copy", "a plain copy on torch.cuda", "cuda", fixed_expression="out.copy_(x)")
+CPU_COPY = Peer("copy", "a plain copy on CPU", "cpu", fixed_expression="out.copy_(x)")
 
-PEERS_OF_TARGET = {"host": [CPU, CPU_TUNED, CPU_COMPILE], "cuda": [CUDA, CUDA_COMPILE, COPY]}
+PEERS_OF_TARGET = {
+    "host": [CPU, CPU_TUNED, CPU_COMPILE, CPU_COPY],
+    "cuda": [CUDA, CUDA_COMPILE, COPY],
+}
 
 
 class PeerError(Exception):

@@ -3,12 +3,13 @@
 import dataclasses
 import platform
 import re
+import statistics
 from pathlib import Path
 
 from torch_ext.bench.cases import CASES
 from torch_ext.bench.goals import GOAL_SIZE, GOALS, Goal
 from torch_ext.bench.measure import Row
-from torch_ext.bench.peers import COPY, EXT, Peer
+from torch_ext.bench.peers import EXT, Peer
 from torch_ext.bench.text import format_seconds, format_size, table
 
 
@@ -42,7 +43,8 @@ class Report:
                 f"- Device: {self.device_name} (target `{self.target}`)",
                 f"- CPU: {self.cpu_name}, {self.threads} threads; PyTorch {self.torch_version}",
                 f"- Load average at the start: {self.load_average:.1f}; other work skews timings",
-                f"- float32; medians of {self.rounds} interleaved rounds; every call is waited for",
+                f"- Medians of {self.rounds} interleaved rounds; every call is waited for",
+                "- float32, unless a case's name has another dtype",
                 "- `vs` is the peer's time over ours, so above 1 is faster; `-` was not measured",
                 *(f"- `{peer.name}`: {peer.description}" for peer in self.peers),
                 *(f"- `{name}` could not run: {why}" for name, why in self.unavailable.items()),
@@ -53,7 +55,10 @@ class Report:
         header = [
             "case",
             *(peer.name for peer in [EXT, *self.peers]),
-            *("of copy bandwidth" if peer == COPY else f"vs {peer.name}" for peer in self.peers),
+            *(
+                "of copy bandwidth" if peer.fixed_expression else f"vs {peer.name}"
+                for peer in self.peers
+            ),
         ]
         rows = [
             [
@@ -78,7 +83,9 @@ class Report:
         rows = []
         for goal in GOALS[self.target]:
             size = goal.size or GOAL_SIZE[self.target]
-            wanted = f"{goal.ratio}x {goal.peer.name}"
+            wanted = f"{goal.ratio}x {goal.peer.name}" + (
+                f", mean {goal.mean}x" if goal.mean else ""
+            )
             rows.append([goal.kind, format_size(size), wanted, *self._judge(goal, size)])
         return f"### Goals\n\n{table(['cases', 'elements', 'goal', 'measured', 'verdict'], rows)}"
 
@@ -92,10 +99,13 @@ class Report:
         if not ratios:
             return ["-", "not measured"]
         span = f"{ratio_cell(min(ratios.values()))} to {ratio_cell(max(ratios.values()))}"
+        mean = statistics.geometric_mean(ratios.values())
+        span += f", mean {ratio_cell(mean)}"
         missed = [name for name, ratio in ratios.items() if ratio < goal.ratio]
         total = sum(case.kind == goal.kind for case in CASES)
         verdict = f"met by {len(ratios) - len(missed)} of {total}"
-        return [span, f"{verdict}; missed by {', '.join(missed)}" if missed else verdict]
+        verdict += f"; missed by {', '.join(missed)}" if missed else ""
+        return [span, verdict + ("; the mean is missed" if mean < goal.mean else "")]
 
 
 def time_cell(row: Row, peer: Peer) -> str:

@@ -4,13 +4,17 @@ It is started by path and imports nothing from its package, because importing to
 "ext" the process's accelerator, and the other peers must run as they would without it.
 """
 
+import functools
 import importlib
+import importlib.util
 import json
 import math
 import os
+import re
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,13 +23,24 @@ import torch
 BATCH_SECONDS = 0.005
 
 
+@functools.cache
+def workloads() -> dict[str, Any]:
+    spec = importlib.util.spec_from_file_location(
+        "workloads", Path(__file__).with_name("workloads.py")
+    )
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return vars(module)
+
+
 def matrix_shape(size: int) -> tuple[int, int]:
     rows = next(rows for rows in range(math.isqrt(size), 0, -1) if size % rows == 0)
     return rows, size // rows
 
 
 def names_in(expression: str) -> tuple[str, ...]:
-    return compile(expression, "<case>", "eval").co_names
+    return tuple(dict.fromkeys(re.findall(r"(?<![.\w])[a-z]\w*", expression)))
 
 
 def make_inputs(size: int, device: str) -> dict[str, torch.Tensor]:
@@ -36,10 +51,28 @@ def make_inputs(size: int, device: str) -> dict[str, torch.Tensor]:
     return {name: tensor.to(device) for name, tensor in inputs.items()}
 
 
+@functools.lru_cache(maxsize=6)
+def make_variant(name: str, size: int, device: str) -> torch.Tensor:
+    """A name is such as `a__float16__transposed`."""
+    letter, dtype, layout = name.split("__")
+    generator = torch.Generator().manual_seed(ord(letter))
+    tensor = torch.randint(-3, 4, (size >> 18, 64, 64, 64), generator=generator, dtype=torch.int8)
+    tensor = tensor.to(device, getattr(torch, dtype))
+    return {
+        "contiguous": tensor,
+        "transposed": tensor.mT,
+        "channels_last": tensor.permute(0, 3, 1, 2),
+    }[layout]
+
+
 def make_further_inputs(expression: str, size: int, device: str) -> dict[str, torch.Tensor]:
     """Those of the inputs that few cases need, and that this one does."""
     rows, columns = shape = matrix_shape(size)
     generator = torch.Generator()
+
+    def between(low: float, high: float, *sizes: int) -> Callable[[], torch.Tensor]:
+        return lambda: torch.empty(sizes or shape).uniform_(low, high, generator=generator)
+
     makers: dict[str, Callable[[], torch.Tensor]] = {
         "unit": lambda: 1.998 * torch.rand(shape, generator=generator) - 0.999,
         "whole": lambda: torch.randint(-3, 4, shape, generator=generator).float(),
@@ -48,9 +81,20 @@ def make_further_inputs(expression: str, size: int, device: str) -> dict[str, to
         "columns": lambda: torch.randint(columns, shape, generator=generator),
         "shuffled": lambda: torch.randperm(size, generator=generator),
         "edges": lambda: torch.linspace(-2, 2, 1024),
+        "channels": lambda: torch.randint(64, (64,), generator=generator),
+        **dict.fromkeys(["strike", "years", "second"], between(0.5, 1.5)),
+        **dict.fromkeys(["lat1", "lon1", "lat2", "lon2"], between(-40, 40)),
+        **dict.fromkeys(["parameter", "first"], between(-1, 1)),
+        **dict.fromkeys(["weight", "bias"], between(-1, 1, columns)),
+        # Their differences have `size` elements.
+        **dict.fromkeys(["points", "others"], between(0, 1, math.isqrt(size // 16) or 1, 16)),
     }
     generator.manual_seed(1)
-    return {name: makers[name]().to(device) for name in names_in(expression) if name in makers}
+    return {
+        name: makers[name]().to(device) if name in makers else make_variant(name, size, device)
+        for name in names_in(expression)
+        if name in makers or "__" in name
+    }
 
 
 def bind(
@@ -59,7 +103,12 @@ def bind(
     """Makes the expression a function of the inputs that it uses, and returns those too."""
     names = [name for name in names_in(expression) if name in inputs]
     x = inputs["x"]
-    scope = {"__name__": "case", "torch": torch, "n": x.numel(), "device": x.device}
+    scope = workloads() | {
+        "__name__": "case",
+        "functools": functools,
+        "n": x.numel(),
+        "device": x.device,
+    }
     return eval(f"lambda {', '.join(names)}: {expression}", scope), [inputs[name] for name in names]
 
 
@@ -69,6 +118,8 @@ def evaluate(expression: str, inputs: dict[str, torch.Tensor]) -> Any:
 
 
 def tensors_of(result: Any) -> list[torch.Tensor]:
+    if isinstance(result, float):
+        return [torch.tensor(result)]
     return [result] if isinstance(result, torch.Tensor) else list(result)
 
 
@@ -86,6 +137,19 @@ def is_drawn_alike(result: torch.Tensor, expected: torch.Tensor) -> bool:
     ours, theirs = (torch.stack(torch.std_mean(x.cpu().double())) for x in (result, expected))
     bound = 6 * theirs[0] * math.sqrt(2 / expected.numel())
     return result.shape == expected.shape and bool(((ours - theirs).abs() <= bound).all())
+
+
+def estimates_alike(result: torch.Tensor, expected: torch.Tensor, draws: int) -> bool:
+    """Whether two estimates of pi agree within six standard errors."""
+    return abs(result.item() - expected.item()) <= 6 * math.sqrt(
+        2 * math.pi * (4 - math.pi) / draws
+    )
+
+
+def resident_bytes(field: str) -> int:
+    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) << 10
 
 
 def seconds_per_call(
@@ -138,9 +202,44 @@ class Worker:
         correct = True
         if checked:
             inputs = self.cpu_inputs | make_further_inputs(expression, size, "cpu")
-            agree = is_drawn_alike if "torch.rand" in expression else matches
-            correct = agree(result, evaluate(expression, inputs))
+            expected = evaluate(expression, inputs)
+            if "monte_carlo" in expression:
+                correct = estimates_alike(result, expected, size)
+            else:
+                correct = (is_drawn_alike if "torch.rand" in expression else matches)(
+                    result, expected
+                )
         return {"correct": correct, "bytes_moved": sum(touched.values())}
+
+    def load(self, expression: str, size: int) -> None:
+        """Makes only the inputs that the expression names, and does not call it."""
+        inputs = make_further_inputs(expression, size, self.device)
+        if {"x", "y", "z", "out", "n"} & set(names_in(expression)):
+            inputs |= make_inputs(size, self.device)
+        self.function, self.arguments = bind(expression, {"x": torch.empty(0)} | inputs)
+
+    def first_call(self, expression: str, size: int, compiled: bool) -> float:
+        self.load(expression, size)
+        start = time.perf_counter()
+        if compiled:
+            self.function = torch.compile(self.function, fullgraph=True, dynamic=False)
+        seconds_per_call(self.function, self.arguments, self.device, 1)
+        return time.perf_counter() - start
+
+    def best_call(self, expression: str, size: int) -> float:
+        self.load(expression, size)
+        return min(
+            seconds_per_call(self.function, self.arguments, self.device, 1) for _ in range(9)
+        )
+
+    def peak_bytes(self, expression: str, size: int) -> int:
+        """By how much the process, or else the device's memory in use, grows during one call."""
+        self.load(expression, size)
+        Path("/proc/self/clear_refs").write_text("5")
+        before = resident_bytes("VmRSS")
+        seconds_per_call(self.function, self.arguments, self.device, 1)
+        on_device = torch.accelerator.max_memory_allocated() if self.device == "ext" else 0
+        return max(resident_bytes("VmHWM") - before, on_device)
 
     def warm_up(self) -> None:
         self.calls = 1

@@ -16,6 +16,7 @@ from torch_ext.device.devices import (
     synchronize,
     target,
 )
+from torch_ext.device.explanation import explain
 from torch_ext.device.memory import (
     empty_cache,
     get_per_process_memory_fraction,
@@ -59,6 +60,7 @@ __all__ = [
     "device_count",
     "device_of",
     "empty_cache",
+    "explain",
     "get_amp_supported_dtype",
     "get_device_name",
     "get_per_process_memory_fraction",

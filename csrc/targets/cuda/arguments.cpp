@@ -3,6 +3,7 @@
 #include <c10/util/Exception.h>
 
 #include <bit>
+#include <numeric>
 
 namespace ext::cuda {
 namespace {
@@ -60,7 +61,7 @@ void write_space(Words& words, const Program& program, int64_t numel, bool runs_
       words[strides_at + dim * accesses + slot] = strides[dim];
     }
     words[bases_at + slot] = base_of(access);
-    words[spans_at + slot] = access.span;
+    words[spans_at + slot] = access.span + bindings.row_bytes(access) / size_of(access.dtype);
   }
   std::ranges::copy(program.constants, words.begin() + constants_at);
 }
@@ -131,6 +132,48 @@ Launch reduce_launch(const Program& body, const Reduction& reduction, const Vari
   write_space(words, body, outputs * reduction.length, runs_are_aligned, variant, bindings);
   write_space(words, reduction.finish, reduction.results(), reduction.is_scan && runs_are_aligned,
               variant, bindings);
+  return launch;
+}
+
+RowDivision::RowDivision(const RowSequence& sequence) {
+  // The locals should stay in the L2 cache, but not at the price of idle multiprocessors.
+  constexpr int64_t kLocalBytes = 24 << 20;
+  constexpr int64_t kFewestBlocks = 264;
+  int64_t row_bytes = 1;
+  for (const auto& [kernel, bindings] : sequence.steps) {
+    if (const auto& reduction = kernel->reduction) {
+      const int64_t team =
+          divide(reduction->outer, ceil_div(reduction->length, kReduceWidth), 1, true).team;
+      rows_at_a_time =
+          std::max(rows_at_a_time, ceil_div(kThreads / team, reduction->outer / sequence.rows));
+    }
+    row_bytes = std::max(
+        row_bytes, std::reduce(bindings.local_row_bytes.begin(), bindings.local_row_bytes.end()));
+  }
+  rows_at_a_time = std::min(rows_at_a_time, sequence.rows);
+  blocks = std::min(ceil_div(sequence.rows, rows_at_a_time),
+                    std::max(kFewestBlocks, kLocalBytes / (row_bytes * rows_at_a_time)));
+}
+
+Launch sequence_launch(const RowSequence& sequence) {
+  const RowDivision division(sequence);
+  Launch launch;
+  launch.blocks_x = division.blocks;
+  launch.add(sequence.rows, division.rows_at_a_time);
+  for (const auto& [kernel, bindings] : sequence.steps) {
+    const Variant variant = variant_for(*kernel, bindings);
+    if (const auto& reduction = kernel->reduction) {
+      const Launch alone = reduce_launch(kernel->body, *reduction, variant, bindings, {});
+      TORCH_INTERNAL_ASSERT(alone.blocks_y == 1);
+      launch.add(reduction->outer / sequence.rows);
+      launch.words.append(alone.words);
+    } else {
+      const int64_t per_row = kernel->numel / sequence.rows;
+      launch.add(per_row, bindings.fault, kernel->numel);
+      write_space(launch.words, kernel->body, kernel->numel,
+                  per_row * division.rows_at_a_time % variant.width == 0, variant, bindings);
+    }
+  }
   return launch;
 }
 

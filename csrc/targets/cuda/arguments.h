@@ -5,6 +5,7 @@
 
 #include "targets/cuda/device/steps.cuh"
 #include "targets/cuda/source.h"
+#include "targets/routines.h"
 
 namespace ext::cuda {
 
@@ -16,7 +17,7 @@ constexpr int64_t kBlocksToFill = 1024;
 struct ReduceScratch {
   static constexpr size_t kTicketBytes = kBlocksToFill * sizeof(uint32_t);
   static constexpr size_t kPartBytes =
-      kBlocksToFill * 32 * 4 * 16;  // blocks, teams, outputs, bytes
+      kBlocksToFill * 32 * 4 * 32;  // blocks, teams, outputs, bytes
 
   uint64_t tickets = 0;
   uint64_t parts = 0;
@@ -45,6 +46,16 @@ struct ScatterPass {
 Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings);
 Launch reduce_launch(const Program& body, const Reduction& reduction, const Variant& variant,
                      const Bindings& bindings, const ReduceScratch& scratch);
+
+// How the blocks share a sequence's rows.
+struct RowDivision {
+  int64_t rows_at_a_time = 1;
+  int64_t blocks;
+
+  explicit RowDivision(const RowSequence& sequence);
+};
+
+Launch sequence_launch(const RowSequence& sequence);
 
 Launch scatter_launch(const Kernel& kernel, const ScatterPass& pass, const Variant& variant,
                       const Bindings& bindings);

@@ -157,6 +157,11 @@ class CudaTarget final : public Target {
     return std::visit([](const auto& work) { return scratch_bytes_for(work); }, routine.work);
   }
 
+  int64_t rows_in_flight(const RowSequence& sequence) const override {
+    const RowDivision division(sequence);
+    return std::min(sequence.rows, division.blocks * division.rows_at_a_time);
+  }
+
   bool is_idle(Stream stream) override {
     Gpu& gpu = gpus_[stream.device];
     const Gpu::Scope scope(gpu);

@@ -50,9 +50,10 @@ size_t scratch_bytes_for(const Kernel& kernel) {
 
 void run_kernel(Gpu& gpu, Stream stream, const Kernel& kernel, const Bindings& bindings) {
   const Variant variant = variant_for(kernel, bindings);
-  const std::string key = source_key(kernel, variant);
+  const BoundKernel bound{&kernel, bindings};
+  const std::string key = source_key({&bound, 1});
   const auto start = [&](Launch&& launch) {
-    gpu.launch(stream, key, [&] { return generate_source(kernel, variant); }, launch);
+    gpu.launch(stream, key, [&] { return generate_source({&bound, 1}); }, launch);
   };
   if (const auto& reduction = kernel.reduction) {
     Launch launch = reduce_launch(kernel.body, *reduction, variant, bindings, gpu.scratch(stream));
@@ -93,16 +94,10 @@ void run_kernel(Gpu& gpu, Stream stream, const Kernel& kernel, const Bindings& b
   }
 }
 
-// All are loaded before any runs: after an error, the whole sequence is tried again.
 void run_routine(Gpu& gpu, Stream stream, const RowSequence& sequence, std::byte*) {
-  for (const RowSequence::Step& step : sequence.steps) {
-    const Variant variant = variant_for(*step.kernel, step.bindings);
-    gpu.function(source_key(*step.kernel, variant),
-                 [&] { return generate_source(*step.kernel, variant); });
-  }
-  for (const auto& [kernel, bindings] : sequence.steps) {
-    run_kernel(gpu, stream, *kernel, bindings);
-  }
+  Launch launch = sequence_launch(sequence);
+  gpu.launch(
+      stream, source_key(sequence.steps), [&] { return generate_source(sequence.steps); }, launch);
 }
 
 }  // namespace ext::cuda

@@ -1,5 +1,6 @@
 #include "targets/cuda/source.h"
 
+#include <c10/util/FunctionRef.h>
 #include <c10/util/StringUtil.h>
 
 #include <algorithm>
@@ -10,8 +11,6 @@
 namespace ext::cuda {
 namespace {
 
-// The same for every reduction, because the order of its additions depends on it.
-constexpr int kReduceWidth = 4;
 // Unrolling a longer program costs more in registers and compile time than it gains.
 constexpr size_t kShortProgram = 16;
 
@@ -28,7 +27,24 @@ int map_width(const Program& body) {
   return std::min(16 / widest, limit);
 }
 
-void write_expression(std::ostream& out, const Instruction& instruction) {
+// The way to one of several values in nested Pairs.
+std::string path_to(size_t fold, size_t folds) {
+  std::string path;
+  for (size_t i = 0; i < fold; ++i) {
+    path += ".rest";
+  }
+  return fold + 1 < folds ? path + ".first" : path;
+}
+
+// "open a, open b, c close close"
+std::string nested(std::span<const Fold> folds, std::string_view open, std::string_view close,
+                   c10::function_ref<std::string(const Fold&)> write) {
+  return folds.size() == 1 ? write(folds[0])
+                           : c10::str(open, write(folds[0]), ", ",
+                                      nested(folds.subspan(1), open, close, write), close);
+}
+
+void write_expression(std::ostream& out, const Instruction& instruction, size_t folds) {
   const std::string_view type = name_of(instruction.dtype);
   const int slot = instruction.slot;
   const int first = instruction.operands[0];
@@ -43,10 +59,10 @@ void write_expression(std::ostream& out, const Instruction& instruction) {
       out << "lanes.space.template constant<" << type << ">(" << slot << ")";
       return;
     case Op::Reduced:
-      out << "reduced[lane]";
+      out << "reduced[lane]" << path_to(slot, folds);
       return;
     case Op::ReducedIndex:
-      out << "reduced_index[lane]";
+      out << "reduced_index[lane]" << path_to(slot, folds);
       return;
     case Op::Gather:
       out << "gather<" << type << ">(lanes, " << slot << ", lane, v" << first << ")";
@@ -71,7 +87,8 @@ void write_expression(std::ostream& out, const Instruction& instruction) {
   }
 }
 
-void write_statement(std::ostream& out, const Instruction& instruction, size_t value) {
+void write_statement(std::ostream& out, const Instruction& instruction, size_t value,
+                     size_t folds) {
   out << "      ";
   if (instruction.op == Op::Store) {
     out << "run" << instruction.slot << "[lane] = v" << instruction.operands[0];
@@ -81,22 +98,28 @@ void write_statement(std::ostream& out, const Instruction& instruction, size_t v
         << "]";
   } else {
     out << "const " << name_of(instruction.dtype) << " v" << value << " = ";
-    write_expression(out, instruction);
+    write_expression(out, instruction, folds);
   }
   out << ";\n";
 }
 
 struct ProgramRole {
-  std::string_view name;
+  std::string name;
   int width;
   std::string_view more_parameters;
-  std::optional<ValueId> result;
+  std::span<const Fold> results;  // only their values count
   std::optional<ValueId> displacement;
+  size_t folds = 0;  // that a finish reads
 };
 
 // All loads, then the arithmetic of each lane, then all stores.
-void write_program(std::ostream& out, const Program& program, const Variant& variant,
-                   const ProgramRole& role) {
+void write_program(std::ostream& out, const Program& program, const Bindings& bindings,
+                   const Variant& variant, const ProgramRole& role) {
+  const auto shift_of = [&](int slot) {
+    return bindings.row_bytes(program.accesses[slot]) > 0
+               ? c10::str(", local_shift(lanes, ", slot, ")")
+               : "";
+  };
   out << "struct " << role.name << " {\n"
       << "  using Space = cuda::Space<" << slots(program.accesses.size()) << ", "
       << slots(program.constants.size()) << ", " << variant.max_rank << ">;\n"
@@ -108,21 +131,26 @@ void write_program(std::ostream& out, const Program& program, const Variant& var
   for (const Instruction& instruction : program.code) {
     if (instruction.op == Op::Load) {
       out << "    const auto run" << instruction.slot << " = lanes.template load<"
-          << name_of(instruction.dtype) << ">(" << instruction.slot << ");\n";
+          << name_of(instruction.dtype) << ">(" << instruction.slot << shift_of(instruction.slot)
+          << ");\n";
     } else if (instruction.op == Op::Store) {
       out << "    Run<" << name_of(instruction.dtype) << ", kWidth> run" << instruction.slot
           << ";\n";
     }
   }
-  if (role.result) {
-    out << "    Run<" << name_of(program.code[*role.result].dtype) << ", kWidth> result;\n";
+  if (!role.results.empty()) {
+    out << "    Run<" << nested(role.results, "Pair<", ">", [&](const Fold& fold) {
+      return std::string(name_of(program.code[fold.value].dtype));
+    }) << ", kWidth> result;\n";
   }
   out << "#pragma unroll\n    for (int lane = 0; lane < kWidth; ++lane) {\n";
   for (size_t value = 0; value < program.code.size(); ++value) {
-    write_statement(out, program.code[value], value);
+    write_statement(out, program.code[value], value, role.folds);
   }
-  if (role.result) {
-    out << "      result[lane] = v" << *role.result << ";\n";
+  if (!role.results.empty()) {
+    out << "      result[lane] = " << nested(role.results, "{", "}", [](const Fold& fold) {
+      return "v" + std::to_string(fold.value);
+    }) << ";\n";
   }
   if (role.displacement) {
     out << "      displacement = v" << *role.displacement << ";\n";
@@ -130,10 +158,45 @@ void write_program(std::ostream& out, const Program& program, const Variant& var
   out << "    }\n";
   for (const Instruction& instruction : program.code) {
     if (instruction.op == Op::Store) {
-      out << "    lanes.store(" << instruction.slot << ", run" << instruction.slot << ");\n";
+      out << "    lanes.store(" << instruction.slot << ", run" << instruction.slot
+          << shift_of(instruction.slot) << ");\n";
     }
   }
-  out << (role.result ? "    return result;\n" : "") << "  }\n};\n\n";
+  out << (role.results.empty() ? "" : "    return result;\n") << "  }\n};\n\n";
+}
+
+// Writes Body, and Finish if there is one, with a suffix to their names.
+void write_programs(std::ostream& out, const BoundKernel& bound, const std::string& suffix) {
+  const auto& [numel, body, reduction, scatter] = *bound.kernel;
+  const Variant variant = variant_for(*bound.kernel, bound.bindings);
+  const auto write = [&](const Program& program, const ProgramRole& role) {
+    write_program(out, program, bound.bindings, variant, role);
+  };
+  if (scatter) {
+    const Fold result{.value = scatter->value};
+    write(body, {"Body", 1, ", Int64& displacement", {&result, 1}, scatter->displacement});
+  } else if (reduction) {
+    write(body, {"Body" + suffix, variant.width, "", reduction->folds});
+    write(reduction->finish, {"Finish" + suffix,
+                              reduces_rows(*reduction) && !reduction->is_scan ? 1 : variant.width,
+                              ", const auto& reduced, const auto& reduced_index",
+                              {},
+                              {},
+                              reduction->folds.size()});
+  } else {
+    write(body, {"Body" + suffix, variant.width, ""});
+  }
+}
+
+// The template arguments of a Partial.
+std::string combination_of(const Fold& fold, const Program& body) {
+  return c10::str(name_of(fold.reducer), ", ", name_of(body.code[fold.value].dtype), ", ",
+                  fold.indexed ? "true" : "false");
+}
+
+std::string partial_of(const Reduction& reduction, const Program& body) {
+  return nested(reduction.folds, "Partials<", ">",
+                [&](const Fold& fold) { return "Partial<" + combination_of(fold, body) + ">"; });
 }
 
 // The name of the kernel's file in device/.
@@ -156,11 +219,13 @@ Source wrap(const std::string& kind, bool wide_indices, const std::string& entry
 }
 
 // Names the first few operations, for profilers and error reports.
-std::string entry_point_of(const Kernel& kernel) {
+std::string entry_point_of(const std::string& kind, const Kernel& kernel) {
   constexpr size_t kLongEnough = 48;
-  std::string name = "ext_" + kind_of(kernel);
+  std::string name = "ext_" + kind;
   if (kernel.reduction) {
-    name.append("_").append(name_of(kernel.reduction->reducer));
+    for (const Fold& fold : kernel.reduction->folds) {
+      name.append("_").append(name_of(fold.reducer));
+    }
   }
   for (const Instruction& instruction : kernel.body.code) {
     if (instruction.op >= Op::Cast && name.size() < kLongEnough) {
@@ -168,6 +233,29 @@ std::string entry_point_of(const Kernel& kernel) {
     }
   }
   return name;
+}
+
+Source sequence_source(PlannedKernel steps, std::ostringstream& programs) {
+  std::string members;
+  std::string calls;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const std::string suffix = std::to_string(i);
+    write_programs(programs, steps[i], suffix);
+    const auto& reduction = steps[i].kernel->reduction;
+    members += c10::str(
+        "  StepArguments<",
+        reduction ? c10::str("ReduceArguments<Body", suffix, ", Finish") : "MapArguments<Body",
+        suffix, ">> step", suffix, ";\n");
+    calls +=
+        c10::str("    ",
+                 reduction ? "reduce_rows<" + partial_of(*reduction, steps[i].kernel->body) + ">"
+                           : "map_rows",
+                 "(arguments.step", suffix, ", first, end);\n");
+  }
+  programs << "struct SequenceArguments {\n  RowArguments rows;\n" << members << "};\n\n";
+  return wrap("rows", steps[0].bindings.wide_indices, entry_point_of("rows", *steps[0].kernel),
+              programs.str(), "SequenceArguments",
+              "for_each_turn(arguments.rows, [&](Index first, Index end) {\n" + calls + "  })");
 }
 
 }  // namespace
@@ -185,62 +273,69 @@ Variant variant_for(const Kernel& kernel, const Bindings& bindings) {
           static_cast<int>((rank + kRankStep - 1) / kRankStep * kRankStep), bindings.wide_indices};
 }
 
-std::string source_key(const Kernel& kernel, const Variant& variant) {
+std::string source_key(PlannedKernel steps) {
   static_assert(std::has_unique_object_representations_v<Instruction>);
   std::string key;
   const auto add_numbers = [&](std::initializer_list<size_t> numbers) {
     key.append(reinterpret_cast<const char*>(numbers.begin()), numbers.size() * sizeof(size_t));
   };
-  const auto add_program = [&](const Program& program) {
-    add_numbers({program.code.size(), program.accesses.size(), program.constants.size()});
-    key.append(reinterpret_cast<const char*>(program.code.data()), program.code.size_in_bytes());
-  };
-  add_numbers({static_cast<size_t>(variant.max_rank), variant.wide_indices});
-  add_program(kernel.body);
-  if (const auto& reduction = kernel.reduction) {
-    add_numbers({static_cast<size_t>(reduction->reducer), reduction->indexed, reduction->value,
-                 reduces_rows(*reduction), reduction->is_scan});
-    add_program(reduction->finish);
-  }
-  if (const auto& scatter = kernel.scatter) {
-    add_numbers({scatter->reducer ? static_cast<size_t>(*scatter->reducer) : SIZE_MAX,
-                 scatter->value, scatter->displacement, scatter->slot});
+  for (const BoundKernel& step : steps) {
+    const auto add_program = [&](const Program& program) {
+      add_numbers({program.code.size(), program.accesses.size(), program.constants.size()});
+      key.append(reinterpret_cast<const char*>(program.code.data()), program.code.size_in_bytes());
+      for (const Access& access : program.accesses) {
+        key.push_back(step.bindings.row_bytes(access) > 0 ? 'l' : 'w');
+      }
+    };
+    const auto& [numel, body, reduction, scatter] = *step.kernel;
+    const Variant variant = variant_for(*step.kernel, step.bindings);
+    add_numbers({static_cast<size_t>(variant.max_rank), variant.wide_indices,
+                 reduction ? reduction->folds.size() : 0, scatter.has_value()});
+    add_program(body);
+    if (reduction) {
+      for (const auto [reducer, indexed, value] : reduction->folds) {
+        add_numbers({static_cast<size_t>(reducer), indexed, value});
+      }
+      add_numbers({reduces_rows(*reduction), reduction->is_scan});
+      add_program(reduction->finish);
+    }
+    if (scatter) {
+      add_numbers({scatter->reducer ? static_cast<size_t>(*scatter->reducer) : SIZE_MAX,
+                   scatter->value, scatter->displacement, scatter->slot});
+    }
   }
   return key;
 }
 
-Source generate_source(const Kernel& kernel, const Variant& variant) {
+Source generate_source(PlannedKernel steps) {
   std::ostringstream programs;
   programs.imbue(std::locale::classic());
   programs << std::boolalpha;
+  if (steps.size() > 1) {
+    return sequence_source(steps, programs);
+  }
+  const Kernel& kernel = *steps[0].kernel;
+  write_programs(programs, steps[0], "");
   const auto finish = [&](const std::string& arguments, const std::string& call) {
-    return wrap(kind_of(kernel), variant.wide_indices, entry_point_of(kernel), programs.str(),
-                arguments, call);
+    return wrap(kind_of(kernel), steps[0].bindings.wide_indices,
+                entry_point_of(kind_of(kernel), kernel), programs.str(), arguments, call);
   };
   if (const auto& scatter = kernel.scatter) {
-    write_program(programs, kernel.body, variant,
-                  {"Body", 1, ", Int64& displacement", scatter->value, scatter->displacement});
     return finish("ScatterArguments<Body>",
                   c10::str("scatter<", scatter->reducer ? name_of(*scatter->reducer) : "Replace",
                            ", ", name_of(kernel.body.code[scatter->value].dtype), ", ",
                            scatter->slot, ">(arguments)"));
   }
   if (const auto& reduction = kernel.reduction) {
-    const bool rows = reduces_rows(*reduction);
-    write_program(programs, kernel.body, variant, {"Body", variant.width, "", reduction->value});
-    write_program(programs, reduction->finish, variant,
-                  {"Finish", rows && !reduction->is_scan ? 1 : variant.width,
-                   ", const auto& reduced, const auto& reduced_index"});
-    const std::string combination =
-        c10::str(name_of(reduction->reducer), ", ",
-                 name_of(kernel.body.code[reduction->value].dtype), ", ", reduction->indexed);
-    return reduction->is_scan ? finish("ScanArguments<Body, Finish>",
-                                       c10::str("scan<", combination, ", ", rows, ">(arguments)"))
-                              : finish("ReduceArguments<Body, Finish>",
-                                       c10::str("Reduce<Body, Finish, Partial<", combination, ">, ",
-                                                rows, ">(arguments).run()"));
+    const char* rows = reduces_rows(*reduction) ? "true" : "false";
+    return reduction->is_scan
+               ? finish("ScanArguments<Body, Finish>",
+                        c10::str("scan<", combination_of(reduction->folds[0], kernel.body), ", ",
+                                 rows, ">(arguments)"))
+               : finish("ReduceArguments<Body, Finish>",
+                        c10::str("Reduce<Body, Finish, ", partial_of(*reduction, kernel.body), ", ",
+                                 rows, ">(arguments).run()"));
   }
-  write_program(programs, kernel.body, variant, {"Body", variant.width, ""});
   return finish("MapArguments<Body>", "map(arguments)");
 }
 

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "targets/host/chain.h"
 #include "targets/host/kernel_kinds.h"
 #include "targets/host/parallel.h"
 #include "targets/host/tile_kernels.h"
@@ -85,7 +86,8 @@ class HostTarget final : public Target {
 
   void launch(Stream, const Kernel& kernel, const Bindings& bindings) override {
     if (kernel.reduction) {
-      (kernel.reduction->is_scan ? run_scan : run_reduce)(kernel.body, *kernel.reduction, bindings);
+      kernel.reduction->is_scan ? run_scan(kernel.body, *kernel.reduction, bindings)
+                                : run_reduce(kernel, *kernel.reduction, bindings);
     } else if (kernel.scatter) {
       run_scatter(kernel.body, *kernel.scatter, bindings);
     } else {
@@ -100,6 +102,10 @@ class HostTarget final : public Target {
   size_t scratch_bytes(const Kernel&) const override { return 0; }
   size_t scratch_bytes(const Routine& routine) const override {
     return std::visit([](const auto& work) { return scratch_bytes_for(work); }, routine.work);
+  }
+
+  int64_t rows_in_flight(const RowSequence& sequence) const override {
+    return host::rows_in_flight(sequence);
   }
 
   bool is_idle(Stream) override { return true; }
@@ -124,6 +130,17 @@ const TileKernels& tile_kernels() {
   return chosen;
 #else
   return baseline::kTileKernels;
+#endif
+}
+
+const ChainLoops& chain_loops() {
+#ifdef __x86_64__
+  const TileKernels* chosen = &tile_kernels();
+  return chosen == &avx512::kTileKernels ? avx512::kChainLoops
+         : chosen == &avx2::kTileKernels ? avx2::kChainLoops
+                                         : baseline::kChainLoops;
+#else
+  return baseline::kChainLoops;
 #endif
 }
 

@@ -7,6 +7,8 @@
 
 namespace ext::host {
 
+constexpr int64_t kCostWorthAThread = 1 << 15;
+
 // How many parts parallel_for makes at most.
 int thread_count();
 

@@ -1,47 +1,64 @@
 // Passes a few rows at a time through all of a sequence's kernels, while they are in the cache.
 #include <algorithm>
-#include <vector>
 
 #include "targets/host/kernel_kinds.h"
 #include "targets/host/parallel.h"
+#include "targets/host/parts.h"
 
 namespace ext::host {
 namespace {
 
-constexpr int64_t kElementsInABlock = 1 << 15;
+constexpr int64_t kElementsInABlock = 1 << 13;
+constexpr int64_t kElementsWorthAThread = 1 << 12;
 
-Kernel some_rows_of(const Kernel& whole, int64_t rows, int64_t first, int64_t count) {
-  Kernel part = whole;
-  const auto narrow = [&](Program& program) {
-    for (Access& access : program.accesses) {
-      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
-      auto [row, stride] = split_into_rows(access.layout, rows).value();
-      row.push({count, stride});
-      access.layout = std::move(row);
-      access.offset += first * stride;
+struct Division {
+  int64_t workers;
+  int64_t block;  // the rows that a worker takes at a time
+
+  explicit Division(const RowSequence& sequence) {
+    int64_t elements = 0;
+    for (const BoundKernel& step : sequence.steps) {
+      elements = std::max(elements, step.kernel->numel);
     }
-  };
-  part.numel = whole.numel / rows * count;
-  narrow(part.body);
-  if (auto& reduction = part.reduction) {
-    reduction->outer = reduction->outer / rows * count;
-    narrow(reduction->finish);
+    workers = std::clamp<int64_t>(elements / kElementsWorthAThread, 1,
+                                  std::min<int64_t>(sequence.rows, thread_count()));
+    block = std::clamp<int64_t>(kElementsInABlock / (elements / sequence.rows), 1,
+                                ceil_div(sequence.rows, workers));
   }
-  return part;
-}
+};
 
 }  // namespace
 
+int64_t rows_in_flight(const RowSequence& sequence) {
+  const Division division(sequence);
+  return division.workers * division.block;
+}
+
 void run_routine(const RowSequence& sequence, std::byte*) {
-  const int64_t row_length = sequence.steps[0].kernel->numel / sequence.rows;
-  const int64_t block = std::max<int64_t>(1, kElementsInABlock / row_length);
-  parallel_for(sequence.rows, row_length, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin; first < end; first += block) {
-      for (const auto& [whole, bindings] : sequence.steps) {
-        const Kernel part =
-            some_rows_of(*whole, sequence.rows, first, std::min(block, end - first));
-        part.reduction ? run_reduce(part.body, *part.reduction, bindings) : run_map(part, bindings);
+  const Division division(sequence);
+  const auto work = [&](int64_t worker) {
+    c10::SmallVector<std::unique_ptr<PartRunner>, 6> runners;
+    for (const BoundKernel& step : sequence.steps) {
+      // The first step brings a block into the cache, so the others ask for the next block.
+      const int64_t lead =
+          runners.empty() ? 0 : step.kernel->numel / sequence.rows * division.block;
+      const auto& reduction = step.kernel->reduction;
+      runners.push_back(reduction ? reduce_in_parts(step, *reduction, lead)
+                                  : map_in_parts(step, lead));
+    }
+    const int64_t end = sequence.rows * (worker + 1) / division.workers;
+    for (int64_t first = sequence.rows * worker / division.workers; first < end;
+         first += division.block) {
+      for (size_t step = 0; step < runners.size(); ++step) {
+        const int64_t row_length = sequence.steps[step].kernel->numel / sequence.rows;
+        runners[step]->run(first * row_length, std::min(end, first + division.block) * row_length,
+                           first - worker * division.block);
       }
+    }
+  };
+  parallel_for(division.workers, kCostWorthAThread, [&](int64_t begin, int64_t end) {
+    for (int64_t worker = begin; worker < end; ++worker) {
+      work(worker);
     }
   });
 }

@@ -101,10 +101,11 @@ ScanLoop find_loop(Reducer reducer, DType dtype) {
 }  // namespace
 
 void run_scan(const Program& body, const Reduction& scan, const Bindings& bindings) {
+  const Fold& fold = scan.folds[0];
   const Sweep sweep(scan, /*wide_strips=*/false);
-  const Schedule before(body, bindings, sweep.tile(), {scan.value}, kLoopCost);
+  const Schedule before(body, bindings, sweep.tile(), {fold.value}, kLoopCost);
   const Schedule after(scan.finish, bindings, sweep.tile(), {}, kLoopCost);
-  const ScanLoop loop = find_loop(scan.reducer, body.code[scan.value].dtype);
+  const ScanLoop loop = find_loop(fold.reducer, body.code[fold.value].dtype);
   parallel_for(sweep.units(), sweep.unit_size() * (before.cost() + kLoopCost),
                [&](int64_t begin, int64_t end) {
                  Interpreter values(before);
@@ -113,9 +114,10 @@ void run_scan(const Program& body, const Reduction& scan, const Bindings& bindin
                  TileOfPartials carried;
                  sweep.walk(begin, end, [&](const Stretch& stretch) {
                    values.run(stretch.range, stretch.next);
-                   loop(results, carried, values.elements_of(scan.value, stretch.range.count),
+                   loop(results, carried, values.elements_of(fold.value, stretch.range.count),
                         stretch, values.callers_share(), finish.callers_share());
-                   finish.run(stretch.range, stretch.next, {results.values, results.indices});
+                   const Partials running{results.values, results.indices};
+                   finish.run(stretch.range, stretch.next, &running);
                  });
                });
 }

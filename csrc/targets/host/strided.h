@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "targets/program.h"
+#include "targets/host/tile_kernels.h"
 
 namespace ext::host {
 
@@ -13,6 +13,8 @@ struct Range {
   int64_t begin;
   int count;
 };
+
+inline int blocks_in(int count) { return (count + kBlock - 1) / kBlock; }
 
 // A range that lies within one innermost row.
 struct Run {

@@ -42,11 +42,20 @@ class Prefetcher {
       : rest_(share), position_(position) {}
 
   EXT_INLINE void next_block() {
-    for (int i = 0; rest_.piece != rest_.end && i < rest_.pieces_per_block; ++i, ++rest_.piece) {
+    for (int i = 0; i < rest_.pieces_per_block; ++i) {
+      next_piece();
+    }
+  }
+
+  // For a loop that asks at its own pace.
+  EXT_INLINE int pieces_per_block() const { return rest_.pieces_per_block; }
+  EXT_INLINE void next_piece() {
+    if (rest_.piece != rest_.end) {
       const std::byte* address = rest_.piece->address + position_ * rest_.piece->element_size;
       for (int offset = 0; offset < TilePiece::kBytes; offset += 64) {
         __builtin_prefetch(address + offset);
       }
+      ++rest_.piece;
     }
   }
 

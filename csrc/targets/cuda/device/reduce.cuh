@@ -151,11 +151,11 @@ class Reduce : Team<Body, Finish, Partial, kRows> {
   }
 
   EXT_INLINE void finish(const Partial (&totals)[kWidth]) const {
-    Run<decltype(Partial::value), kOutputs> values;
-    Run<Int64, kOutputs> indices;
+    decltype(totals[0].result()) values[kOutputs];
+    decltype(totals[0].position()) indices[kOutputs];
 #pragma unroll
     for (int output = 0; output < kOutputs; ++output) {
-      values[output] = totals[output].value;
+      values[output] = totals[output].result();
       indices[output] = totals[output].position();
     }
     for_each_row<kOutputs>(arguments_.finish, first_output_, outputs_, [&](const auto& lanes) {

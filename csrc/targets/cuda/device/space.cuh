@@ -41,7 +41,7 @@ struct Space {
   Divisor sizes[kMaxRank];
   Word strides[kMaxRank][kAccesses];
   void* bases[kAccesses];  // for an Index, its offset
-  Word spans[kAccesses];
+  Word spans[kAccesses];   // for a local of a row sequence, the elements in a row
   Word constants[kConstantCount];
 
   template <class T>
@@ -61,8 +61,12 @@ struct Space {
   }
 };
 
+// The largest power of two, up to 16, that divides the size.
+template <Word kBytes>
+constexpr Word kAlignment = (kBytes | 16) & -(kBytes | 16);
+
 template <class T, int kWidth>
-struct alignas(sizeof(T) * kWidth < 16 ? sizeof(T) * kWidth : 16) Run {
+struct alignas(kAlignment<sizeof(T) * kWidth>) Run {
   T lanes[kWidth];
 
   EXT_INLINE T& operator[](int lane) { return lanes[lane]; }
@@ -110,12 +114,12 @@ struct DenseLanes {
   }
 
   template <class T>
-  EXT_INLINE Run<T, kWidth> load(int slot) const {
-    return load_run<T, kWidth>(space.template pointer<const T>(slot) + position);
+  EXT_INLINE Run<T, kWidth> load(int slot, Index moved = 0) const {
+    return load_run<T, kWidth>(space.template pointer<const T>(slot) + (position - moved));
   }
   template <class T>
-  EXT_INLINE void store(int slot, const Run<T, kWidth>& run) const {
-    store_run(space.template pointer<T>(slot) + position, run);
+  EXT_INLINE void store(int slot, const Run<T, kWidth>& run, Index moved = 0) const {
+    store_run(space.template pointer<T>(slot) + (position - moved), run);
   }
 };
 
@@ -156,8 +160,8 @@ struct StridedLanes {
   }
 
   template <class T>
-  EXT_INLINE Run<T, kWidth> load(int slot) const {
-    const T* memory = space.template pointer<const T>(slot) + offsets[slot];
+  EXT_INLINE Run<T, kWidth> load(int slot, Index moved = 0) const {
+    const T* memory = space.template pointer<const T>(slot) + (offsets[slot] - moved);
     if (is_whole_run(slot, memory)) {
       return load_run<T, kWidth>(memory);
     }
@@ -172,8 +176,8 @@ struct StridedLanes {
   }
 
   template <class T>
-  EXT_INLINE void store(int slot, const Run<T, kWidth>& run) const {
-    T* memory = space.template pointer<T>(slot) + offsets[slot];
+  EXT_INLINE void store(int slot, const Run<T, kWidth>& run, Index moved = 0) const {
+    T* memory = space.template pointer<T>(slot) + (offsets[slot] - moved);
     if (is_whole_run(slot, memory)) {
       store_run(memory, run);
       return;

@@ -48,6 +48,7 @@ struct Partial {
   T value = Reducer::template identity<T>();
 
   static EXT_INLINE Partial of(T value, Index) { return {value}; }
+  EXT_INLINE T result() const { return value; }
   EXT_INLINE Index position() const { return 0; }
   EXT_INLINE void merge(const Partial& other) { value = Reducer::apply(value, other.value); }
   EXT_INLINE void extend(const Partial& later) { merge(later); }
@@ -63,6 +64,7 @@ struct Partial<Reducer, T, true> {
   Index index = highest<Index>();
 
   static EXT_INLINE Partial of(T value, Index index) { return {value, index}; }
+  EXT_INLINE T result() const { return value; }
   EXT_INLINE Index position() const { return index; }
   EXT_INLINE void merge(const Partial& other) {
     if (replaces<Reducer>(other.value, other.index, value, index)) {
@@ -80,22 +82,59 @@ struct Partial<Reducer, T, true> {
   }
 };
 
+template <class First, class Rest>
+struct Pair {
+  First first;
+  Rest rest;
+};
+
+template <class First, class Rest>
+EXT_INLINE Pair<First, Rest> pair(First first, Rest rest) {
+  return {first, rest};
+}
+
+// Several folds of one reduction. Their values and results are nested Pairs.
+template <class First, class Rest>
+struct Partials {
+  First first;
+  Rest rest;
+
+  static EXT_INLINE Partials of(const auto& values, Index index) {
+    return {First::of(values.first, index), Rest::of(values.rest, index)};
+  }
+  EXT_INLINE auto result() const { return pair(first.result(), rest.result()); }
+  EXT_INLINE auto position() const { return pair(first.position(), rest.position()); }
+  EXT_INLINE void merge(const Partials& other) {
+    first.merge(other.first);
+    rest.merge(other.rest);
+  }
+  template <class Move>
+  EXT_INLINE Partials moved(Move move) const {
+    return {first.moved(move), rest.moved(move)};
+  }
+};
+
 template <class Body, class Finish, class Partial, bool kRows>
 class Team {
  public:
   using Arguments = ReduceArguments<Body, Finish>;
 
   explicit EXT_INLINE Team(const Arguments& arguments)
+      : Team(arguments, Index(blockIdx.x) * (kThreads >> int(arguments.team_shift)),
+             Index(arguments.units)) {}
+
+  // The block's teams take a unit each from `first` on, as far as they lie before `end`.
+  EXT_INLINE Team(const Arguments& arguments, Index first, Index end)
       : arguments_(arguments), team_(1 << int(arguments.team_shift)) {
     const int teams = kThreads >> int(arguments.team_shift);
     const int team = kRows ? threadIdx.x >> int(arguments.team_shift) : threadIdx.x & (teams - 1);
     member_ = kRows ? threadIdx.x & (team_ - 1)
                     : threadIdx.x >> (kThreadsShift - int(arguments.team_shift));
     spacing_ = kRows ? 1 : teams;
-    unit_ = Index(blockIdx.x) * teams + team;
+    unit_ = first + team;
     const auto length = Index(arguments.length);
     const auto inner = Index(arguments.inner);
-    if (unit_ >= Index(arguments.units)) {
+    if (unit_ >= end) {
       outputs_ = 0;
     } else if constexpr (kRows) {
       first_position_ = unit_ * length;

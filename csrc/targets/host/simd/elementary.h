@@ -66,6 +66,17 @@ EXT_INLINE Pack<T> odd_reciprocal_series(Pack<T> x) {
   }
 }
 
+// The highest power's coefficient comes first.
+template <int kCount, class T>
+EXT_INLINE Pack<T> horner(const double (&coefficients)[kCount], Pack<T> x) {
+  Pack<T> sum = coefficients[0];
+#pragma GCC unroll 16
+  for (int i = 1; i < kCount; ++i) {
+    sum = fma(sum, x, Pack<T>(coefficients[i]));
+  }
+  return sum;
+}
+
 // A whole number both as a floating-point number and as an integer.
 template <class T>
 struct Whole {
@@ -143,14 +154,9 @@ EXT_INLINE Pack<double> log1p_excess(Pack<double> f, Pack<double> addend) {
 
 // For float a polynomial is quicker than the division: a minimax fit of (log(1 + f) - f) / f^2.
 EXT_INLINE Pack<float> log1p_excess(Pack<float> f, Pack<float> addend) {
-  constexpr double kRest[] = {0.129046902, -0.132429764, 0.141817793, -0.166090772,
-                              0.200019762, -0.250015825, 0.333333254, -0.499999881};
-  Pack<float> sum = -0.0762210861;
-#pragma GCC unroll 8
-  for (const double coefficient : kRest) {
-    sum = fma(sum, f, Pack<float>(coefficient));
-  }
-  return fma(sum, f * f, addend);
+  constexpr double kFit[] = {-0.0762210861, 0.129046902,  -0.132429764, 0.141817793, -0.166090772,
+                             0.200019762,   -0.250015825, 0.333333254,  -0.499999881};
+  return fma(horner(kFit, f), f * f, addend);
 }
 
 // log(x / 2^scale), for x positive, normal and finite.

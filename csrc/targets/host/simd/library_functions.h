@@ -34,7 +34,7 @@ EXT_LIBRARY(atan, atan, u10)
 EXT_LIBRARY(atan2, atan2, u10)
 EXT_LIBRARY(atanh, atanh, u10)
 EXT_LIBRARY(hypot, hypot, u05)
-EXT_LIBRARY(erf, erf, u10)
+EXT_LIBRARY(general_erf, erf, u10)
 EXT_LIBRARY(erfc, erfc, u15)
 
 EXT_INLINE Pack<double> pow(Pack<double> base, Pack<double> exponent) {
@@ -70,6 +70,24 @@ EXT_INLINE Pack<float> pow(Pack<float> base, Pack<float> exponent) {
   return select(is_ordinary, power, general_pow(base, exponent));
 #else
   return general_pow(base, exponent);
+#endif
+}
+
+EXT_INLINE Pack<double> erf(Pack<double> x) { return general_erf(x); }
+
+// Two minimax fits: of erf(x) / x - 1 in x^2 below 1, and of log erfc(x) in x - 1 up to 4, from
+// where erf rounds to 1.
+EXT_INLINE Pack<float> erf(Pack<float> x) {
+#ifdef __AVX2__
+  constexpr double kNear[] = {7.85382217e-05, -0.000801018265, 0.00518832635, -0.026853811,
+                              0.112835854,    -0.37612626,     0.128379166};
+  constexpr double kFar[] = {0.000185575322, -0.00182616874, 0.00989090092, -0.041500695,
+                             -0.84311831,    -2.6389668,     -1.84960556};
+  const Pack<float> size = lesser(Pack<float>(4), abs(x));
+  const Pack<float> far = 1 - exp(horner(kFar, size - 1));
+  return copysign(select(size < 1, fma(horner(kNear, size * size), size, size), far), x);
+#else
+  return general_erf(x);
 #endif
 }
 

@@ -13,6 +13,11 @@ class ReduceLoopsFor {
     Prefetcher ahead = share;
     const auto* from = reinterpret_cast<const T*>(values);
     auto* to = reinterpret_cast<T*>(out.values);
+    if (inner == 1 && out.indices == nullptr && length < kLanes &&
+        (length == 2 || length % 8 == 0)) {
+      fold_pairs(to, from, outer, length, ahead);
+      return;
+    }
     for (int o = 0; o < outer; ++o, from += length * inner) {
       for (int i = 0; i < inner; ++i) {
         const int position = o * inner + i;
@@ -96,6 +101,26 @@ class ReduceLoopsFor {
       result = Reducer::apply(result, values[i * stride]);
     }
     return result;
+  }
+
+  // Combining neighbours takes many short rows through the vector units at once.
+  static void fold_pairs(T* to, const T* from, int rows, int length, Prefetcher& ahead) {
+    alignas(64) T halves[2][kTile / 2];
+    for (int done = 0; done < rows * length; done += kBlock) {
+      ahead.next_block();
+    }
+    for (int round = 0; length % 2 == 0; ++round) {
+      length /= 2;
+      T* pairs = length == 1 ? to : halves[round % 2];
+#pragma omp simd
+      for (int i = 0; i < rows * length; ++i) {
+        pairs[i] = Reducer::apply(from[2 * i], from[2 * i + 1]);
+      }
+      from = pairs;
+    }
+    for (int row = 0; length > 1 && row < rows; ++row) {
+      to[row] = fold_in_order(from + row * length, length, 1);
+    }
   }
 
   template <int kCount>

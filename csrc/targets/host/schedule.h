@@ -1,0 +1,95 @@
+// A program with its loops looked up, their order settled, and a place chosen for each value.
+#pragma once
+
+#include <c10/util/ArrayRef.h>
+
+#include <vector>
+
+#include "targets/host/chain.h"
+
+namespace ext::host {
+
+// Threads share it.
+class Schedule {
+ public:
+  // `tile` is the usual length of a range. `results` are read by a loop of the caller's after the
+  // program has run, at about `callers_cost`. Only a step of a row sequence has a `lead`: what
+  // it reads is prefetched so many positions beyond the next tile.
+  Schedule(const Program& program, const Bindings& bindings, int tile,
+           c10::ArrayRef<ValueId> results = {}, int callers_cost = 0,
+           std::optional<int64_t> lead = {});
+
+  // A rough measure of the time for one element.
+  int cost() const { return cost_; }
+  // Whether it computes anything that is the same in every row.
+  bool repeats_in_rows() const { return repeats_in_rows_; }
+
+ private:
+  friend class Interpreter;
+
+  static constexpr int kNone = -1;
+  // Where a value stays the same.
+  static constexpr int64_t kNowhere = 0;
+  static constexpr int64_t kEverywhere = -1;
+  static constexpr int64_t kAlongARow = -2;
+
+  struct Step {
+    Instruction instruction;  // its operands are no aliases
+    ValueId source;           // itself, but for a cast that changes no bit: that is an alias
+    int element_size;
+    int uses = 0;
+    int last_use = 0;  // a position in order_
+    // The length of the rows that it is the same for, or one of the three above.
+    int64_t sameness = kNowhere;
+    bool is_in_chain = false;
+    bool needs_tile = true;
+    bool must_copy = false;  // a Load whose memory is overwritten while its value is in use
+    int scratch_offset = 0;
+    int direct_store = kNone;  // a Store to whose memory this step may write its result at once
+    int chain = kNone;         // the one that it ends, and runs
+    TileLoop loop = nullptr;
+    const Access* access = nullptr;
+    std::byte* base = nullptr;
+    int64_t row_bytes = 0;  // of a local
+    int64_t readable = 0;   // a Load may read padding up to this offset
+    LoopPlan plan;          // operands that it lacks repeat the first
+
+    // It often holds for the next tile too. So it has a tile of its own, and is computed again only
+    // when an operand has changed.
+    bool is_lasting() const { return sameness != kNowhere; }
+  };
+
+  struct Chain {
+    ChainLoop loop;
+    int first_link;
+    int end_link;
+    int cost;
+  };
+
+  void add_step(const Instruction& instruction, const Bindings& bindings);
+  void choose_order();
+  static int64_t sameness_of(const Layout& layout);
+  std::optional<DType> chain_type_of(ValueId id) const;
+  DType first_operand_of(ValueId id) const {
+    return program_.code[program_.code[id].operands[0]].dtype;
+  }
+  void add_chain(c10::ArrayRef<ValueId> members, DType dtype);
+  void resolve_overlaps(bool is_in_sequence);
+  void assign_scratch();
+  void share_out_prefetches(int tile, int callers_cost, int64_t lead);
+
+  const Program& program_;
+  uint32_t* fault_;
+
+  c10::SmallVector<Step, 32> steps_;     // by value
+  c10::SmallVector<ValueId, 32> order_;  // without constants and aliases
+  c10::SmallVector<Chain, 4> chains_;
+  c10::SmallVector<Link, 32> links_;
+  std::vector<TilePiece> tile_pieces_;
+  Prefetch callers_share_;
+  int scratch_bytes_ = 0;
+  int cost_ = 0;
+  bool repeats_in_rows_ = false;
+};
+
+}  // namespace ext::host

@@ -1,0 +1,102 @@
+"""`python -m torch_ext bench costs`: the first call, peak memory, and how time grows."""
+
+import argparse
+import contextlib
+import tempfile
+from typing import Any
+
+import torch
+
+from torch_ext.bench.cases import CASES, Kind
+from torch_ext.bench.peers import CPU, CPU_COMPILE, EXT, Peer, PeerError, PeerProcess
+from torch_ext.bench.report import cpu_name
+from torch_ext.bench.text import count, format_seconds, format_size, table
+
+WORKLOADS = {case.name: case.expression for case in CASES if case.kind == Kind.WORKLOAD}
+SIZE = 16 << 20
+
+
+def ask_a_new_process(peer: Peer, threads: int, request: str, **arguments: Any) -> Any:
+    """Neither compiler finds anything in its cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        process = PeerProcess(peer, TORCHINDUCTOR_CACHE_DIR=cache, TORCH_EXT_CACHE_DIR=cache)
+        with contextlib.closing(process):
+            process.ask("start", device=peer.device, threads=threads)
+            return process.ask(request, **arguments)
+
+
+def first_call(threads: int) -> str:
+    rows = []
+    for name, expression in WORKLOADS.items():
+        ours, theirs = (
+            ask_a_new_process(
+                peer,
+                threads,
+                "first_call",
+                expression=expression,
+                size=SIZE,
+                compiled=peer.compiled,
+            )
+            for peer in (EXT, CPU_COMPILE)
+        )
+        rows.append([name, format_seconds(ours), f"{theirs:.1f} s", f"{theirs / ours:.0f}x"])
+    header = ["case", "ext", "compile, cold", "vs compile"]
+    return f"### The first call in a new process\n\n{table(header, rows)}"
+
+
+def memory(threads: int) -> str:
+    expression, size = WORKLOADS["nearest_neighbour"], 4096 * 4096 * 16
+    ours, theirs = (
+        ask_a_new_process(peer, threads, "peak_bytes", expression=expression, size=size)
+        for peer in (EXT, CPU)
+    )
+    rows = [["ext", f"{ours / 2**20:.1f} MiB"], ["cpu", f"{theirs / 2**20:.1f} MiB"]]
+    return f"### Nearest neighbour, 4096 x 4096 x 16\n\n{table(['peer', 'peak memory'], rows)}"
+
+
+def growth(threads: int) -> str:
+    chain = "functools.reduce(lambda t, i: t * 0.5 + i, range({} // 2), x)"
+    pieces = "[out[i // 128, i % 128].add_(1) for i in range({})][0]"
+    series = {
+        "tanh_gelu": [(WORKLOADS["tanh_gelu"], size) for size in (SIZE, 10 * SIZE)],
+        "softmax_by_hand": [(WORKLOADS["softmax_by_hand"], size) for size in (SIZE, 10 * SIZE)],
+        "1,000 chained operators": [(chain.format(n), 1024) for n in (1000, 10_000)],
+        "1,000 updates of one tensor": [(pieces.format(n), 1 << 14) for n in (1000, 10_000)],
+    }
+    rows = []
+    for name, pair in series.items():
+        less, more = (
+            ask_a_new_process(EXT, threads, "best_call", expression=expression, size=size)
+            for expression, size in pair
+        )
+        label = f"{name}, {format_size(pair[0][1])} elements"
+        rows.append([label, format_seconds(less), format_seconds(more), f"{more / less:.1f}x"])
+    return f"### Growth\n\n{table(['case', 'time', 'ten times as much', 'ratio'], rows)}"
+
+
+PARTS = {"first-call": first_call, "memory": memory, "growth": growth}
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m torch_ext bench costs",
+        description="Measures each figure in a process of its own, and prints Markdown tables.",
+    )
+    parser.add_argument(
+        "--parts",
+        nargs="+",
+        type=str.lower,
+        choices=PARTS,
+        default=list(PARTS),
+        help="(default: all)",
+    )
+    parser.add_argument("--threads", type=count, default=torch.get_num_threads())
+    options = parser.parse_args(argv)
+    print(f"- CPU: {cpu_name()}, {options.threads} threads; PyTorch {torch.__version__}")
+    try:
+        for part in options.parts:
+            print(f"\n{PARTS[part](options.threads)}", flush=True)
+    except PeerError as error:
+        print(f"- A measurement failed: {error}")
+        return 1
+    return 0
