@@ -82,3 +82,26 @@ def test_changing_sizes_do_not_fill_the_cache():
 def test_a_bad_fraction_is_refused():
     with pytest.raises(ValueError, match="between 0 and 1"):
         torch.ext.set_per_process_memory_fraction(1.5)
+
+
+def test_figures_and_emptying_the_cache_work_while_results_do_not_fit():
+    with room_for(5):
+        before = torch.ext.memory_allocated()
+        results = [
+            torch.ones(2 * MIB + size, dtype=torch.uint8, device=DEVICE) for size in range(3)
+        ]
+        with pytest.raises(
+            torch.OutOfMemoryError, match=r"2\.00 MiB, with .* in use .* has .* free"
+        ):
+            torch.ext.synchronize()
+        torch.ext.empty_cache()
+        assert torch.ext.memory_allocated() > before + 2 * MIB
+        results.pop(0)
+        assert [result.cpu().min() for result in results] == [1, 1]
+
+
+@pytest.mark.skipif(not hasattr(torch.accelerator, "empty_host_cache"), reason="an older PyTorch")
+def test_emptying_the_pinned_cache_waits_for_copies():
+    copy = torch.full((MIB,), 3).pin_memory().to(DEVICE, non_blocking=True)
+    torch.accelerator.empty_host_cache()
+    assert copy.cpu().unique().tolist() == [3]

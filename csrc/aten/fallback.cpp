@@ -76,6 +76,22 @@ TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
 }
 
+void refuse_layout(const c10::OperatorHandle& op, torch::jit::Stack*) {
+  TORCH_CHECK_NOT_IMPLEMENTED(false,
+                              "The ext device holds only dense tensors, not sparse, quantized or "
+                              "nested ones, so it cannot run ",
+                              op.schema().name(), ". Keep such tensors on the CPU.");
+}
+
+#define EXT_REFUSE(key)                                                           \
+  TORCH_LIBRARY_IMPL(_, key, library) {                                           \
+    library.fallback(torch::CppFunction::makeFromBoxedFunction<refuse_layout>()); \
+  }
+EXT_REFUSE(SparsePrivateUse1)
+EXT_REFUSE(SparseCsrPrivateUse1)
+EXT_REFUSE(QuantizedPrivateUse1)
+EXT_REFUSE(NestedTensorPrivateUse1)
+
 }  // namespace
 
 c10::IValue map_tensors(const c10::IValue& value,

@@ -1,8 +1,8 @@
 // Whether a fallback is allowed, and its count.
-#include <mutex>
 #include <set>
 
 #include "aten/fallback.h"
+#include "targets/forks.h"
 #include "targets/settings.h"
 
 namespace ext::aten {
@@ -13,10 +13,11 @@ constexpr std::array<std::string_view, 3> kModeNames{"warn", "error", "allow"};
 
 struct Policy {
   Mode mode = static_cast<Mode>(read_choice("TORCH_EXT_FALLBACK", kModeNames));
-  std::mutex mutex;
   std::map<std::string, int64_t> counts;
   std::set<std::string> warned_about;
 };
+
+ForkSafeMutex policy_mutex(LockRank::Leaf);
 
 Policy& policy() {
   static auto* const instance = new Policy;
@@ -26,7 +27,7 @@ Policy& policy() {
 }  // namespace
 
 void note_fallback(const std::string& op) {
-  std::unique_lock lock(policy().mutex);
+  std::unique_lock<std::mutex> lock(policy_mutex);
   TORCH_CHECK_NOT_IMPLEMENTED(
       policy().mode != Mode::Error, op,
       " has no kernel on the ext device for these arguments, and TORCH_EXT_FALLBACK=error "
@@ -44,17 +45,17 @@ void note_fallback(const std::string& op) {
 
 std::string set_fallback_mode(const std::string& mode) {
   const auto wanted = static_cast<Mode>(parse_choice("The fallback mode", mode, kModeNames));
-  const std::scoped_lock lock(policy().mutex);
+  const std::scoped_lock lock(policy_mutex);
   return std::string(kModeNames[static_cast<int>(std::exchange(policy().mode, wanted))]);
 }
 
 std::map<std::string, int64_t> fallback_counts() {
-  const std::scoped_lock lock(policy().mutex);
+  const std::scoped_lock lock(policy_mutex);
   return policy().counts;
 }
 
 void reset_fallback_counts() {
-  const std::scoped_lock lock(policy().mutex);
+  const std::scoped_lock lock(policy_mutex);
   policy().counts.clear();
 }
 

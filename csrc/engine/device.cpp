@@ -4,12 +4,20 @@
 
 #include "engine/call.h"
 #include "engine/faults.h"
+#include "targets/forks.h"
+#include "targets/reclaim.h"
 
 namespace ext::engine {
 namespace {
 
 // Never destroyed: tensors outlive static destructors.
 std::array<std::atomic<Device*>, Target::kMaxDevices> devices;
+ForkSafeMutex start_mutex(LockRank::Start);
+
+[[maybe_unused]] const bool can_reclaim = [] {
+  free_cached_memory = [](int index) { device(index).pool.empty_cache(); };
+  return true;
+}();
 
 uint32_t* allocate_fault_word(int device) {
   std::byte* memory = target().allocate_pinned(device, sizeof(uint32_t));
@@ -45,8 +53,7 @@ void Device::check_faults() { throw_if_faulted(*fault_); }
 Device& device(int index) {
   if (!is_started(index)) {
     check_device_index(index);
-    static std::mutex mutex;
-    const std::scoped_lock lock(mutex);
+    const std::scoped_lock lock(start_mutex);
     if (!is_started(index)) {
       devices[index] = new Device(index);
     }

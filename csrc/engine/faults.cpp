@@ -4,34 +4,27 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 #include <vector>
+
+#include "targets/forks.h"
 
 namespace ext::engine {
 namespace {
 
-struct Messages {
-  std::mutex mutex;
-  std::vector<std::pair<std::string, Fault>> by_code{{"no fault", Fault::Runtime}};
-};
-
-Messages& messages() {
-  static auto* const instance = new Messages;
-  return *instance;
-}
+ForkSafeMutex messages_mutex(LockRank::Leaf);
+// By code. Never destroyed: other threads may outlive static destructors.
+auto& messages = *new std::vector<std::pair<std::string, Fault>>{{"no fault", Fault::Runtime}};
 
 }  // namespace
 
 uint32_t fault_code(std::string_view message, Fault fault) {
-  auto& [mutex, by_code] = messages();
-  const std::scoped_lock lock(mutex);
-  const size_t code = std::ranges::find_if(by_code,
-                                           [&](const auto& known) {
-                                             return known.first == message && known.second == fault;
-                                           }) -
-                      by_code.begin();
-  if (code == by_code.size()) {
-    by_code.emplace_back(message, fault);
+  const std::scoped_lock lock(messages_mutex);
+  const auto is_same = [&](const auto& known) {
+    return known.first == message && known.second == fault;
+  };
+  const size_t code = std::ranges::find_if(messages, is_same) - messages.begin();
+  if (code == messages.size()) {
+    messages.emplace_back(message, fault);
   }
   return code;
 }
@@ -42,8 +35,8 @@ void throw_if_faulted(uint32_t& word) {
     return;
   }
   if (const uint32_t taken = code.exchange(0)) {
-    const std::scoped_lock lock(messages().mutex);
-    const auto& [message, fault] = messages().by_code.at(taken);
+    const std::scoped_lock lock(messages_mutex);
+    const auto& [message, fault] = messages.at(taken);
     TORCH_CHECK_INDEX(fault != Fault::Index, message);
     TORCH_CHECK(false, message);
   }

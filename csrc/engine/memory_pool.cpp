@@ -1,8 +1,11 @@
 #include "engine/memory_pool.h"
 
 #include <c10/util/Exception.h>
+#include <unistd.h>
 
 #include <algorithm>
+
+#include "targets/forks.h"
 
 namespace ext::engine {
 namespace {
@@ -15,6 +18,8 @@ size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * 
 
 size_t capacity_for(size_t size) { return size < 4 * kHugePage ? size : round_up(size, kHugePage); }
 
+size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
 }  // namespace
 
 void Block::note_use(Stream stream) {
@@ -26,8 +31,10 @@ void Block::note_use(Stream stream) {
 MemoryPool::MemoryPool(Kind kind, int device)
     : pinned_(kind == Kind::Pinned),
       device_(device),
-      total_(pinned_ ? PTRDIFF_MAX : target().memory_info(device).total),
-      limit_(total_) {}
+      total_(pinned_ ? physical_memory() : target().memory_info(device).total),
+      limit_(total_) {
+  hold_across_fork(mutex_, LockRank::Pool);
+}
 
 Block MemoryPool::allocate(size_t bytes, Stream stream) {
   const std::scoped_lock lock(mutex_);
@@ -183,15 +190,17 @@ void MemoryPool::free_cached() {
 void MemoryPool::fail(size_t bytes) {
   using c10::CachingAllocator::format_size;
   ++stats_.failures;
-  C10_THROW_ERROR(
-      OutOfMemoryError,
-      c10::str(
-          pinned_ ? "Pinned memory" : c10::str("ext:", device_),
-          " is out of memory. Tried to allocate ", format_size(bytes), ", with ",
-          format_size(stats_.allocated_bytes.current), " in use and ",
-          format_size(stats_.reserved_bytes.current), " reserved",
-          pinned_ ? "" : c10::str(", of the ", format_size(limit_), " that this process may use"),
-          ". Delete the tensors that are no longer needed."));
+  const std::string elsewhere =
+      pinned_
+          ? ""
+          : c10::str(" The device has ", format_size(target().memory_info(device_).free), " free.");
+  C10_THROW_ERROR(OutOfMemoryError,
+                  c10::str(pinned_ ? "Pinned memory" : c10::str("ext:", device_),
+                           " is out of memory. Tried to allocate ", format_size(bytes), ", with ",
+                           format_size(stats_.allocated_bytes.current), " in use and ",
+                           format_size(stats_.reserved_bytes.current), " reserved, of the ",
+                           format_size(limit_), " that this process may use.", elsewhere,
+                           " Delete the tensors that are no longer needed."));
 }
 
 }  // namespace ext::engine

@@ -9,6 +9,7 @@
 #include "runtime/generator.h"
 #include "runtime/storage.h"
 #include "runtime/streams.h"
+#include "targets/cuda/cublas.h"
 #include "targets/cuda/disk_cache.h"
 #include "targets/cuda/nvrtc.h"
 #include "targets/cuda/source.h"
@@ -95,8 +96,10 @@ PYBIND11_MODULE(_C, module) {
   add("compilation_count", [] { return is_target_chosen() ? target().compilations() : 0; });
   add("fallback_counts", [] { return aten::fallback_counts(); });
   add("reset_fallback_counts", [] { aten::reset_fallback_counts(); });
+  add("describe_driver", [] { return cuda::describe_driver(); });
+  add("describe_cublas", [] { return cuda::describe_cublas(); });
   add("describe_nvrtc", [] { return cuda::describe_nvrtc(); });
-  add("cache_folder", [] { return cuda::cache_folder().string(); });
+  add("cache_folder", [] { return cuda::cache_folder(); });
 
   // For tests.
   add("set_fusion", [](bool enabled) { return engine::set_fusion(enabled); });

@@ -8,11 +8,15 @@
 namespace ext::runtime {
 namespace {
 
-// Memory figures would mislead while work is still deferred.
+// Memory figures would mislead while work is still deferred. They are wanted most when memory has
+// run out, so that error is left to the next read.
 engine::MemoryPool& flushed_pool(int index) {
   const engine::Call call("a memory figure");
   engine::Device& device = engine::device(resolve_device(index));
-  device.window.flush();
+  try {
+    device.window.flush();
+  } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch)
+  }
   return device.pool;
 }
 

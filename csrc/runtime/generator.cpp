@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "runtime/streams.h"
+#include "targets/forks.h"
 
 namespace ext::runtime {
 namespace {
@@ -54,11 +55,16 @@ std::vector<at::Generator>& default_generators() {
     auto* all = new std::vector<at::Generator>;
     for (int index = 0; index < Target::kMaxDevices; ++index) {
       all->emplace_back(at::make_generator<Generator>(to_c10(index))).seed();
+      // A DataLoader's forked workers seed them.
+      hold_across_fork(all->back().mutex(), LockRank::Leaf);
     }
     return all;
   }();
   return *generators;
 }
+
+// Now, since a fork in the middle of their making would leave the child waiting for it.
+[[maybe_unused]] const auto& made_at_load = default_generators();
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "targets/cuda/cuda_target.h"
+#include "targets/forks.h"
 #include "targets/host/host_target.h"
 #include "targets/settings.h"
 
@@ -17,7 +18,9 @@ struct Choice {
   std::string reason;
 };
 
-std::atomic<bool> chosen = false;
+ForkSafeMutex choice_mutex(LockRank::Start);
+// Leaked: tensors outlive static destructors.
+std::atomic<const Choice*> chosen = nullptr;
 
 Choice choose() {
   const auto wish = static_cast<Wish>(read_choice("TORCH_EXT_TARGET", {"auto", "cuda", "host"}));
@@ -27,6 +30,8 @@ Choice choose() {
   try {
     return {cuda::create_target(),
             wish == Wish::Cuda ? "TORCH_EXT_TARGET is cuda" : "a GPU is usable"};
+  } catch (const c10::ValueError&) {
+    throw;  // a misspelt setting is no reason to do without the GPU
   } catch (const c10::Error& error) {
     const std::string& cause = error.msg();
     TORCH_CHECK(wish == Wish::Auto, "TORCH_EXT_TARGET is cuda, but ", cause);
@@ -39,20 +44,20 @@ Choice choose() {
 }
 
 const Choice& choice() {
-  // Leaked: tensors outlive static destructors.
-  static const Choice* const instance = [] {
-    const auto* made = new Choice(choose());
-    chosen = true;
-    return made;
-  }();
-  return *instance;
+  if (chosen == nullptr) {
+    const std::scoped_lock lock(choice_mutex);
+    if (chosen == nullptr) {
+      chosen = new Choice(choose());
+    }
+  }
+  return *chosen;
 }
 
 }  // namespace
 
 Target& target() { return *choice().target; }
 
-bool is_target_chosen() { return chosen; }
+bool is_target_chosen() { return chosen != nullptr; }
 
 std::string why_this_target() { return choice().reason; }
 

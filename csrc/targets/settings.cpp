@@ -30,10 +30,10 @@ int read_choice(const char* variable, c10::ArrayRef<std::string_view> choices) {
   return text.empty() ? 0 : parse_choice(variable, std::move(text), choices);
 }
 
-int read_count(const char* variable, int highest) {
+int read_count(const char* variable, int highest, int if_unset) {
   const std::string text = read_setting(variable);
   if (text.empty()) {
-    return 1;
+    return if_unset;
   }
   int count = 0;
   const char* end = text.data() + text.size();

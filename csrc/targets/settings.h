@@ -17,7 +17,7 @@ int parse_choice(std::string_view name, std::string text, c10::ArrayRef<std::str
 // Like parse_choice on a variable's value. The first choice is the default.
 int read_choice(const char* variable, c10::ArrayRef<std::string_view> choices);
 
-// A whole number from 1 to `highest`. The default is 1.
-int read_count(const char* variable, int highest);
+// A whole number from 1 to `highest`.
+int read_count(const char* variable, int highest, int if_unset = 1);
 
 }  // namespace ext

@@ -1,10 +1,11 @@
-"""How the CUDA target meets the driver, NVRTC and the disk."""
+"""How the CUDA target meets the driver and NVRTC."""
 
 import ctypes
 import os
 
 import pytest
 import torch
+from forked import result_of
 from harness import DEVICE, assert_same_values, cases
 from processes import ON_SIMULATOR, PACKAGE_PARENT, error_of, output_of, run_python
 
@@ -15,6 +16,7 @@ PROGRAM = """
     print((x * x).tolist(), x.sum().item(), torch.ext.target(), torch.ext.stats()["compilations"])
 """
 RESULT = "[0.0, 1.0, 4.0, 9.0] 6.0"
+ERROR_OUT_OF_MEMORY = 2
 ERROR_LAUNCH_OUT_OF_RESOURCES = 701
 
 
@@ -23,25 +25,6 @@ def simulator():
     library = ctypes.CDLL("libcuda.so.1")
     library.extSimCounter.restype = ctypes.c_uint64
     return library
-
-
-def test_a_second_process_compiles_nothing(tmp_path):
-    cache = tmp_path / "a cache"
-    assert output_of(PROGRAM, TORCH_EXT_CACHE_DIR=cache) == f"{RESULT} cuda 2"
-    assert output_of(PROGRAM, TORCH_EXT_CACHE_DIR=cache) == f"{RESULT} cuda 0"
-    assert cache.stat().st_mode & 0o077 == 0
-
-    truncated, altered = cache.iterdir()
-    truncated.write_bytes(truncated.read_bytes()[:20])
-    altered.write_bytes(altered.read_bytes().replace(b"ret;", b"trap;"))
-    assert output_of(PROGRAM, TORCH_EXT_CACHE_DIR=cache) == f"{RESULT} cuda 2"
-
-
-def test_a_cache_that_cannot_be_written_only_warns(tmp_path):
-    (tmp_path / "file").touch()
-    process = run_python(PROGRAM, TORCH_EXT_CACHE_DIR=tmp_path / "file/cache")
-    assert process.stdout.startswith(RESULT)
-    assert "cannot write to its kernel cache" in process.stderr
 
 
 UNUSABLE = {
@@ -66,6 +49,11 @@ def test_without_a_gpu_the_host_takes_over_quietly():
     assert "finds no GPU" in error_of(PROGRAM, EXT_SIM_DEVICES=0)
     automatic = run_python(PROGRAM, TORCH_EXT_TARGET=None, EXT_SIM_DEVICES=0)
     assert (automatic.stdout, automatic.stderr) == (f"{RESULT} host 0\n", "")
+
+
+def test_the_toolkits_stub_is_named():
+    with pytest.raises(RuntimeError, match=r"libcuda\.so\.1 is the toolkit's stub"):
+        result_of("torch.ext.init()", EXT_SIM_FAIL="cuDriverGetVersion:1:34")
 
 
 def test_a_missing_driver_is_named(tmp_path):
@@ -116,19 +104,27 @@ def test_the_driver_running_out_of_memory_is_pytorchs_error():
     assert output_of(code, EXT_SIM_MEMORY=64 << 20) == "2.0"
 
 
-def test_a_forked_child_is_told_what_to_do():
-    code = """
-        import os
-        x = torch.ones(2).to("ext")
-        if os.fork() == 0:
-            try:
-                (x + 1).cpu()
-            except RuntimeError as error:
-                print(error, flush=True)
-            os._exit(0)
-        os.wait()
+@cases("call", ["cuModuleLoadData", "cuModuleGetFunction", "cuLaunchKernel", "cuMemAlloc"])
+def test_cached_blocks_make_way_for_the_drivers_own_needs(call):
+    code = f"""
+        import ctypes
+        x, cached, total = (torch.ones(size).ext() for size in (4, 1 << 20, ()))
+        del cached
+        fail_next = ctypes.CDLL("libcuda.so.1").extSimFailNext
+        fail_next(b"{call}", {ERROR_OUT_OF_MEMORY})
+        result = torch.sum(x, 0, out=total).item(), torch.ext.memory_reserved()
     """
-    assert "Start processes with the 'spawn' method" in output_of(code)
+    assert result_of(code) == (4, 1024)
+
+
+def test_the_drivers_own_lack_of_memory_is_pytorchs_error(simulator):
+    counter = torch.zeros(5).to(DEVICE)
+    counter.add_(1)
+    for _ in ("the launch", "its second try"):
+        simulator.extSimFailNext(b"cuLaunchKernel", ERROR_OUT_OF_MEMORY)
+    with pytest.raises(torch.OutOfMemoryError, match="cuLaunchKernel"):
+        torch.ext.synchronize()
+    assert_same_values(counter, torch.ones(5))
 
 
 @cases(

@@ -140,12 +140,12 @@ def test_idle_streams_and_unrecorded_events_are_ready():
 def test_elapsed_time_needs_two_finished_timed_events():
     start, end, untimed = record_event(None), record_event(None), record_event(None, DISABLE_TIMING)
     with fails_with(Status.NOT_READY):
-        get("cuEventElapsedTime", start, end)
+        get("cuEventElapsedTime_v2", start, end)
     synchronize()
-    assert get("cuEventElapsedTime", start, end, result=c_float) >= 0
+    assert get("cuEventElapsedTime_v2", start, end, result=c_float) >= 0
     for other in [untimed, get("cuEventCreate", 0)]:
         with fails_with(Status.INVALID_HANDLE):
-            get("cuEventElapsedTime", start, other)
+            get("cuEventElapsedTime_v2", start, other)
 
 
 def test_freeing_waits_for_queued_work():

@@ -8,6 +8,7 @@ namespace ext::cuda {
 namespace {
 
 // From cublas_api.h and library_types.h.
+constexpr int kStatusNotInitialized = 1;
 constexpr int kStatusAllocFailed = 3;
 constexpr int kNoReducedPrecisionReduction = 16;
 constexpr int kCompute32F = 68;
@@ -65,7 +66,7 @@ const Functions& cublas() {
 
 void check_status(int status, const char* call) {
   TORCH_CHECK_WITH(OutOfMemoryError, status != kStatusAllocFailed, call,
-                   " ran out of GPU memory. torch.ext.empty_cache() may leave it some.");
+                   " ran out of GPU memory. Delete the tensors that are no longer needed.");
   TORCH_CHECK(status == 0, call, " failed with ", cublas().cublasGetStatusName(status));
 }
 
@@ -73,8 +74,16 @@ void check_status(int status, const char* call) {
 
 }  // namespace
 
+std::string describe_cublas() {
+  return file_containing(reinterpret_cast<const void*>(cublas().cublasCreate_v2));
+}
+
 Cublas::Cublas(CUstream stream) {
-  EXT_CUBLAS_CALL(cublasCreate_v2, &handle_);
+  const int status = cublas().cublasCreate_v2(&handle_);
+  TORCH_CHECK_WITH(OutOfMemoryError, status != kStatusNotInitialized,
+                   "cublasCreate failed with CUBLAS_STATUS_NOT_INITIALIZED, which mostly means "
+                   "that the GPU's memory is full.");
+  check_status(status, "cublasCreate");
   EXT_CUBLAS_CALL(cublasSetStream_v2, handle_, stream);
   EXT_CUBLAS_CALL(cublasSetMathMode, handle_, kNoReducedPrecisionReduction);
 }

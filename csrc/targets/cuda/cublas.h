@@ -17,4 +17,7 @@ class Cublas {
   void* handle_ = nullptr;
 };
 
+// Its file. Throws if it cannot be found.
+std::string describe_cublas();
+
 }  // namespace ext::cuda

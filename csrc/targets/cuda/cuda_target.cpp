@@ -36,7 +36,12 @@ class CudaEvent final : public Event {
   CudaEvent(const CudaEvent&) = delete;
   CudaEvent& operator=(const CudaEvent&) = delete;
   // Unchecked: at exit the driver may be gone already.
-  ~CudaEvent() override { driver().cuEventDestroy_v2(event_); }
+  // NOLINTNEXTLINE(bugprone-exception-escape): the driver has been loaded
+  ~CudaEvent() override {
+    if (!has_inherited_driver()) {
+      driver().cuEventDestroy_v2(event_);
+    }
+  }
 
   void record(Stream stream) override {
     const Gpu::Scope scope(gpu_);
@@ -62,7 +67,8 @@ class CudaEvent final : public Event {
   double milliseconds_since(Event& start) override {
     const Gpu::Scope scope(gpu_);
     float milliseconds = 0;
-    EXT_CUDA_CALL(cuEventElapsedTime, &milliseconds, static_cast<CudaEvent&>(start).event_, event_);
+    EXT_CUDA_CALL(cuEventElapsedTime_v2, &milliseconds, static_cast<CudaEvent&>(start).event_,
+                  event_);
     return milliseconds;
   }
 
@@ -86,13 +92,7 @@ class CudaTarget final : public Target {
   int device_count() const override { return gpus_.size(); }
   std::string device_name(int device) override { return gpus_[device].name(); }
 
-  int64_t compilations() const override {
-    int64_t total = 0;
-    for (const Gpu& gpu : gpus_) {
-      total += gpu.compilations();
-    }
-    return total;
-  }
+  int64_t compilations() const override { return Compiler::compilations(); }
 
   MemoryInfo memory_info(int device) override {
     const Gpu::Scope scope(gpus_[device]);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace ext::cuda {
@@ -59,7 +60,7 @@ constexpr unsigned kHostAllocDeviceMap = 2;
   FUNCTION(cuEventRecord, CUevent, CUstream)                                                       \
   FUNCTION(cuEventQuery, CUevent)                                                                  \
   FUNCTION(cuEventSynchronize, CUevent)                                                            \
-  FUNCTION(cuEventElapsedTime, float*, CUevent, CUevent)                                           \
+  FUNCTION(cuEventElapsedTime_v2, float*, CUevent, CUevent)                                        \
   FUNCTION(cuModuleLoadData, CUmodule*, const void*)                                               \
   FUNCTION(cuModuleGetFunction, CUfunction*, CUmodule, const char*)                                \
   FUNCTION(cuLaunchKernel, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
@@ -72,10 +73,15 @@ struct Driver {
 };
 
 // Loads and initialises the driver at the first call. Throws NoGpu if there is no driver or no
-// GPU, and c10::Error if there is one that cannot be used.
+// GPU, and c10::Error if there is one that cannot be used, as in a forked child.
 const Driver& driver();
 
-// Throws an error that names the call, the cause and the remedy.
+// Whether this process was forked from one that had started the driver. A call could hang there.
+bool has_inherited_driver();
+
+std::string describe_driver();
+
+// Throws an error that names the call, the cause and the remedy; OutOfMemoryError if it is that.
 void check(CUresult result, std::string_view call);
 
 #define EXT_CUDA_CALL(name, ...) ::ext::cuda::check(::ext::cuda::driver().name(__VA_ARGS__), #name)

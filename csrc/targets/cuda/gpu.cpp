@@ -3,23 +3,24 @@
 #include <c10/util/Exception.h>
 
 #include "targets/cuda/nvrtc.h"
+#include "targets/reclaim.h"
 
 namespace ext::cuda {
 
-Gpu::Gpu(int index) {
+Gpu::Gpu(int index) : index_(index) {
   EXT_CUDA_CALL(cuDeviceGet, &device_, index);
   int major = 0;
   int minor = 0;
   EXT_CUDA_CALL(cuDeviceGetAttribute, &major, kComputeCapabilityMajor, device_);
   EXT_CUDA_CALL(cuDeviceGetAttribute, &minor, kComputeCapabilityMinor, device_);
-  architecture_ = architecture_for(10 * major + minor);
-  fingerprint_ = compiler_fingerprint(architecture_);
+  compiler_ = &Compiler::of(architecture_for(10 * major + minor));
 }
 
 Gpu::Scope::Scope(Gpu& gpu) {
-  CUcontext wanted = gpu.context();
+  // First, so that a forked child is refused before it takes any lock.
   CUcontext current = nullptr;
   EXT_CUDA_CALL(cuCtxGetCurrent, &current);
+  CUcontext wanted = gpu.context();
   if (current != wanted) {
     EXT_CUDA_CALL(cuCtxSetCurrent, wanted);
     to_restore_ = current;
@@ -62,8 +63,12 @@ ReduceScratch Gpu::scratch(Stream owner) {
   const std::scoped_lock lock(launch_mutex_);
   ReduceScratch& scratch = scratches_[owner.id];
   if (scratch.tickets == 0) {
-    EXT_CUDA_CALL(cuMemAlloc_v2, &scratch.tickets,
-                  ReduceScratch::kTicketBytes + ReduceScratch::kPartBytes);
+    scratch.tickets = with_room_on(index_, [] {
+      CUdeviceptr memory = 0;
+      EXT_CUDA_CALL(cuMemAlloc_v2, &memory,
+                    ReduceScratch::kTicketBytes + ReduceScratch::kPartBytes);
+      return memory;
+    });
   }
   if (scratch.parts == 0) {
     EXT_CUDA_CALL(cuMemsetD8Async, scratch.tickets, 0, ReduceScratch::kTicketBytes, stream(owner));
@@ -76,42 +81,46 @@ void Gpu::launch(Stream owner, const std::string& key, c10::function_ref<Source(
                  Launch& launch) {
   TORCH_CHECK(launch.blocks_x <= INT32_MAX, "An operator has too many elements for one launch");
   void* parameter = launch.words.data();
-  const CUresult result =
-      driver().cuLaunchKernel(function(key, source), launch.blocks_x, launch.blocks_y, 1, kThreads,
-                              1, 1, 0, stream(owner), &parameter, nullptr);
-  if (result != kSuccess) {
-    check(result, "cuLaunchKernel of " + source().entry_point);
-  }
+  CUfunction kernel = function(key, source);
+  // The driver allocates a kernel's local memory at its launch.
+  with_room_on(index_, [&] {
+    const CUresult result =
+        driver().cuLaunchKernel(kernel, launch.blocks_x, launch.blocks_y, 1, kThreads, 1, 1, 0,
+                                stream(owner), &parameter, nullptr);
+    if (result != kSuccess) {
+      check(result, "cuLaunchKernel of " + source().entry_point);
+    }
+  });
 }
 
 void Gpu::multiply(Stream owner, const Matmul& matmul) {
   const std::scoped_lock lock(launch_mutex_);
   std::optional<Cublas>& multiplier = multipliers_[owner.id];
-  (multiplier ? *multiplier : multiplier.emplace(stream(owner))).multiply(matmul);
+  with_room_on(index_, [&] {
+    (multiplier ? *multiplier : multiplier.emplace(stream(owner))).multiply(matmul);
+  });
 }
 
 CUfunction Gpu::function(const std::string& key, c10::function_ref<Source()> make_source) {
   const std::scoped_lock lock(launch_mutex_);
-  CUfunction& function = functions_[key];
-  if (function == nullptr) {
-    const Source source = make_source();
-    CUmodule module = nullptr;
-    EXT_CUDA_CALL(cuModuleLoadData, &module, image_of(source.text).c_str());
-    EXT_CUDA_CALL(cuModuleGetFunction, &function, module, source.entry_point.c_str());
+  if (const auto found = functions_.find(key); found != functions_.end()) {
+    return found->second;
   }
-  return function;
+  const Source source = make_source();
+  const std::string& image = compiler_->image_of(source.text);
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  with_room_on(index_, [&] { EXT_CUDA_CALL(cuModuleLoadData, &module, image.c_str()); });
+  // With lazy loading, which is the default, this is when the code goes to the GPU.
+  with_room_on(index_, [&] {
+    EXT_CUDA_CALL(cuModuleGetFunction, &function, module, source.entry_point.c_str());
+  });
+  return functions_[key] = function;
 }
 
-std::string Gpu::image_of(const std::string& source) {
-  const std::string key = fingerprint_ + "\n" + source;
-  if (auto cached = disk_cache_.read(key)) {
-    return *std::move(cached);
-  }
-  Compiled compiled = compile(source, architecture_);
-  ++compilations_;
-  std::string image = std::move(compiled.cubin.empty() ? compiled.ptx : compiled.cubin);
-  disk_cache_.write(key, image);
-  return image;
+bool Gpu::has_function(const std::string& key) {
+  const std::scoped_lock lock(launch_mutex_);
+  return functions_.contains(key);
 }
 
 }  // namespace ext::cuda

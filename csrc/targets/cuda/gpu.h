@@ -4,13 +4,12 @@
 
 #include <c10/util/FunctionRef.h>
 
-#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
 #include "targets/cuda/arguments.h"
+#include "targets/cuda/compiler.h"
 #include "targets/cuda/cublas.h"
-#include "targets/cuda/disk_cache.h"
 #include "targets/cuda/driver.h"
 #include "targets/target.h"
 
@@ -35,7 +34,6 @@ class Gpu {
   };
 
   std::string name() const;
-  int64_t compilations() const { return compilations_; }
 
   // These need a Scope.
   CUstream stream(Stream stream);
@@ -44,18 +42,16 @@ class Gpu {
   void launch(Stream stream, const std::string& key, c10::function_ref<Source()> source,
               Launch& launch);
   CUfunction function(const std::string& key, c10::function_ref<Source()> make_source);
+  bool has_function(const std::string& key);
+  Compiler& compiler() const { return *compiler_; }
   void multiply(Stream stream, const Matmul& matmul);
 
  private:
   CUcontext context();
 
-  std::string image_of(const std::string& source);
-
+  const int index_;
   CUdevice device_ = 0;
-  std::string architecture_;
-  std::string fingerprint_;
-  DiskCache disk_cache_;
-  std::atomic<int64_t> compilations_ = 0;
+  Compiler* compiler_ = nullptr;
 
   std::mutex handles_mutex_;  // guards the next two
   CUcontext context_ = nullptr;

@@ -109,7 +109,8 @@ std::string architecture_for(int capability) {
   EXT_NVRTC_CALL(nvrtc(), nvrtcGetSupportedArchs, known.data());
   const auto newer = std::ranges::upper_bound(known, capability);
   TORCH_CHECK(newer != known.begin(), "the GPU is too old: its compute capability is ",
-              capability / 10.0, ", and CUDA 13 needs ", known.front() / 10.0, " or newer.");
+              capability / 10.0, ", and CUDA 13 needs ", known.front() / 10.0,
+              " or newer. Hide it with CUDA_VISIBLE_DEVICES if there are others.");
   return c10::str(newer[-1] == capability ? "sm_" : "compute_", newer[-1]);
 }
 
@@ -129,6 +130,8 @@ Compiled compile(const std::string& source, const std::string& architecture) {
   const std::vector<std::string> options = options_for(architecture);
   std::vector<const char*> option_texts(options.size());
   std::ranges::transform(options, option_texts.begin(), &std::string::c_str);
+  // Or each compilation raises and restores the process's limit, which races with the next one.
+  option_texts.push_back("--modify-stack-limit=false");
   const int result =
       functions.nvrtcCompileProgram(program, option_texts.size(), option_texts.data());
 

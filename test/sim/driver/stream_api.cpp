@@ -88,8 +88,8 @@ SIM_EXPORT Status cuEventSynchronize(const Event* handle) {
                [&](Driver& driver) { driver.event(handle).mark.reach(); });
 }
 
-SIM_EXPORT Status cuEventElapsedTime(float* milliseconds, const Event* start_handle,
-                                     const Event* end_handle) {
+SIM_EXPORT Status cuEventElapsedTime_v2(float* milliseconds, const Event* start_handle,
+                                        const Event* end_handle) {
   return enter(__func__, Needs::Context, [&](Driver& driver) {
     const Event& start = driver.event(start_handle);
     const Event& end = driver.event(end_handle);
