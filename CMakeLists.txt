@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(torch_ext LANGUAGES CXX)
 
 option(EXT_WERROR "Treat compiler warnings as errors" OFF)
+set(EXT_SANITIZE "" CACHE STRING "What -fsanitize= gets, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -30,6 +31,11 @@ add_compile_options(-ffp-contract=off -fno-semantic-interposition)
 # GCC 12 takes its own intrinsics and c10::SmallVector's inline storage for uninitialised.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 include_directories(csrc)
+if(EXT_SANITIZE)
+  # The check of dynamic types needs type information that PyTorch does not export.
+  add_compile_options(-fsanitize=${EXT_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=${EXT_SANITIZE})
+endif()
 
 file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/csrc
      csrc/math/*.h csrc/targets/cuda/device/*.cuh)

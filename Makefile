@@ -8,6 +8,7 @@ PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --seed $(SE
 # The slow parts run a seeded sample; on the simulator, each new kernel costs a compilation.
 # FULL=1 runs everything.
 share = $(if $(filter 1,$(FULL)),1,$(1))
+comma := ,
 tests = $(patsubst %,test/test_%.py,$(1))
 # These test the check's Python, which no target changes.
 WITHOUT_REPORTS := $(addprefix --ignore ,$(call tests,check_reports check_verdicts testing))
@@ -16,7 +17,7 @@ OPINFO_TESTS := $(call tests,opinfo opinfo_checks opinfo_kinds)
 NUMPY_TESTS := $(wildcard test/test_numpy_*.py)
 OTHER_TESTS := $(addprefix --ignore ,$(OPINFO_TESTS) $(NUMPY_TESTS))
 
-.PHONY: build demo test test-host test-cuda bench gpu-check lint format clean
+.PHONY: build demo test test-host test-cuda test-asan test-tsan test-install bench gpu-check lint format clean
 
 build: .venv/installed
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -45,6 +46,35 @@ test-cuda: build
 	test/sim/run env $(PYTEST) test/sim $(call tests,fusion memory runtime)
 	test/sim/run env $(PYTEST) $(OTHER_TESTS) $(WITHOUT_REPORTS) --sample $(call share,0.01)
 	test/sim/run env $(PYTEST) $(OPINFO_TESTS) $(NUMPY_TESTS) --sample $(call share,0.005)
+
+# These build a second package in build/, and leave the one in place alone. Python is not built
+# with a sanitizer, so the runtime is preloaded, with the C++ library whose `throw` it intercepts.
+build_sanitized = EXT_WERROR=OFF EXT_SANITIZE=$(2) $(BIN)/python setup.py --quiet build --build-lib build/$(1)
+sanitized = env PYTHONSAFEPATH=1 PYTHONPATH=$(CURDIR)/build/$(1) \
+	LD_PRELOAD="$(foreach name,$(1) stdc++,$(shell $(CXX) -print-file-name=lib$(name).so))" \
+	$(PYTEST) --capture=sys
+# AddressSanitizer holds freed memory back, and ThreadSanitizer cannot see OpenMP's barriers.
+ASAN_TESTS := -k "not no_more_memory"
+TSAN_TESTS := $(call tests,concurrency runtime) -k "not several_threads"
+
+# Python frees little at exit, and some tests ask for too much memory on purpose.
+test-asan: export ASAN_OPTIONS = detect_leaks=0:allocator_may_return_null=1
+test-asan: export UBSAN_OPTIONS = print_stacktrace=1
+test-asan: .venv/installed
+	$(call build_sanitized,asan,address$(comma)undefined)
+	TORCH_EXT_TARGET=host $(call sanitized,asan) $(ASAN_TESTS) --sample $(call share,0.1)
+	TORCH_EXT_TARGET=cuda test/sim/run $(call sanitized,asan) $(ASAN_TESTS) --sample $(call share,0.005)
+
+# It cannot see how PyTorch synchronizes, nor follow as many locks as a fork holds.
+test-tsan: export TSAN_OPTIONS = halt_on_error=1:ignore_noninstrumented_modules=1:detect_deadlocks=0:die_after_fork=0
+test-tsan: export OMP_NUM_THREADS = 1
+test-tsan: .venv/installed
+	$(call build_sanitized,tsan,thread)
+	TORCH_EXT_TARGET=host $(call sanitized,tsan) $(TSAN_TESTS)
+	TORCH_EXT_TARGET=cuda test/sim/run $(call sanitized,tsan) $(TSAN_TESTS)
+
+test-install: .venv/installed
+	scripts/try_installs.sh $(BIN)/python
 
 bench: build
 	$(BIN)/python -m torch_ext bench $(ARGS)

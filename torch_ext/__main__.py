@@ -1,4 +1,4 @@
-"""The command line: python -m torch_ext info | demo | check | bench | coverage."""
+"""The command line: python -m torch_ext info | demo | check | warm | bench | coverage."""
 
 import argparse
 import importlib
@@ -8,10 +8,11 @@ COMMANDS = {
     "info": "print what a bug report needs, and why this target was chosen",
     "demo": "run the native operators and a TorchScript model, and compare them with CPU",
     "check": "run a script or TorchScript file, and name the first operator that differs from CPU",
+    "warm": "compile the common CUDA kernels into the cache (warm --help lists the options)",
     "bench": "time the device beside PyTorch (bench --help lists the options)",
     "coverage": "measure which operators and dtypes are native (coverage --help lists the options)",
 }
-WITH_OPTIONS = ("bench", "coverage")
+WITH_OPTIONS = ("warm", "bench", "coverage")
 
 
 def main() -> int:
