@@ -1,12 +1,13 @@
 """The caching allocator."""
 
 import contextlib
-
 import gc
+import random
 
 import pytest
 import torch
-from harness import DEVICE
+from harness import DEVICE, assert_same_values, cases
+from processes import ON_SIMULATOR
 
 MIB = 2**20
 
@@ -67,6 +68,52 @@ def test_running_out_during_a_flush_loses_nothing():
             torch.ext.synchronize()
         del too_much
         assert (counter.max().item(), fits.min().item()) == (1, 2)
+
+
+def test_other_work_goes_on_while_a_result_does_not_fit():
+    with room_for(7):
+        x = torch.ones(2 * MIB, dtype=torch.uint8).to(DEVICE)
+        weight = torch.eye(4).to(DEVICE)
+        fits, too_much = torch.full((3 * MIB,), 6, dtype=torch.uint8, device=DEVICE), x.repeat(2)
+        for _ in range(2):
+            with pytest.raises(torch.OutOfMemoryError):
+                too_much.cpu()
+            assert x.cpu().unique().tolist() == [1]
+            assert x.sum().item() == 2 * MIB
+            assert (weight @ weight + 1).sum().item() == 20
+            assert fits[-9:].tolist() == [6] * 9
+        # Its old values are still to be read.
+        with pytest.raises(torch.OutOfMemoryError):
+            x.copy_(torch.zeros(2 * MIB, dtype=torch.uint8))
+        del fits
+        assert too_much.cpu().unique().tolist() == [1]
+
+
+@cases("seed", range(20))
+def test_reads_are_right_or_refused_when_memory_is_short(seed):
+    generator = random.Random(seed)
+    steps = [
+        lambda a, b: a + b,
+        lambda a, b: a.add_(b),
+        lambda a, b: a.flip(0),
+        lambda a, b: a.clone().add_(b.sum()),
+    ]
+    torch.ext.empty_cache()
+    pairs = [(x, x.to(DEVICE)) for x in torch.arange(4 * 4096).view(4, -1).clone()]
+    with room_for(3.5 * pairs[0][0].nbytes / MIB):
+        for _ in range(8 if ON_SIMULATOR else 60):
+            (a, device_a), (b, device_b) = generator.choices(pairs, k=2)
+            step = generator.choice(steps)
+            with contextlib.suppress(torch.OutOfMemoryError):
+                result = step(device_a, device_b)
+                pairs.append((step(a, b), result))
+                if generator.random() < 0.3:
+                    expected, actual = generator.choice(pairs)
+                    assert_same_values(actual.cpu(), expected)
+            if generator.random() < 0.5 and len(pairs) > 2:
+                del pairs[generator.randrange(len(pairs))]
+    for expected, actual in pairs:
+        assert_same_values(actual, expected)
 
 
 def test_changing_sizes_do_not_fill_the_cache():

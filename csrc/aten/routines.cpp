@@ -39,11 +39,11 @@ at::Tensor fit_for_blas(const at::Tensor& batch) {
              : plain.clone(at::MemoryFormat::Contiguous);
 }
 
-Matrices matrices_of(const at::Tensor& batch) {
+Matrices matrices_of(const at::Tensor& batch, bool will_write = false) {
   const bool is_transposed = !leading_stride(batch, 1);
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
-  return {memory_of(batch), batch.stride(0), leading_stride(batch, is_transposed ? 2 : 1).value(),
-          is_transposed};
+  return {memory_of(batch, will_write), batch.stride(0),
+          leading_stride(batch, is_transposed ? 2 : 1).value(), is_transposed};
 }
 
 // BLAS has no such product, so it is a reduction over a broadcast.
@@ -68,10 +68,11 @@ void multiply_integers(const at::Tensor& out, const at::Tensor& a, const at::Ten
 
 }  // namespace
 
-std::byte* memory_of(const at::Tensor& tensor) {
+std::byte* memory_of(const at::Tensor& tensor, bool will_write) {
   const Stream stream = stream_for(tensor);
   const engine::BufferRef buffer = view_of(tensor, DType::UInt8).buffer;
-  return engine::device(stream.device).window.memory_of(*buffer, stream) +
+  const auto use = will_write ? engine::Window::Use::Write : engine::Window::Use::Read;
+  return engine::device(stream.device).window.memory_of(*buffer, stream, use) +
          tensor.storage_offset() * tensor.itemsize();
 }
 
@@ -147,8 +148,8 @@ void multiply_matrices(const at::Tensor& out, const at::Tensor& a, const at::Ten
         at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
         at::Float32Precision::TF32;
     run({Matmul{to_dtype(out.scalar_type()), out.size(0), out.size(1), out.size(2), a.size(2),
-                matrices_of(left), matrices_of(right), matrices_of(out), factor(alpha),
-                factor(beta), allow_tf32}},
+                matrices_of(left), matrices_of(right), matrices_of(out, /*will_write=*/true),
+                factor(alpha), factor(beta), allow_tf32}},
         out);
   }
 }

@@ -8,7 +8,7 @@
 namespace ext::aten {
 
 // Flushes, and returns where the tensor's first element lies.
-std::byte* memory_of(const at::Tensor& tensor);
+std::byte* memory_of(const at::Tensor& tensor, bool will_write = true);
 void run(const Routine& routine, const at::Tensor& on_device_of);
 
 // An unsigned number that orders as the value does. The zeros are equal, and NaN comes last.

@@ -47,11 +47,11 @@ void move_bytes(Direction direction, const at::Tensor& dense, const at::Tensor& 
                 bool non_blocking) {
   const Stream stream = stream_for(dense);
   engine::Device& device = engine::device(stream.device);
-  std::byte* memory = memory_of(dense);
   if (direction == Direction::Upload) {
-    target().upload(stream, memory, static_cast<const std::byte*>(cpu.const_data_ptr()),
+    target().upload(stream, memory_of(dense), static_cast<const std::byte*>(cpu.const_data_ptr()),
                     dense.nbytes());
   } else {
+    const std::byte* memory = memory_of(dense, /*will_write=*/false);
     target().download(stream, static_cast<std::byte*>(cpu.mutable_data_ptr()), memory,
                       dense.nbytes());
   }

@@ -3,9 +3,9 @@
 #include <c10/util/StringUtil.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "engine/call.h"
+#include "targets/forks.h"
 #include "targets/routines.h"
 
 namespace ext::engine {
@@ -15,9 +15,10 @@ constinit Profiler profiler{[] { return false; }, nullptr};
 std::atomic<int> open_traces = 0;
 
 struct Log {
-  std::mutex mutex;
   std::vector<WindowReport> windows;
 };
+
+ForkSafeMutex log_mutex(LockRank::Leaf);
 
 Log& log() {
   static auto* const log = new Log;
@@ -92,7 +93,7 @@ void trace(const Work& work, c10::function_ref<void()> run) {
     run();
   }
   if (open_traces > 0) {
-    const std::scoped_lock lock(log().mutex);
+    const std::scoped_lock lock(log_mutex);
     auto& windows = log().windows;
     if (std::is_same_v<Work, Routine> || windows.empty()) {
       windows.push_back({plain(Call::name()) + " runs at once", {}});
@@ -104,13 +105,13 @@ void trace(const Work& work, c10::function_ref<void()> run) {
 }  // namespace
 
 size_t start_trace() {
-  const std::scoped_lock lock(log().mutex);
+  const std::scoped_lock lock(log_mutex);
   ++open_traces;
   return log().windows.size();
 }
 
 std::vector<WindowReport> stop_trace(size_t start) {
-  const std::scoped_lock lock(log().mutex);
+  const std::scoped_lock lock(log_mutex);
   auto& windows = log().windows;
   std::vector<WindowReport> found(windows.begin() + start, windows.end());
   std::erase_if(found, [](const WindowReport& window) { return window.kernels.empty(); });
@@ -122,7 +123,7 @@ std::vector<WindowReport> stop_trace(size_t start) {
 
 void trace_flush(Ending ending) {
   if (open_traces > 0) {
-    const std::scoped_lock lock(log().mutex);
+    const std::scoped_lock lock(log_mutex);
     log().windows.push_back({reason_for(ending), {}});
   }
 }

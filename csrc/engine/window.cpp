@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "engine/call.h"
+#include "engine/connected.h"
 #include "engine/staging.h"
+#include "targets/forks.h"
 #include "targets/settings.h"
 
 namespace ext::engine {
@@ -19,6 +21,10 @@ std::atomic<bool>& fusion_enabled() {
 }
 
 }  // namespace
+
+Window::Window(MemoryPool& pool, uint32_t* fault) : pool_(pool), fault_(fault) {
+  hold_across_fork(mutex_, LockRank::Window);
+}
 
 void Window::record(Node&& node, Stream stream) {
   const std::scoped_lock lock(mutex_);
@@ -56,9 +62,20 @@ void Window::flush() {
   run_pending(Ending::Needed);
 }
 
-std::byte* Window::memory_of(Buffer& buffer, Stream stream) {
+std::byte* Window::memory_of(Buffer& buffer, Stream stream, Use use) {
   const std::scoped_lock lock(mutex_);
-  run_pending(Ending::Needed);
+  try {
+    if (has_leftovers_) {
+      // First and by itself, or it could fuse with what does not fit.
+      run_needed_for(buffer, use);
+    }
+  } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch): the rest may free some
+  }
+  try {
+    run_pending(Ending::Needed);
+  } catch (const c10::OutOfMemoryError&) {
+    run_needed_for(buffer, use);
+  }
   return buffer.use_on(stream);
 }
 
@@ -109,19 +126,32 @@ void Window::note_fills(const Node& node) const {
 }
 
 void Window::run_pending(Ending ending) {
-  ++epoch_;
   std::erase_if(reserved_, [](const BufferRef& buffer) { return buffer->is_dead(); });
+  has_leftovers_ = true;
+  run_nodes(ending);
+  has_leftovers_ = false;
+  for (; !reserved_.empty(); reserved_.pop_back()) {
+    if (Buffer& buffer = *reserved_.back(); !buffer.has_memory() && !buffer.is_dead()) {
+      buffer.use_on(stream_);
+    }
+  }
+}
+
+void Window::run_needed_for(const Buffer& buffer, Use use) {
+  std::vector<Node> others = take_unconnected(nodes_, buffer, use == Use::Write);
+  const auto put_back =
+      c10::make_scope_exit([&] { std::ranges::move(others, std::back_inserter(nodes_)); });
+  run_nodes(Ending::Needed);
+}
+
+void Window::run_nodes(Ending ending) {
+  ++epoch_;
   if (!nodes_.empty()) {
     trace_flush(ending);
     const std::span<Launch> launches = planner_.plan(nodes_, stream_.device);
     nodes_.clear();
     run(launches);
     calls_ = 0;
-  }
-  for (; !reserved_.empty(); reserved_.pop_back()) {
-    if (Buffer& buffer = *reserved_.back(); !buffer.has_memory() && !buffer.is_dead()) {
-      buffer.use_on(stream_);
-    }
   }
 }
 

@@ -16,15 +16,18 @@ namespace ext::engine {
 // Python's. If a flush throws, the work that has not run stays for the next one.
 class Window {
  public:
-  Window(MemoryPool& pool, uint32_t* fault) : pool_(pool), fault_(fault) {}
+  enum class Use { Read, Write };
+
+  Window(MemoryPool& pool, uint32_t* fault);
 
   void record(Node&& node, Stream stream);
   // The buffer gets memory at the next flush if it is still alive, even if nothing wrote to it.
   void reserve(BufferRef buffer, Stream stream);
   void flush();
 
-  // Flushes, and returns the buffer's memory for use on the stream.
-  std::byte* memory_of(Buffer& buffer, Stream stream);
+  // Flushes, and returns the buffer's memory for use on the stream. Work that finds no memory is an
+  // error here only if this use must come after it.
+  std::byte* memory_of(Buffer& buffer, Stream stream, Use use = Use::Write);
   // Flushes, and never again defers work on the buffer.
   void share(Buffer& buffer, Stream stream);
 
@@ -36,6 +39,8 @@ class Window {
   void inline_fills(Node& node) const;
   void note_fills(const Node& node) const;
   void run_pending(Ending ending);
+  void run_needed_for(const Buffer& buffer, Use use);
+  void run_nodes(Ending ending);
   void run(std::span<Launch> launches);
 
   MemoryPool& pool_;
@@ -45,8 +50,9 @@ class Window {
   std::vector<Node> nodes_;
   std::vector<BufferRef> reserved_;
   Planner planner_;
-  int calls_ = 0;       // that have recorded work since the last flush
-  uint64_t epoch_ = 1;  // counts flushes
+  int calls_ = 0;               // that have recorded work since the last flush
+  uint64_t epoch_ = 1;          // counts flushes
+  bool has_leftovers_ = false;  // of a flush that threw
 };
 
 // Whether work is deferred at all; TORCH_EXT_FUSION at first. Returns the earlier setting.

@@ -4,6 +4,7 @@
 #include "engine/device.h"
 #include "engine/task.h"
 #include "runtime/streams.h"
+#include "targets/forks.h"
 
 namespace ext::runtime {
 namespace {
@@ -15,10 +16,11 @@ constexpr int kOffsetBits = 38;
 constexpr size_t kMaxSlots = size_t{1} << (62 - kOffsetBits);
 
 struct Placeholders {
-  std::mutex mutex;
   std::vector<engine::Buffer*> buffers;
   std::vector<size_t> free_slots;
 };
+
+ForkSafeMutex placeholders_mutex(LockRank::Leaf);
 
 Placeholders& placeholders() {
   static auto* const table = new Placeholders;
@@ -29,7 +31,7 @@ class DeferredBuffer final : public engine::Buffer {
  public:
   DeferredBuffer(engine::MemoryPool& pool, size_t bytes) : Buffer(pool, bytes) {
     Placeholders& table = placeholders();
-    const std::scoped_lock lock(table.mutex);
+    const std::scoped_lock lock(placeholders_mutex);
     if (table.free_slots.empty()) {
       TORCH_CHECK(table.buffers.size() < kMaxSlots, "More than ", kMaxSlots,
                   " ext storages are alive");
@@ -45,7 +47,7 @@ class DeferredBuffer final : public engine::Buffer {
 
   ~DeferredBuffer() override {
     Placeholders& table = placeholders();
-    const std::scoped_lock lock(table.mutex);
+    const std::scoped_lock lock(placeholders_mutex);
     table.buffers[slot_] = nullptr;
     table.free_slots.push_back(slot_);
   }
@@ -138,7 +140,7 @@ engine::BufferRef borrow(int device, const void* pointer, size_t bytes) {
     const size_t slot = (address ^ kPlaceholderTag) >> kOffsetBits;
     engine::Buffer* buffer = nullptr;
     {
-      const std::scoped_lock lock(placeholders().mutex);
+      const std::scoped_lock lock(placeholders_mutex);
       buffer = slot < placeholders().buffers.size() ? placeholders().buffers[slot] : nullptr;
     }
     TORCH_CHECK(buffer != nullptr,

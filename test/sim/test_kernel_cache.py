@@ -1,4 +1,4 @@
-"""Compiled kernels on disk."""
+"""Compiling kernels, and keeping them on disk."""
 
 import os
 import shutil
@@ -7,6 +7,8 @@ import pytest
 from forked import result_of, results_of
 from harness import cases
 from processes import ON_SIMULATOR
+
+from torch_ext import _C
 
 pytestmark = pytest.mark.skipif(not ON_SIMULATOR, reason="start pytest with test/sim/run")
 
@@ -125,6 +127,34 @@ def test_the_longest_unused_entries_go_and_other_files_stay(entry):
 def test_a_misspelt_size_is_named_and_does_not_cost_the_gpu():
     with pytest.raises(ValueError, match='TORCH_EXT_CACHE_SIZE is "1GB", but must be a whole'):
         result_of("torch.ext.init()", TORCH_EXT_TARGET="auto", TORCH_EXT_CACHE_SIZE="1GB")
+
+
+THREE_KERNELS = """
+    inputs = [torch.ones(size).ext() for size in range(2, 8)]
+    results = [function(x) for function, x in zip([torch.neg, torch.abs, torch.relu] * 2, inputs)]
+    try:
+        torch.ext.synchronize()
+    except RuntimeError as error:
+        result = str(error), torch_ext._C.compilation_count()
+"""
+
+
+def test_a_flush_compiles_each_kernel_once_before_the_first_launch(tmp_path):
+    message, count = result_of(
+        THREE_KERNELS, TORCH_EXT_CACHE_DIR=tmp_path, EXT_SIM_FAIL="cuLaunchKernel:1:701"
+    )
+    assert message.startswith("cuLaunchKernel")
+    assert count == len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_failed_compilation_is_reported_and_not_cached(tmp_path):
+    """NVRTC cannot compile without the library of built-ins that belongs beside it."""
+    library = tmp_path / "libnvrtc.so.13"
+    library.symlink_to(_C.describe_nvrtc().partition("(")[2].removesuffix(")"))
+    message, count = result_of(THREE_KERNELS, TORCH_EXT_CACHE_DIR=tmp_path, TORCH_EXT_NVRTC=library)
+    assert "could not compile a kernel" in message
+    assert "libnvrtc-builtins" in message
+    assert (count, list(tmp_path.iterdir())) == (0, [library])
 
 
 def test_threads_on_two_gpus_share_one_compilation(tmp_path):

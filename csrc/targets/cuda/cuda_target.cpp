@@ -1,6 +1,7 @@
 #include "targets/cuda/cuda_target.h"
 
 #include <deque>
+#include <unordered_set>
 
 #include "targets/cuda/kernel_kinds.h"
 
@@ -126,6 +127,22 @@ class CudaTarget final : public Target {
   void free_pinned(int device, std::byte* memory, size_t) override {
     const Gpu::Scope scope(gpus_[device]);
     EXT_CUDA_CALL(cuMemFreeHost, memory);
+  }
+
+  void prepare(int device, std::span<const PlannedKernel> kernels) override {
+    Gpu& gpu = gpus_[device];
+    const Gpu::Scope scope(gpu);
+    std::unordered_set<std::string> keys;
+    std::vector<std::string> sources;
+    for (const PlannedKernel kernel : kernels) {
+      std::string key = source_key(kernel);
+      if (!gpu.has_function(key) && keys.insert(std::move(key)).second) {
+        sources.push_back(generate_source(kernel).text);
+      }
+    }
+    if (sources.size() > 1) {
+      gpu.compiler().prepare(sources);
+    }
   }
 
   void upload(Stream stream, std::byte* to, const std::byte* from, size_t bytes) override {
