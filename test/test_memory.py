@@ -89,7 +89,7 @@ def test_other_work_goes_on_while_a_result_does_not_fit():
         assert too_much.cpu().unique().tolist() == [1]
 
 
-@cases("seed", range(20))
+@cases("seed", range(3 if ON_SIMULATOR else 20))
 def test_reads_are_right_or_refused_when_memory_is_short(seed):
     generator = random.Random(seed)
     steps = [
