@@ -4,6 +4,7 @@
 #include "engine/call.h"
 #include "engine/device.h"
 #include "runtime/allocator.h"
+#include "runtime/autograd_threads.h"
 #include "runtime/streams.h"
 
 namespace ext::runtime {
@@ -21,12 +22,23 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   c10::DeviceType type() const override { return kDeviceType; }
 
   c10::DeviceIndex deviceCount() const noexcept override {
-    // Autograd asks this in CPU programs too. The error comes again at the device's first use.
+    // The error comes again at the device's first use.
     try {
-      return target().device_count();
+      return hides_devices_from_autograd() ? 0 : target().device_count();
     } catch (const std::exception&) {
       return 0;
     }
+  }
+
+  c10::DeviceCapability getDeviceCapability(c10::Device device) const override {
+    resolve_device(device.index());
+    c10::DeviceCapability capability;  // every dtype, at first
+    for (int index = 0; index < c10::NumScalarTypes; ++index) {
+      if (c10::isQIntType(static_cast<c10::ScalarType>(index))) {
+        capability.capability_data.capability_bits &= ~(uint64_t{1} << index);
+      }
+    }
+    return capability;
   }
 
   c10::Device getDevice() const override { return to_c10(current_device()); }
@@ -45,7 +57,10 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   }
 
   c10::Stream getStream(c10::Device device) const override {
-    return to_c10(current_stream(resolve_device(device.index())));
+    const int index = resolve_device(device.index());
+    // Autograd asks this for each tensor that it records.
+    ensure_autograd_threads();
+    return to_c10(current_stream(index));
   }
   c10::Stream getDefaultStream(c10::Device device) const override {
     return to_c10(Stream{resolve_device(device.index()), 0});

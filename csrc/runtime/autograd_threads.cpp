@@ -1,0 +1,52 @@
+#include "runtime/autograd_threads.h"
+
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <torch/csrc/autograd/engine.h>
+
+namespace ext::runtime {
+namespace {
+
+// Reaches the protected members of the process's engine.
+struct Autograd : torch::autograd::Engine {
+  // The pool is made just before the devices are counted.
+  static bool has_begun() {
+    return get_default_engine().*(&Autograd::thread_pool_shared_) != nullptr;
+  }
+  static bool has_threads() {
+    return !(get_default_engine().*(&Autograd::device_ready_queues_)).empty();
+  }
+  static void start_threads() { (get_default_engine().*(&Autograd::start_device_threads))(); }
+};
+
+std::mutex mutex;  // guards these three
+bool has_counted = Autograd::has_begun();
+bool has_missed_us = has_counted;
+bool needs_threads = false;
+
+}  // namespace
+
+bool hides_devices_from_autograd() {
+  const std::scoped_lock lock(mutex);
+  if (has_counted || !Autograd::has_begun()) {
+    return false;
+  }
+  has_counted = true;
+  // Threads that start for torch.cuda cannot be added to later.
+  has_missed_us = !needs_threads && !at::detail::getCUDAHooks().hasCUDA();
+  return has_missed_us;
+}
+
+void ensure_autograd_threads() {
+  [[maybe_unused]] static const bool done = [] {
+    std::unique_lock lock(mutex);
+    needs_threads = true;
+    const bool is_late = has_missed_us;
+    lock.unlock();
+    if (is_late && !Autograd::has_threads()) {
+      Autograd::start_threads();
+    }
+    return true;
+  }();
+}
+
+}  // namespace ext::runtime
