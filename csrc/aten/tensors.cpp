@@ -136,7 +136,23 @@ at::Tensor lazy_clone(const at::Tensor& self) {
   return at::Tensor(std::move(impl));
 }
 
+// Whether `a.data = b` may move a tensor in place. PyTorch allows it between the CPU and its own
+// accelerators only. Without it, Module.to would replace each parameter, and untie shared ones.
+bool can_take_data(const at::Tensor& a, const at::Tensor& b) {
+  const auto is_dense = [](const at::Tensor& tensor) {
+    return tensor.key_set().has(c10::DispatchKey::Dense) &&
+           (tensor.is_cpu() || tensor.is_privateuseone());
+  };
+  return (is_dense(a) && is_dense(b)) ||
+         a.unsafeGetTensorImpl()->has_compatible_shallow_copy_type(b.key_set());
+}
+
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) {
+  library.impl("_has_compatible_shallow_copy_type", can_take_data);
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("_has_compatible_shallow_copy_type", can_take_data);
   library.impl("empty.memory_format", empty);
   library.impl("empty_strided", empty_strided);
   library.impl("resize_", resize_);
