@@ -102,13 +102,15 @@ at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool non_bloc
   } else if (!can_convert(to.scalar_type(), from.scalar_type())) {
     note_fallback("aten::copy_");
     copy_through_cpu(to, from);
-  } else if (to.device() != from.device()) {
-    copy_through_cpu(to, from);
   } else {
     if (from.is_complex() && !to.is_complex() && to.scalar_type() != at::kBool) {
       TORCH_WARN_ONCE("Casting complex values to real discards the imaginary part");
     }
-    copy_on_device(to, from);
+    if (to.device() == from.device()) {
+      copy_on_device(to, from);
+    } else {
+      copy_between_devices(to, from, non_blocking);
+    }
   }
   return to;
 }

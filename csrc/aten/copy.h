@@ -11,5 +11,7 @@ bool can_convert(at::ScalarType to, at::ScalarType from);
 
 void upload(const at::Tensor& to, const at::Tensor& from, bool non_blocking);
 void download(const at::Tensor& to, const at::Tensor& from, bool non_blocking);
+// Between dtypes that can_convert allows.
+void copy_between_devices(const at::Tensor& to, const at::Tensor& from, bool non_blocking);
 
 }  // namespace ext::aten

@@ -1,5 +1,5 @@
-// Copies between the CPU and a device. What crosses is one dense block; the CPU converts dtypes,
-// and a kernel gathers or scatters where the device tensor has gaps.
+// Copies to and from a device. What crosses is one dense block; the CPU converts dtypes if it is
+// one end, and a kernel gathers or scatters where a device tensor has gaps.
 #include <ATen/EmptyTensor.h>
 #include <ATen/ops/_local_scalar_dense_native.h>
 #include <torch/library.h>
@@ -64,6 +64,35 @@ void move_bytes(Direction direction, const at::Tensor& dense, const at::Tensor& 
   }
 }
 
+void make_wait(Stream waiting, Stream working) {
+  const std::unique_ptr<Event> done = target().create_event(working.device, /*timing=*/false);
+  done->record(working);
+  done->block(waiting);
+}
+
+// The two streams take turns with one pinned block, and the CPU waits for neither.
+void relay_bytes(const at::Tensor& to, const at::Tensor& from) {
+  constexpr size_t kBlockBytes = size_t{8} << 20;
+  const Stream reading = stream_for(from);
+  const Stream writing = stream_for(to);
+  const std::byte* source = memory_of(from);
+  std::byte* destination = memory_of(to);
+  const c10::DataPtr block =
+      runtime::pinned_allocator().allocate(std::min(from.nbytes(), kBlockBytes));
+  auto* pinned = static_cast<std::byte*>(block.get());
+  runtime::note_pinned_use(pinned, reading);
+  runtime::note_pinned_use(pinned, writing);
+  for (size_t done = 0; done < from.nbytes(); done += kBlockBytes) {
+    if (done > 0) {
+      make_wait(reading, writing);
+    }
+    const size_t bytes = std::min(from.nbytes() - done, kBlockBytes);
+    target().download(reading, pinned, source + done, bytes);
+    make_wait(writing, reading);
+    target().upload(writing, destination + done, pinned, bytes);
+  }
+}
+
 at::Scalar local_scalar_dense(const at::Tensor& self) {
   const engine::Call call("item");
   TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
@@ -116,6 +145,29 @@ void download(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
     move_bytes(Direction::Download, from, twin, /*non_blocking=*/false);
     to.copy_(twin);
   }
+}
+
+void copy_between_devices(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
+  if (!from.is_non_overlapping_and_dense()) {
+    const at::Tensor dense = dense_twin_of(from);
+    copy_on_device(dense, from, /*is_transfer=*/true);
+    copy_between_devices(to, dense, non_blocking);
+    return;
+  }
+  if (!non_blocking) {
+    // An error in the source's data would otherwise be missed by a read on the other device.
+    engine::device(from.device().index()).synchronize(stream_for(from));
+  }
+  if (have_same_bytes(to, from)) {
+    relay_bytes(to, from);
+    return;
+  }
+  const at::Tensor twin =
+      create_result(from.sizes(), from.strides(), from.scalar_type(), to.device());
+  twin._set_conj(from.is_conj());
+  twin._set_neg(from.is_neg());
+  relay_bytes(twin, from);
+  copy_on_device(to, twin, /*is_transfer=*/true);
 }
 
 }  // namespace ext::aten
