@@ -16,6 +16,12 @@ LOOP_TESTS := $(call tests,accuracy compare copy elementwise minmax sum ternary 
 OPINFO_TESTS := $(call tests,opinfo opinfo_checks opinfo_kinds)
 NUMPY_TESTS := $(wildcard test/test_numpy_*.py)
 OTHER_TESTS := $(addprefix --ignore ,$(OPINFO_TESTS) $(NUMPY_TESTS))
+# Each pretrained model is a download, so a sample takes the smallest.
+PRETRAINED := $(if $(filter 1,$(FULL)),,-k 'not (test_pretrained and not minilm)')
+# These are too large for the simulator, or test what no target changes.
+WITHOUT_PROGRAMS := $(addprefix --ignore ,$(call tests,cpu_programs examples pretrained))
+# Training compiles hundreds of kernels, so the simulator's sample has inference only.
+WITHOUT_TRAINING := $(if $(filter 1,$(FULL)),,-k 'not (test_training.py or test_ecosystem.py or data_parallel or scripted_network)')
 
 .PHONY: build demo test test-host test-cuda test-asan test-tsan test-install bench gpu-check lint format clean
 
@@ -35,7 +41,7 @@ test: test-host test-cuda
 
 test-host: export TORCH_EXT_TARGET = host
 test-host: build
-	$(PYTEST) $(OTHER_TESTS) --sample $(call share,0.5)
+	$(PYTEST) $(OTHER_TESTS) $(PRETRAINED) --sample $(call share,0.5)
 	$(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.08)
 	$(PYTEST) $(NUMPY_TESTS) --sample $(call share,0.25)
 	ATEN_CPU_CAPABILITY=avx2 $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.1)
@@ -44,7 +50,7 @@ test-host: build
 test-cuda: export TORCH_EXT_TARGET = cuda
 test-cuda: build
 	test/sim/run env $(PYTEST) test/sim $(call tests,fusion memory runtime)
-	test/sim/run env $(PYTEST) $(OTHER_TESTS) $(WITHOUT_REPORTS) --sample $(call share,0.01)
+	test/sim/run env $(PYTEST) $(OTHER_TESTS) $(WITHOUT_REPORTS) $(WITHOUT_PROGRAMS) $(WITHOUT_TRAINING) --sample $(call share,0.01)
 	test/sim/run env $(PYTEST) $(OPINFO_TESTS) $(NUMPY_TESTS) --sample $(call share,0.005)
 
 # These build a second package in build/, and leave the one in place alone. Python is not built
@@ -54,7 +60,7 @@ sanitized = env PYTHONSAFEPATH=1 PYTHONPATH=$(CURDIR)/build/$(1) \
 	LD_PRELOAD="$(foreach name,$(1) stdc++,$(shell $(CXX) -print-file-name=lib$(name).so))" \
 	$(PYTEST) --capture=sys
 # AddressSanitizer holds freed memory back, and ThreadSanitizer cannot see OpenMP's barriers.
-ASAN_TESTS := -k "not no_more_memory"
+ASAN_TESTS := $(WITHOUT_PROGRAMS) -k "not no_more_memory"
 TSAN_TESTS := $(call tests,concurrency runtime) -k "not several_threads"
 
 # Python frees little at exit, and some tests ask for too much memory on purpose.
@@ -82,7 +88,7 @@ bench: build
 gpu-check:
 	$(PYTHON) benchmarks/gpu_check.py $(ARGS)
 
-CXX_FILES = $(shell find csrc test -name '*.h' -o -name '*.cpp' -o -name '*.cuh')
+CXX_FILES = $(shell find csrc examples test -name '*.h' -o -name '*.cpp' -o -name '*.cuh')
 
 lint: build
 	$(BIN)/ruff check

@@ -89,7 +89,11 @@ def build(options: argparse.Namespace) -> Commands:
 
 
 def suite(options: argparse.Namespace) -> Commands:
-    return pytest_shards(min(CORES, 16), f"--sample={options.sample}")
+    # These need the transformers package, or the network.
+    ignored = [
+        f"--ignore=test/test_{name}.py" for name in ("examples", "pretrained", "transformers")
+    ]
+    return pytest_shards(min(CORES, 16), f"--sample={options.sample}", *ignored)
 
 
 def sanitizer(options: argparse.Namespace) -> Commands:

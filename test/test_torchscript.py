@@ -4,8 +4,10 @@ import io
 
 import pytest
 import torch
-from harness import DEVICE, Match, assert_same_tensor, cases, fallback
+from harness import DEVICE, Match, assert_same_tensor, assert_same_values, cases
 from inputs import sample
+from processes import output_of
+from small_models import KINDS, build
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
 
@@ -36,11 +38,9 @@ CONVERSIONS = {
 
 def exported(model, convert, saved_on, map_location):
     file = io.BytesIO()
-    # TorchScript itself checks traces with aten::all, and pools constants with aten::equal.
-    with fallback("allow"):
-        torch.jit.save(convert(model.to(saved_on), sample((5, 7)).to(saved_on)), file)
-        file.seek(0)
-        return torch.jit.load(file, map_location)
+    torch.jit.save(convert(model.to(saved_on), sample((5, 7)).to(saved_on)), file)
+    file.seek(0)
+    return torch.jit.load(file, map_location)
 
 
 def assert_runs_like(model, reference, device):
@@ -78,3 +78,77 @@ def test_script_names_the_device():
     )
     assert unit.ramp(5).device.type == DEVICE
     assert_same_tensor(unit.ramp(5), -torch.arange(5))
+
+
+@cases("convert", {name: CONVERSIONS[name] for name in ("script", "trace")})
+def test_a_loaded_module_moves_to_the_device(convert):
+    model = exported(Model(), convert, saved_on="cpu", map_location=None).to(DEVICE)
+    assert_runs_like(model, Model(), DEVICE)
+
+
+@cases("convert", CONVERSIONS)
+@cases("kind", KINDS)
+def test_a_network_stays_right_after_the_profiling_runs(kind, convert):
+    reference = build(kind, "cpu").eval()
+    with torch.no_grad():
+        model = convert(build(kind, DEVICE).eval(), kind.batch(0)[0].to(DEVICE))
+        for step, size in enumerate([4, 4, 4, 3]):
+            inputs, _ = kind.batch(step, size)
+            assert_same_values(model(inputs.to(DEVICE)), reference(inputs), Match.CLOSE)
+
+
+@cases("kind", KINDS)
+def test_a_scripted_network_has_cpus_gradients(kind):
+    model, reference = torch.jit.script(build(kind, DEVICE)), build(kind, "cpu")
+    for step in range(3):
+        inputs, _ = kind.batch(step)
+        model(inputs.to(DEVICE)).sin().mean().backward()
+        reference(inputs).sin().mean().backward()
+    for actual, expected in zip(model.parameters(), reference.parameters(), strict=True):
+        assert_same_values(actual.grad, expected.grad, Match.CLOSE)
+
+
+def chain(x):
+    return (torch.minimum(-x, x * x).tanh() + x.exp()).amin()
+
+
+@cases("convert", {name: CONVERSIONS[name] for name in ("script", "trace")})
+def test_scripted_code_fuses(convert):
+    x = sample((50,))
+    function = convert(chain, x.to(DEVICE))
+    for _ in range(3):
+        on_device = x.to(DEVICE)
+        torch.ext.reset_stats()
+        result = function(on_device)
+        assert torch.ext.stats()["kernel_launches"] == 1
+        assert_same_values(result, chain(x), Match.CLOSE)
+
+
+class Labelled(Model):
+    """Its string is also the name of its tensors' device."""
+
+    def __init__(self):
+        super().__init__()
+        self.label = f"{DEVICE}:0"
+        self.place = torch.device(DEVICE, 0)
+
+
+def test_a_file_from_the_device_loads_on_plain_pytorch(tmp_path):
+    x = sample((5, 7))
+    for name, convert in CONVERSIONS.items():
+        convert(Labelled().to(DEVICE), x.to(DEVICE)).save(tmp_path / f"{name}.pt")
+    with open(tmp_path / "stream.pt", "wb") as file:
+        torch.jit.save(torch.jit.script(Model().to(DEVICE)), file)
+    torch.save((x, Model()(x)), tmp_path / "expected")
+    code = f"""
+        folder = pathlib.Path({str(tmp_path)!r})
+        x, expected = torch.load(folder / "expected")
+        for file in sorted(folder.glob("*.pt")):
+            torch.testing.assert_close(torch.jit.load(file, map_location="cpu")(x), expected)
+            print(file.stem)
+    """
+    loaded = output_of(code, imports="import pathlib, torch\n")
+    assert loaded.split() == ["freeze", "script", "stream", "trace"]
+    model = torch.jit.load(tmp_path / "script.pt")
+    assert (model.label, model.place) == (f"{DEVICE}:0", torch.device(DEVICE, 0))
+    assert model.weight.is_ext

@@ -1,6 +1,7 @@
 """Importing this package gives PyTorch the "ext" device and the `torch.ext` module."""
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_ext._register import register
@@ -9,6 +10,8 @@ if TYPE_CHECKING:
     from torch_ext.testing import check as check
 
 __version__ = "0.1.0"
+# Where a C++ program's find_package(torch_ext) looks.
+cmake_prefix_path = str(Path(__file__).parent / "lib" / "cmake")
 
 register()
 

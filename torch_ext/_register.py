@@ -24,13 +24,25 @@ def _is_wanted() -> bool:
     return setting == "1"
 
 
+def _warn_of_torch_cuda() -> None:
+    """Runs when torch.cuda starts. PyTorch's own error would be a failed assertion."""
+    warnings.warn(
+        'Importing torch_ext made "ext" this process\'s one accelerator, so backward passes fail '
+        "on torch.cuda tensors. Train on those in another process, or set TORCH_EXT_REGISTER=0.",
+        stacklevel=2,
+    )
+
+
 def register() -> None:
     if not _is_wanted():
         return
     check_build()
-    from torch_ext import _tensor_patches, device  # Loads the library, so comes second.
+    # These load the library, so they come second.
+    from torch_ext import _compile, _distributed, _jit_files, _profiler, _tensor_patches, device
 
     backend_registration.rename_privateuse1_backend("ext")
     torch._register_device_module("ext", device)
     backend_registration.generate_methods_for_privateuse1_backend(for_storage=True)
-    _tensor_patches.apply()
+    for patches in (_compile, _distributed, _jit_files, _profiler, _tensor_patches):
+        patches.apply()
+    torch.cuda._lazy_call(_warn_of_torch_cuda)

@@ -3,6 +3,8 @@
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <torch/csrc/autograd/engine.h>
 
+#include "targets/forks.h"
+
 namespace ext::runtime {
 namespace {
 
@@ -18,7 +20,7 @@ struct Autograd : torch::autograd::Engine {
   static void start_threads() { (get_default_engine().*(&Autograd::start_device_threads))(); }
 };
 
-std::mutex mutex;  // guards these three
+ForkSafeMutex mutex(LockRank::Leaf);  // guards these three
 bool has_counted = Autograd::has_begun();
 bool has_missed_us = has_counted;
 bool needs_threads = false;
@@ -38,7 +40,7 @@ bool hides_devices_from_autograd() {
 
 void ensure_autograd_threads() {
   [[maybe_unused]] static const bool done = [] {
-    std::unique_lock lock(mutex);
+    std::unique_lock<std::mutex> lock(mutex);
     needs_threads = true;
     const bool is_late = has_missed_us;
     lock.unlock();

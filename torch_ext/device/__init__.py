@@ -108,6 +108,13 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
 _lazy_init = init
 
 
+def __getattr__(name: str) -> bool:
+    """Activation checkpointing replays the device's random numbers only if `_initialized`."""
+    if name != "_initialized":
+        raise AttributeError(f"module 'torch.ext' has no attribute {name!r}")
+    return is_initialized()
+
+
 def _is_in_bad_fork() -> bool:
     """Seeding touches no GPU, so it is safe in a forked child too."""
     return False

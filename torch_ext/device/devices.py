@@ -58,7 +58,9 @@ def set_device(device: DeviceLike) -> None:
 
 def synchronize(device: DeviceLike = None) -> None:
     """Runs all deferred work and waits for it. Afterwards `data_ptr()` is a real address."""
-    torch.accelerator.synchronize(index_of(device))
+    # The profiler calls this in CPU programs too.
+    if device is not None or is_initialized():
+        torch.accelerator.synchronize(index_of(device))
 
 
 class device:

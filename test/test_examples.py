@@ -1,0 +1,106 @@
+"""The programs in examples/ run."""
+
+import os
+import re
+import runpy
+import socket
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+import torch
+from processes import PACKAGE_PARENT
+from test_transformers import small_gpt2
+
+import torch_ext
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture
+def run_example(monkeypatch, capsys):
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(EXAMPLES / name, run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def run_program(*command, **variables):
+    search_path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    environment = {**os.environ, "PATH": search_path, **variables}
+    return subprocess.run(
+        list(map(str, command)), env=environment, capture_output=True, text=True, timeout=600
+    )
+
+
+def output_of_program(*command, **variables):
+    process = run_program(*command, **variables)
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
+
+
+def losses_in(output):
+    return [float(loss) for loss in re.findall(r"loss (\S+)", output)]
+
+
+def test_inference(run_example, tmp_path):
+    import tokenizers
+    import transformers
+
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{i}": i for i in range(32)}, "w0"))
+    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, eos_token="w0")
+    for part in (tokenizer, small_gpt2()[0]):
+        part.save_pretrained(tmp_path)
+    arguments = ["inference.py", "w3 w9", "--model", tmp_path, "--tokens", 4]
+    text = run_example(*arguments)
+    assert re.fullmatch(r"w3 w9( w\d+)+\n", text)
+    assert text == run_example(*arguments, "--device", "cpu")
+
+
+def test_training(run_example):
+    output = run_example("train.py")
+    assert losses_in(output) == pytest.approx(
+        losses_in(run_example("train.py", "--device", "cpu")), abs=1e-3
+    )
+    assert float(output.split()[-1]) > 0.95
+
+
+def test_data_parallel_under_torchrun():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
+    loopback = ["--master-addr", "127.0.0.1", "--master-port", port]
+    variables = {"PYTHONPATH": str(PACKAGE_PARENT), "GLOO_SOCKET_IFNAME": "lo"}
+    first, _, last = losses_in(
+        output_of_program(*torchrun, *loopback, EXAMPLES / "ddp.py", **variables)
+    )
+    assert last < first / 10
+
+
+def test_the_cpp_program_needs_no_python(run_example, tmp_path):
+    build = ROOT / "build" / f"example-torch-{torch.__version__}"  # kept, as it takes a while
+    package = f"-DCMAKE_PREFIX_PATH={torch_ext.cmake_prefix_path}"
+    output_of_program("cmake", "-S", EXAMPLES / "cpp", "-B", build, package)
+    output_of_program("cmake", "--build", build)
+    program = build / "run_model"
+    libraries = re.findall(r"^\s*(\S+)", output_of_program("ldd", program), re.MULTILINE)
+    assert "libtorch_ext.so" in libraries
+    assert not [name for name in libraries if "python" in name]
+
+    file = tmp_path / "model.pt"
+    run_example("train.py", "--epochs", 1, "--save", file)
+    heading, *values = output_of_program(program, file, 2, 1, 16, 16).splitlines()
+    expected = torch.jit.load(file, "cpu")(torch.linspace(-1, 1, 512).view(2, 1, 16, 16))
+    assert heading == "ext:0 [2, 4]"
+    assert list(map(float, values)) == pytest.approx(expected.flatten().tolist(), abs=1e-4)
+
+    refused = run_program(program, file, "2x")
+    assert (refused.returncode, "whole number" in refused.stderr) == (2, True)
