@@ -61,8 +61,11 @@ add_library(torch_ext SHARED ${core_sources} embedded_headers.cpp)
 target_link_libraries(torch_ext PUBLIC torch::torch_cpu torch::c10 PRIVATE aten OpenMP::OpenMP_CXX cuda::loader)
 target_link_options(torch_ext PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
 
+# At -O2, GCC vectorizes no loop of unknown length.
+set_source_files_properties(csrc/targets/host/strided.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
 function(add_instruction_set name)
-  add_library(simd_${name} OBJECT csrc/targets/host/simd/tile_kernels.cpp csrc/targets/host/simd/chain_loop.cpp)
+  add_library(simd_${name} OBJECT csrc/targets/host/simd/tile_kernels.cpp )
   target_compile_definitions(simd_${name} PRIVATE EXT_ISA=${name})
   target_compile_options(simd_${name} PRIVATE -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
   target_link_libraries(simd_${name} PRIVATE torch::c10)

@@ -12,7 +12,7 @@ comma := ,
 tests = $(patsubst %,test/test_%.py,$(1))
 # These test the check's Python, which no target changes.
 WITHOUT_REPORTS := $(addprefix --ignore ,$(call tests,check_reports check_verdicts testing))
-LOOP_TESTS := $(call tests,accuracy compare copy elementwise minmax sum ternary unary unsigned)
+LOOP_TESTS := $(call tests,accuracy chains compare copy elementwise minmax sum ternary unary unsigned)
 OPINFO_TESTS := $(call tests,opinfo opinfo_checks opinfo_kinds)
 NUMPY_TESTS := $(wildcard test/test_numpy_*.py)
 OTHER_TESTS := $(addprefix --ignore ,$(OPINFO_TESTS) $(NUMPY_TESTS))

@@ -77,6 +77,26 @@ bool has_routine_for(const at::Tensor& input) {
   return target().convolves() && input.is_floating_point();
 }
 
+// With one tap, a product reads and writes the arrays where they lie. It needs large planes to be
+// the quicker.
+bool is_a_matrix_product(const at::Tensor& out, const at::Tensor& weight,
+                         const Convolution::Options& options) {
+  constexpr int64_t kLargePlane = 128;
+  return (out.scalar_type() == at::kFloat || out.scalar_type() == at::kDouble) &&
+         !options.is_transposed && options.groups == 1 && std::ranges::max(options.padding) == 0 &&
+         std::ranges::max(weight.sizes().slice(2)) == 1 &&
+         c10::multiply_integers(out.sizes().slice(2)) >= kLargePlane;
+}
+
+void multiply_channels(const at::Tensor& out, at::Tensor input, const at::Tensor& weight,
+                       IntArrayRef stride) {
+  for (int64_t dim = 2; dim < input.dim(); ++dim) {
+    input = input.slice(dim, 0, std::nullopt, stride[dim - 2]);
+  }
+  multiply_matrices(out.flatten(2), weight.flatten(1).expand({out.size(0), -1, -1}),
+                    input.flatten(2), 1, 0);
+}
+
 at::TensorOptions options_for_results(const at::Tensor& input, const at::Tensor& weight) {
   const at::MemoryFormat format = input.suggest_memory_format();
   return input.options().memory_format(
@@ -107,6 +127,13 @@ void convolution(Outputs& outputs, const at::Tensor& input, const at::Tensor& we
   const at::Tensor& out = outputs.prepare(0, sizes, {}, options_for_results(input, weight));
   const Convolution::Options options =
       options_of(stride, padding, dilation, transposed, output_padding, groups);
+  if (is_a_matrix_product(out, weight, options)) {
+    multiply_channels(out, input, weight, stride);
+    if (bias) {
+      out.add_(along(*bias, 1, out.dim()));
+    }
+    return;
+  }
   if (has_routine_for(input)) {
     run({Convolution{to_dtype(input.scalar_type()), options, array_of(input), array_of(weight),
                      array_of(bias.value_or(at::Tensor())), array_of(out)}},

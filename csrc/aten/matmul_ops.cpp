@@ -21,30 +21,40 @@ namespace {
 
 using namespace at::meta;
 
-// The operands have the same number of dimensions, which is at most 3.
+// The operands are vectors, matrices, or all batches of them.
 void add_product(const at::Tensor& out, const at::Tensor& addend, const at::Tensor& a,
                  const at::Tensor& b, const at::Scalar& beta, const at::Scalar& alpha) {
   TORCH_CHECK(a.dtype() == b.dtype() && a.dtype() == out.dtype(),
               "expected m1 and m2 to have the same dtype, but got: ", a.dtype(),
               " != ", a.dtype() == b.dtype() ? out.dtype() : b.dtype());
-  const auto as_batch = [](const at::Tensor& tensor) {
-    return tensor.dim() == 3   ? tensor
-           : tensor.dim() == 2 ? tensor.unsqueeze(0)
-                               : tensor.view({1, tensor.size(0), 1});
+  const auto as_matrix = [](const at::Tensor& tensor) {
+    return tensor.dim() == 1 ? tensor.unsqueeze(1) : tensor;
   };
   // The addend must not overwrite a factor.
   const auto apart_from_out = [&](const at::Tensor& factor) {
     return factor.is_alias_of(out) ? factor.clone() : factor;
   };
-  const at::Tensor left = as_batch(apart_from_out(a));
-  const at::Tensor right = as_batch(apart_from_out(b));
+  const at::Tensor left = as_matrix(apart_from_out(a));
+  const at::Tensor right = as_matrix(apart_from_out(b));
   if (addend.defined()) {
-    const at::Tensor expanded = *at::expand_size(addend, out.sizes());
+    if (!at::is_expandable_to(addend.sizes(), out.sizes())) {
+      addend.expand(out.sizes());  // throws
+    }
+    // A bias that is added afterwards fuses with what follows. Half types would round twice.
+    if (addend.numel() < out.numel() && beta.equal(1) && alpha.equal(1) &&
+        !addend.is_alias_of(out) &&
+        (out.scalar_type() == at::kFloat || out.scalar_type() == at::kDouble)) {
+      multiply_matrices(as_matrix(out), left, right, 1, 0);
+      Work work(out);
+      const Value sum = work.read(out);
+      work.submit(out, sum + work.read(addend, out.scalar_type()));
+      return;
+    }
     if (!beta.equal(0)) {
-      out.copy_(expanded);
+      out.copy_(addend);
     }
   }
-  multiply_matrices(as_batch(out), left, right, alpha, beta);
+  multiply_matrices(as_matrix(out), left, right, alpha, beta);
 }
 
 template <class Meta>

@@ -1,8 +1,11 @@
 // Layer, group and batch norm. Each views its input so that a group of elements is some of its
 // dimensions, and the parameters broadcast. Half types compute in float.
+#include <ATen/OpMathType.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/native/layer_norm.h>
+
+#include <numeric>
 
 #include "aten/define_boxed.h"
 #include "aten/indexing.h"
@@ -50,9 +53,23 @@ class Norm {
   }
 
   void measure(double epsilon) {
-    mean = average(wide(input_));
-    variance = average((wide(input_) - mean).square());
-    inverse_deviation = (variance + epsilon).rsqrt();
+    const at::ScalarType type = at::toOpMathType(input_.scalar_type());
+    const DimMask dims = mask_of(input_, dims_);
+    for (at::Tensor* statistic : {&mean, &variance, &inverse_deviation}) {
+      *statistic = create_reduced(input_, dims, type);
+      if (input_.numel() == 0) {
+        fill_with_nan(*statistic);
+      }
+    }
+    const auto count = static_cast<double>(count_);
+    Work first(input_);
+    first.submit(mean, add_up(first, first.read(input_, type), dims) / count);
+    Work second(input_);
+    const Value x = second.read(input_, type);
+    const Value deviation = x - second.read(mean);
+    const Value spread = second.reduce(Reducer::Sum, deviation * deviation, dims) / count;
+    second.write(variance, spread);
+    second.submit(inverse_deviation, apply(Op::Rsqrt, {spread + epsilon}));
   }
 
   void take(const at::Tensor& known_mean, const at::Tensor& known_inverse_deviation) {
@@ -67,8 +84,8 @@ class Norm {
     const Value x = work.read(input_, type);
     Value y = x - work.read(mean);
     y = y * work.read(inverse_deviation);
-    y = weight ? y * work.read(weight->reshape(parameter_sizes_), type) : y;
-    write_result(work, out, bias ? y + work.read(bias->reshape(parameter_sizes_), type) : y);
+    y = weight ? y * work.read(shaped(*weight), type) : y;
+    write_result(work, out, bias ? y + work.read(shaped(*bias), type) : y);
     work.submit();
   }
 
@@ -121,6 +138,9 @@ class Norm {
   at::Tensor inverse_deviation;
 
  private:
+  at::Tensor shaped(const at::Tensor& parameter) const {
+    return parameter.sizes() == parameter_sizes_ ? parameter : parameter.reshape(parameter_sizes_);
+  }
   at::Tensor average(const at::Tensor& terms) const { return terms.mean(dims_, /*keepdim=*/true); }
 
   at::Tensor input_;
@@ -133,8 +153,15 @@ class Norm {
 void write_statistics(Outputs& outputs, const Norm& norm, at::IntArrayRef sizes,
                       at::ScalarType type) {
   const at::TensorOptions options = outputs[0].options().dtype(type);
-  outputs.prepare(1, sizes, {}, options).copy_(norm.mean.reshape(sizes));
-  outputs.prepare(2, sizes, {}, options).copy_(norm.inverse_deviation.reshape(sizes));
+  for (const int index : {1, 2}) {
+    const at::Tensor& statistic = index == 1 ? norm.mean : norm.inverse_deviation;
+    if (!outputs[index].defined() && statistic.sizes() == sizes &&
+        statistic.scalar_type() == type) {
+      outputs[index] = statistic;
+    } else {
+      outputs.prepare(index, sizes, {}, options).copy_(statistic.reshape(sizes));
+    }
+  }
 }
 
 void prepare_parameter_gradients(Outputs& outputs, at::IntArrayRef sizes, at::TensorOptions options,
@@ -155,9 +182,11 @@ void check_channels(int64_t channels, std::initializer_list<OptionalTensor> para
 
 Norm by_layer(const at::Tensor& input, at::IntArrayRef shape, const OptionalTensor& weight,
               const OptionalTensor& bias) {
-  const auto [rows, length] = at::native::_check_layer_norm_inputs(
-      input, shape, weight.value_or(at::Tensor()), bias.value_or(at::Tensor()));
-  return {input.reshape({rows, length}), {1}, {length}};
+  at::native::_check_layer_norm_inputs(input, shape, weight.value_or(at::Tensor()),
+                                       bias.value_or(at::Tensor()));
+  at::DimVector dims(shape.size());
+  std::iota(dims.begin(), dims.end(), input.dim() - std::ssize(shape));
+  return {input, dims, shape};
 }
 
 void layer_norm(Outputs& outputs, const at::Tensor& input, at::IntArrayRef shape,
@@ -165,14 +194,11 @@ void layer_norm(Outputs& outputs, const at::Tensor& input, at::IntArrayRef shape
   const at::ScalarType type = parameter_type(input, {weight, bias});
   Norm norm = by_layer(input, shape, weight, bias);
   norm.measure(epsilon);
-  const at::Tensor& out = outputs.prepare(0, input.sizes(), {}, input.options());
-  norm.write(out.view({norm.mean.size(0), norm.count()}), weight, bias);
+  norm.write(outputs.prepare(0, input.sizes(), {}, input.options()), weight, bias);
   if (norm.count() == 0) {
     norm.mean.zero_();
   }
-  at::DimVector sizes(input.sizes());
-  std::fill(sizes.end() - shape.size(), sizes.end(), 1);
-  write_statistics(outputs, norm, sizes, type);
+  write_statistics(outputs, norm, norm.mean.sizes(), type);
 }
 
 void layer_norm_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& input,

@@ -37,11 +37,76 @@ struct Window {
   }
 };
 
+// A copy with so much -infinity around each plane that it has these sizes.
+at::Tensor surrounded(const at::Tensor& self, IntArrayRef plane, IntArrayRef before) {
+  at::DimVector sizes(self.sizes());
+  std::ranges::copy(plane, sizes.end() - 2);
+  at::Tensor inside = create_result(sizes, {}, self.scalar_type(), self.device());
+  inside.unsafeGetTensorImpl()->empty_tensor_restride(self.suggest_memory_format());
+  at::Tensor whole = inside;
+  for (const int64_t dim : {-2, -1}) {
+    const int64_t end = before[dim + 2] + self.size(dim);
+    inside.slice(dim, 0, before[dim + 2]).fill_(-INFINITY);
+    inside.slice(dim, end).fill_(-INFINITY);
+    inside = inside.slice(dim, before[dim + 2], end);
+  }
+  inside.copy_(self);
+  return whole;
+}
+
+// A few taps are strided views, which need no table. As on CPU, the first maximum or the last NaN
+// wins.
+void max_of_views(const at::Tensor& out, const at::Tensor& places, const at::Tensor& self,
+                  Slide down, Slide across) {
+  const auto extent = [&](const Slide& slide, int64_t dim) {
+    return std::max(slide.padding + self.size(dim),
+                    (out.size(dim) - 1) * slide.stride + slide.taps);
+  };
+  const std::array plane{extent(down, -2), extent(across, -1)};
+  const at::Tensor padded = self.sizes().slice(self.dim() - 2) == IntArrayRef(plane)
+                                ? self
+                                : surrounded(self, plane, {down.padding, across.padding});
+  at::DimVector strides(padded.strides());
+  strides.end()[-2] *= down.stride;
+  strides.end()[-1] *= across.stride;
+  Work work(out);
+  Value best{};
+  Value chosen{};
+  for (int64_t tap = 0; tap < down.taps * across.taps; ++tap) {
+    const int64_t row = tap / across.taps;
+    const int64_t column = tap % across.taps;
+    const Value x = widen(work.read(padded.as_strided(
+        out.sizes(), strides,
+        padded.storage_offset() + row * padded.stride(-2) + column * padded.stride(-1))));
+    const Value offset = work.constant(DType::Int32, row * self.size(-1) + column);
+    chosen = tap == 0 ? offset : where((x > best) | is_nan(x), offset, chosen);
+    best = tap == 0 ? x : maximum(best, x);
+  }
+  // Where nothing beats the padding, the place is the first one inside.
+  const auto corner = [&](const Slide& slide, int64_t dim) {
+    return cast(work.coordinate(out.dim() + dim), DType::Int32) * slide.stride - slide.padding;
+  };
+  const Value top = corner(down, -2);
+  const Value left = corner(across, -1);
+  const Value zero = constant(top, 0);
+  const Value first_inside = maximum(top, zero) * self.size(-1) + maximum(left, zero);
+  const Value place = top * self.size(-1) + left + chosen;
+  work.write(out, best);
+  work.submit(places, padded.is_same(self) ? place : where(best == -INFINITY, first_inside, place));
+}
+
 void max_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArrayRef stride,
               IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
   Inferred<structured_max_pool2d_with_indices>(outputs).meta(self, size, stride, padding, dilation,
                                                              ceil_mode);
   check_dtype("max_pool2d", Dtypes::NoBool, self.scalar_type());
+  const Slide down = Window{size, stride, padding, dilation}.along(0);
+  const Slide across = Window{size, stride, padding, dilation}.along(1);
+  if (self.is_floating_point() && down.taps <= 3 && across.taps <= 3 && down.dilation == 1 &&
+      across.dilation == 1 && self.numel() > 0 && self.size(-2) * self.size(-1) < INT32_MAX / 8) {
+    max_of_views(outputs[0], outputs[1], self, down, across);
+    return;
+  }
   // A tap in the padding repeats the nearest one inside, which changes neither maximum nor place.
   Taps(axes_of(self, outputs[0], 2, [&](int64_t axis, int64_t length, int64_t results) {
     const Slide slide = Window{size, stride, padding, dilation}.along(axis);

@@ -5,6 +5,7 @@
 #include <ATen/WrapDimUtilsMulti.h>
 #include <ATen/core/Tensor.h>
 
+#include "aten/tensors.h"
 #include "aten/work.h"
 
 namespace ext::aten {
@@ -15,6 +16,15 @@ using engine::DimMask;
 inline DimMask mask_of(const at::Tensor& self, at::OptionalIntArrayRef dims) {
   TORCH_CHECK(self.dim() <= 64, "only tensors with up to 64 dims are supported");
   return dims && !dims->empty() ? at::dim_list_to_bitset(dims, self.dim()) : DimMask().set();
+}
+
+// A new tensor for a reduction's results, which broadcasts against its input.
+inline at::Tensor create_reduced(const at::Tensor& self, DimMask dims, at::ScalarType type) {
+  at::DimVector sizes(self.sizes());
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    sizes[dim] = dims[dim] ? 1 : sizes[dim];
+  }
+  return create_result(sizes, {}, type, self.device());
 }
 
 inline void write_result(Work& work, const at::Tensor& out, Value value) {

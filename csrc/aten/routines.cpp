@@ -23,7 +23,7 @@ DType integer_of_size(int bytes, bool is_signed) {
 
 // The stride between rows, if they are as BLAS wants them.
 std::optional<int64_t> leading_stride(const at::Tensor& batch, int64_t row_dim) {
-  const int64_t column_dim = 3 - row_dim;
+  const int64_t column_dim = -3 - row_dim;
   const int64_t width = batch.size(column_dim);
   const int64_t stride = batch.size(row_dim) == 1 ? width : batch.stride(row_dim);
   const bool is_plain = !batch.is_conj() && !batch.is_neg();
@@ -33,17 +33,18 @@ std::optional<int64_t> leading_stride(const at::Tensor& batch, int64_t row_dim) 
 }
 
 at::Tensor fit_for_blas(const at::Tensor& batch) {
-  const at::Tensor plain = batch.resolve_conj().resolve_neg();
-  return leading_stride(plain, 1) || leading_stride(plain, 2)
+  const at::Tensor plain =
+      batch.is_conj() || batch.is_neg() ? batch.resolve_conj().resolve_neg() : batch;
+  return leading_stride(plain, -2) || leading_stride(plain, -1)
              ? plain
              : plain.clone(at::MemoryFormat::Contiguous);
 }
 
 Matrices matrices_of(const at::Tensor& batch, bool will_write = false) {
-  const bool is_transposed = !leading_stride(batch, 1);
+  const bool is_transposed = !leading_stride(batch, -2);
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
-  return {memory_of(batch, will_write), batch.stride(0),
-          leading_stride(batch, is_transposed ? 2 : 1).value(), is_transposed};
+  return {memory_of(batch, will_write), batch.dim() == 3 ? batch.stride(0) : 0,
+          leading_stride(batch, is_transposed ? -1 : -2).value(), is_transposed};
 }
 
 // BLAS has no such product, so it is a reduction over a broadcast.
@@ -121,18 +122,22 @@ void multiply_matrices(const at::Tensor& out, const at::Tensor& a, const at::Ten
     return;
   }
   at::assert_no_internal_overlap(out);
-  if (a.size(2) == 0) {
+  const int64_t batch = out.dim() == 3 ? out.size(0) : 1;
+  if (a.size(-1) == 0) {
     beta.equal(0) ? out.zero_()
                   : out.mul_(out.is_floating_point() || out.is_complex() ? beta : beta.toLong());
     return;
   }
   check_dtype("matmul", Dtypes::Numbers, out.scalar_type());
   if (!out.is_floating_point() && !out.is_complex()) {
-    multiply_integers(out, a, b, alpha, beta);
-  } else if (!leading_stride(out, 1) && leading_stride(out, 2)) {
+    const auto as_batch = [](const at::Tensor& tensor) {
+      return tensor.dim() == 3 ? tensor : tensor.unsqueeze(0);
+    };
+    multiply_integers(as_batch(out), as_batch(a), as_batch(b), alpha, beta);
+  } else if (!leading_stride(out, -2) && leading_stride(out, -1)) {
     multiply_matrices(out.mT(), b.mT(), a.mT(), alpha, beta);
-  } else if (!leading_stride(out, 1) || out.is_alias_of(a) || out.is_alias_of(b) ||
-             (out.size(0) > 1 && out.stride(0) < out.size(1) * out.stride(1))) {
+  } else if (!leading_stride(out, -2) || out.is_alias_of(a) || out.is_alias_of(b) ||
+             (batch > 1 && out.stride(0) < out.size(1) * out.stride(1))) {
     // Column by column, as on CPU, so that the host's BLAS rounds alike.
     const at::Tensor plain = out.mT().clone(at::MemoryFormat::Contiguous).mT();
     multiply_matrices(plain, a, b, alpha, beta);
@@ -147,7 +152,7 @@ void multiply_matrices(const at::Tensor& out, const at::Tensor& a, const at::Ten
     const bool allow_tf32 =
         at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
         at::Float32Precision::TF32;
-    run({Matmul{to_dtype(out.scalar_type()), out.size(0), out.size(1), out.size(2), a.size(2),
+    run({Matmul{to_dtype(out.scalar_type()), batch, out.size(-2), out.size(-1), a.size(-1),
                 matrices_of(left), matrices_of(right), matrices_of(out, /*will_write=*/true),
                 factor(alpha), factor(beta), allow_tf32}},
         out);

@@ -19,7 +19,8 @@ Value sort_key(Value x);
 at::Tensor positions_by_rank(const at::Tensor& self, int64_t dim, bool descending, int64_t first,
                              int64_t count);
 
-// out = alpha a b + beta out, for three batches of matrices of one dtype and of matching sizes.
+// out = alpha a b + beta out, for three matrices or batches of them, of one dtype and of matching
+// sizes.
 void multiply_matrices(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b,
                        const at::Scalar& alpha, const at::Scalar& beta);
 

@@ -22,11 +22,7 @@ using namespace at::meta;
 // Reduces a formula over the tensor's elements into a new tensor that broadcasts against it.
 at::Tensor reduce_keeping_dims(Reducer reducer, const at::Tensor& self, DimMask dims,
                                at::ScalarType type, c10::function_ref<Value(Work&)> formula) {
-  at::DimVector sizes(self.sizes());
-  for (int64_t dim = 0; dim < self.dim(); ++dim) {
-    sizes[dim] = dims[dim] ? 1 : sizes[dim];
-  }
-  at::Tensor result = create_result(sizes, {}, type, self.device());
+  at::Tensor result = create_reduced(self, dims, type);
   Work work(self);
   work.submit(result, work.reduce(reducer, formula(work), dims));
   return result;

@@ -42,7 +42,7 @@ Node Fuser::finish() {
     reduction->finish = close(finish_);
     reduction->folds = folds_;
   }
-  prune_complex_steps(fused_.kernel);
+  prune(fused_.kernel);
   return std::move(fused_);
 }
 

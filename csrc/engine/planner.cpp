@@ -163,9 +163,4 @@ void Planner::fill_in(Plan& plan) const {
   }
 }
 
-size_t Planner::KeyHash::operator()(const std::vector<uint64_t>& key) const {
-  return std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(key.data()), key.size() * sizeof(uint64_t)});
-}
-
 }  // namespace ext::engine

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "engine/launch.h"
+#include "targets/words_hash.h"
 
 namespace ext::engine {
 
@@ -36,10 +37,7 @@ class Planner {
   std::vector<Buffer*> buffers_;
   std::vector<uint64_t> constants_;
 
-  struct KeyHash {
-    size_t operator()(const std::vector<uint64_t>& key) const;
-  };
-  std::unordered_map<std::vector<uint64_t>, Plan, KeyHash> plans_;
+  std::unordered_map<std::vector<uint64_t>, Plan, WordsHash> plans_;
   size_t cached_nodes_ = 0;
 };
 

@@ -9,11 +9,9 @@ namespace ext::engine {
 namespace {
 
 // `results` are the values that are read from outside the program.
-void prune(Program& program, c10::ArrayRef<ValueId*> results) {
+void prune_program(Program& program, c10::ArrayRef<ValueId*> results) {
   auto& code = program.code;
-  if (std::ranges::count(code, Op::MakeComplex, &Instruction::op) == 0) {
-    return;
-  }
+
   const auto for_each_operand = [](Instruction& instruction, auto visit) {
     std::for_each_n(instruction.operands.begin(), arity(instruction.op), visit);
   };
@@ -50,18 +48,18 @@ void prune(Program& program, c10::ArrayRef<ValueId*> results) {
 
 }  // namespace
 
-void prune_complex_steps(Kernel& kernel) {
+void prune(Kernel& kernel) {
   if (auto& reduction = kernel.reduction) {
     c10::SmallVector<ValueId*, Reduction::kMaxFolds> values;
     for (Fold& fold : reduction->folds) {
       values.push_back(&fold.value);
     }
-    prune(kernel.body, values);
-    prune(reduction->finish, {});
+    prune_program(kernel.body, values);
+    prune_program(reduction->finish, {});
   } else if (auto& scatter = kernel.scatter) {
-    prune(kernel.body, {&scatter->value, &scatter->displacement});
+    prune_program(kernel.body, {&scatter->value, &scatter->displacement});
   } else {
-    prune(kernel.body, {});
+    prune_program(kernel.body, {});
   }
 }
 

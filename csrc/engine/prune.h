@@ -5,8 +5,8 @@
 
 namespace ext::engine {
 
-// Each complex operation takes its operands apart and joins its result. This passes the parts from
-// one to the next instead, and drops the steps that nothing reads.
-void prune_complex_steps(Kernel& kernel);
+// Drops the steps that nothing reads. Each complex operation takes its operands apart and joins its
+// result; this first passes the parts from one to the next instead.
+void prune(Kernel& kernel);
 
 }  // namespace ext::engine

@@ -30,7 +30,7 @@ class Peer:
         return self.fixed_expression is None and (self.device != "cpu" or self.compiled)
 
 
-EXT = Peer("ext", "this device", "ext")
+EXT = Peer("ext", "this device", "ext", tuned_malloc=True)
 CPU = Peer("cpu", "eager CPU, default malloc", "cpu")
 CPU_TUNED = Peer("cpu-tuned", "eager CPU, tuned malloc", "cpu", tuned_malloc=True)
 CPU_COMPILE = Peer(

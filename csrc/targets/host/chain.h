@@ -1,60 +1,54 @@
-// Cheap floating-point steps that follow one another, as a program for a machine with one
-// accumulator. The accumulator is many registers wide, so a value that only the next step needs
-// never leaves them, and choosing a step costs little for each element.
+// Cheap floating-point steps that follow one another become one loop of machine code, which keeps
+// their values in registers. Writing it takes microseconds. It gives the bits of the steps' own
+// loops, which run instead on other processors, and where the system refuses executable memory.
 #pragma once
+
+#include <memory>
+#include <span>
 
 #include "targets/host/tile_kernels.h"
 
-// What a link makes of the accumulator `x`. `a` and `b` are its operands.
-#define EXT_CHAIN_STEPS(STEP)                \
-  STEP(Load, a)                              \
-  STEP(Add, x + a)                           \
-  STEP(Sub, x - a)                           \
-  STEP(SubFrom, a - x)                       \
-  STEP(Mul, (x * a))                         \
-  STEP(Div, x / a)                           \
-  STEP(DivInto, a / x)                       \
-  STEP(Square, (x * x))                      \
-  STEP(Neg, -x)                              \
-  STEP(Abs, abs(x))                          \
-  STEP(Sqrt, sqrt(x))                        \
-  STEP(Minimum, math::Minimum::apply(x, a))  \
-  STEP(Maximum, math::Maximum::apply(x, a))  \
-  STEP(MulAdd, math::MulAdd::apply(x, a, b)) \
-  STEP(AddProduct, math::MulAdd::apply(a, b, x))
-
 namespace ext::host {
 
-// Save writes the accumulator to `a`. The steps on Float16 are for a chain of Float32: Widen loads
-// one, Round goes there and back, and SaveHalf writes one.
-enum class ChainStep : uint16_t { EXT_CHAIN_STEPS(EXT_ENUMERATOR) Save, Widen, Round, SaveHalf };
+struct ChainInput {
+  // An earlier step's result, or a value in memory that is never, always or sometimes uniform.
+  enum class Kind : uint16_t { Member, Tile, Uniform, Either };
 
-struct Link {
-  ChainStep step;
-  ValueId a = 0;
-  ValueId b = 0;
+  Kind kind = Kind::Uniform;
+  ValueId value = 0;
 };
 
-using ChainLoop = void (*)(const Link* first, const Link* end, const Operand* values, int blocks,
-                           const Prefetcher& share);
-
-struct ChainLoops {
-  ChainLoop floats;
-  ChainLoop doubles;
-  bool converts_halves;
+// Each computes in the chain's dtype, or casts between that and Float16.
+struct ChainStep {
+  Op op;
+  DType dtype;
+  ValueId value;
+  std::array<ChainInput, 3> inputs;
+  uint16_t other_uses;  // with any, it is saved to the memory that its Operand points at
 };
 
-namespace baseline {
-extern const ChainLoops kChainLoops;
-}
-namespace avx2 {
-extern const ChainLoops kChainLoops;
-}
-namespace avx512 {
-extern const ChainLoops kChainLoops;
-}
+bool can_be_in_chain(Op op);
 
-// Of the same instruction set as tile_kernels().
-const ChainLoops& chain_loops();
+class Chain {
+ public:
+  // Null if the steps must run one by one.
+  static std::shared_ptr<const Chain> of(std::span<const ChainStep> steps, DType dtype);
+
+  Chain(void* code, size_t bytes) : code_(code), bytes_(bytes) {}
+  Chain(const Chain&) = delete;
+  Chain& operator=(const Chain&) = delete;
+  ~Chain();
+
+  void run(const Operand* values, int64_t blocks, const Prefetch& share, Streams next) const {
+    using Code =
+        void (*)(const Operand*, int64_t, const TilePiece*, const TilePiece*, Streams, size_t);
+    reinterpret_cast<Code>(code_)(values, blocks * kBlock, share.piece, share.end, next,
+                                  share.pieces_per_block * sizeof(TilePiece));
+  }
+
+ private:
+  void* code_;
+  size_t bytes_;
+};
 
 }  // namespace ext::host

@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "targets/host/chain.h"
 #include "targets/host/kernel_kinds.h"
 #include "targets/host/parallel.h"
 #include "targets/host/tile_kernels.h"
@@ -130,17 +129,6 @@ const TileKernels& tile_kernels() {
   return chosen;
 #else
   return baseline::kTileKernels;
-#endif
-}
-
-const ChainLoops& chain_loops() {
-#ifdef __x86_64__
-  const TileKernels* chosen = &tile_kernels();
-  return chosen == &avx512::kTileKernels ? avx512::kChainLoops
-         : chosen == &avx2::kTileKernels ? avx2::kChainLoops
-                                         : baseline::kChainLoops;
-#else
-  return baseline::kChainLoops;
 #endif
 }
 

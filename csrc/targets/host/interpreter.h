@@ -11,16 +11,16 @@ namespace ext::host {
 // One thread's state for one schedule.
 class Interpreter {
  public:
-  explicit Interpreter(const Schedule& schedule);
+  explicit Interpreter(const BoundSchedule& bound);
   ~Interpreter();
 
   // The range is at most a tile, and `next` is where the following one will begin. `reduced` holds
   // whole blocks for each fold.
   void run(Range range, int64_t next, const Partials* reduced = nullptr);
   // In a row sequence: moves the locals back by so many rows.
-  void rewind_locals(int64_t rows) { rewound_ = rows; }
+  void rewind_locals(int64_t rows);
   // What the caller's loop over the result should prefetch.
-  Prefetcher callers_share() const { return {schedule_.callers_share_, next_}; }
+  Prefetcher callers_share() const { return {schedule_.callers_share_, next_.data()}; }
   // One element for each position of the latest range.
   const std::byte* elements_of(ValueId value, int count);
   // The same, unless it is uniform.
@@ -36,7 +36,7 @@ class Interpreter {
     int64_t phase;  // 0 within a row
     int count;      // 0 for a uniform value
 
-    static std::optional<Source> of(const Layout& layout, Range range);
+    static std::optional<Source> across_rows(const Layout& layout, Range range);
     bool operator==(const Source&) const = default;
   };
 
@@ -45,7 +45,17 @@ class Interpreter {
     std::optional<Source> source;
   };
 
-  std::byte* base_of(const Step& step) const { return step.base - rewound_ * step.row_bytes; }
+  // An access's memory, and the innermost row that it was last in, which spares most divisions.
+  struct Place {
+    std::byte* base = nullptr;
+    int64_t row_begin = 0;
+    int64_t row_end = 0;
+    Run row{};
+  };
+
+  std::byte* base_of(const Step& step) const { return places_[step.instruction.slot].base; }
+  std::optional<Run> locate(const Step& step, Range range);
+  static void find_row(Place& place, const Layout& layout, int64_t position);
   std::byte* tile_of(const Step& step) const { return scratch_ + step.scratch_offset; }
   void refresh(const Step& step, Range range);
   Operand load(const Step& step, const std::byte* base, Range range);
@@ -55,12 +65,14 @@ class Interpreter {
   void store(const Step& step, Range range);
   void raise(const Step& step, int count);
 
+  const BoundSchedule& bound_;
   const Schedule& schedule_;
   std::unique_ptr<Scratch> lease_;
   std::byte* scratch_;
-  int64_t next_ = 0;
+
   int64_t tiles_ = 0;
-  int64_t rewound_ = 0;
+  c10::SmallVector<Place, 8> places_;           // by slot
+  c10::SmallVector<const std::byte*, 8> next_;  // by stream
   c10::SmallVector<Operand, 32> values_;
   c10::SmallVector<Freshness, 32> freshness_;
 };

@@ -47,7 +47,7 @@ class MapParts final : public PartRunner {
  public:
   MapParts(const BoundKernel& map, int64_t lead)
       : patches_(choose_patches(*map.kernel)),
-        schedule_(map.kernel->body, map.bindings, patches_.width, {}, 0, lead),
+        schedule_(map.kernel->body, map.bindings, {patches_.width, {}, 0, lead}),
         interpreter_(schedule_) {}
 
   void run(int64_t begin, int64_t end, int64_t rewound) override {
@@ -63,7 +63,7 @@ class MapParts final : public PartRunner {
 
  private:
   const Patches patches_;
-  const Schedule schedule_;
+  const BoundSchedule schedule_;
   Interpreter interpreter_;
 };
 
@@ -85,8 +85,8 @@ std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead) {
 
 void run_map(const Kernel& kernel, const Bindings& bindings) {
   Patches patches = choose_patches(kernel);
-  const Schedule schedule(kernel.body, bindings, patches.width);
-  if (schedule.repeats_in_rows() && patches.row_length > patches.width) {
+  const BoundSchedule schedule(kernel.body, bindings, {patches.width});
+  if (schedule->repeats_in_rows() && patches.row_length > patches.width) {
     patches.height = std::max(patches.height, 8);
   }
   const int64_t rows = kernel.numel / patches.row_length;
@@ -94,7 +94,7 @@ void run_map(const Kernel& kernel, const Bindings& bindings) {
   const int64_t patch_size = std::min<int64_t>(patches.width, patches.row_length) *
                              std::min<int64_t>(patches.height, rows);
 
-  parallel_for(ceil_div(rows, patches.height) * across, patch_size * schedule.cost(),
+  parallel_for(ceil_div(rows, patches.height) * across, patch_size * schedule->cost(),
                [&](int64_t begin, int64_t end) {
                  Interpreter interpreter(schedule);
                  int64_t top = begin / across * patches.height;

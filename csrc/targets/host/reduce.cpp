@@ -61,9 +61,9 @@ class Plan {
        std::optional<int64_t> lead)
       : slabs(reduction),
         row_length(row_length_of(kernel.body, kernel.numel)),
-        body(kernel.body, bindings, tile(), values_of(reduction), 1, lead),
-        finish(reduction.finish, bindings, kTile, {}, 0,
-               lead ? std::optional<int64_t>(0) : std::nullopt) {
+        body(kernel.body, bindings, {tile(), values_of(reduction), 1, lead}),
+        finish(reduction.finish, bindings,
+               {kTile, {}, 0, lead ? std::optional<int64_t>(0) : std::nullopt}) {
     for (const Fold& fold : reduction.folds) {
       const DType dtype = kernel.body.code[fold.value].dtype;
       combiners.push_back({fold, tile_kernels().reduce(fold.reducer, dtype), size_of(dtype)});
@@ -85,8 +85,8 @@ class Plan {
 
   const Slabs slabs;
   const int64_t row_length;
-  const Schedule body;
-  const Schedule finish;
+  const BoundSchedule body;
+  const BoundSchedule finish;
   c10::SmallVector<Combiner, Reduction::kMaxFolds> combiners;
 
  private:
@@ -177,7 +177,7 @@ class Worker {
     }
     for_each_fold([&](const Combiner& combiner, size_t fold) {
       const Partials result = combiner.partials(results_[fold], place);
-      combiner.fold(result, pending_[fold].values, 1, tiles, 1, {{}, 0});
+      combiner.fold(result, pending_[fold].values, 1, tiles, 1, {{}, nullptr});
       if (combiner.indexed) {
         const int64_t tile = result.indices[0];
         result.indices[0] = begin + tile * kTile + pending_[fold].indices[tile];
@@ -260,7 +260,7 @@ class Worker {
     body_.run({begin, count}, begin + distance_to_next);
     for_each_fold([&](const Combiner& combiner, size_t fold) {
       visit(combiner, fold, body_.elements_of(combiner.value, count),
-            fold == 0 ? body_.callers_share() : Prefetcher({}, 0));
+            fold == 0 ? body_.callers_share() : Prefetcher({}, nullptr));
     });
   }
 
@@ -274,7 +274,7 @@ class Worker {
 
 template <class Visit>
 void share_out(const Plan& plan, int64_t items, int64_t item_size, Visit visit) {
-  parallel_for(items, item_size * (plan.body.cost() + 1), [&](int64_t begin, int64_t end) {
+  parallel_for(items, item_size * (plan.body->cost() + 1), [&](int64_t begin, int64_t end) {
     Worker worker(plan);
     visit(worker, begin, end);
   });

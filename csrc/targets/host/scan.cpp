@@ -103,10 +103,10 @@ ScanLoop find_loop(Reducer reducer, DType dtype) {
 void run_scan(const Program& body, const Reduction& scan, const Bindings& bindings) {
   const Fold& fold = scan.folds[0];
   const Sweep sweep(scan, /*wide_strips=*/false);
-  const Schedule before(body, bindings, sweep.tile(), {fold.value}, kLoopCost);
-  const Schedule after(scan.finish, bindings, sweep.tile(), {}, kLoopCost);
+  const BoundSchedule before(body, bindings, {sweep.tile(), fold.value, kLoopCost});
+  const BoundSchedule after(scan.finish, bindings, {sweep.tile(), {}, kLoopCost});
   const ScanLoop loop = find_loop(fold.reducer, body.code[fold.value].dtype);
-  parallel_for(sweep.units(), sweep.unit_size() * (before.cost() + kLoopCost),
+  parallel_for(sweep.units(), sweep.unit_size() * (before->cost() + kLoopCost),
                [&](int64_t begin, int64_t end) {
                  Interpreter values(before);
                  Interpreter finish(after);

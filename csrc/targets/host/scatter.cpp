@@ -68,8 +68,8 @@ void run_scatter(const Program& body, const Scatter& scatter, const Bindings& bi
   const int element_size = size_of(access.dtype);
   std::byte* const base = bindings.address(access);
   const Sweep sweep(scatter, /*wide_strips=*/true);
-  const Schedule schedule(body, bindings, sweep.tile(), {scatter.value, scatter.displacement},
-                          kLoopCost);
+  const BoundSchedule schedule(body, bindings,
+                               {sweep.tile(), {scatter.value, scatter.displacement}, kLoopCost});
   const ScatterLoop loop = find_loop(scatter, access.dtype);
   const auto absorb =
       scatter.reducer ? tile_kernels().reduce(*scatter.reducer, access.dtype).absorb : nullptr;
@@ -93,7 +93,7 @@ void run_scatter(const Program& body, const Scatter& scatter, const Bindings& bi
     std::fill_n(repeated, range.count, *displacements);
     loop(base, access, range, values, repeated, ahead);
   };
-  parallel_for(sweep.units(), sweep.unit_size() * (schedule.cost() + kLoopCost),
+  parallel_for(sweep.units(), sweep.unit_size() * (schedule->cost() + kLoopCost),
                [&](int64_t begin, int64_t end) {
                  Interpreter interpreter(schedule);
                  sweep.walk(begin, end, [&](const Stretch& stretch) {

@@ -3,14 +3,20 @@
 #include <c10/util/Exception.h>
 
 #include <algorithm>
+#include <cstring>
+#include <unordered_map>
 
 #include "targets/host/strided.h"
+#include "targets/words_hash.h"
 
 namespace ext::host {
 namespace {
 
 // Smaller arrays are likely to be in a cache already.
 constexpr int64_t kPrefetchAbove = 1 << 20;
+// In elements: what was read so much earlier is still in a cache.
+constexpr int64_t kNear = 1 << 16;
+constexpr size_t kMaxCachedSchedules = 1024;
 // Keeps tiles from all falling on the same sets of the cache.
 constexpr int kStagger = 320;
 
@@ -21,77 +27,46 @@ bool keeps_bits(const Instruction& instruction, const Program& program) {
           size_of(from) == size_of(instruction.dtype));
 }
 
+bool is_streamed(const Access& access) {
+  const auto& dims = access.layout.dims();
+  return access.layout.numel() * size_of(access.dtype) > kPrefetchAbove && dims[0].stride == 1 &&
+         dims[0].size >= kTile / 2 && std::ranges::count(dims, 0, &Dim::stride) == 0;
+}
+
+// Equal for two launches only if their schedules are.
+void describe(std::vector<int64_t>& key, const Program& program, const Bindings& bindings,
+              const Usage& usage) {
+  const auto add = [&](auto... words) { (key.push_back(static_cast<int64_t>(words)), ...); };
+  key.assign(ceil_div(program.code.size_in_bytes(), sizeof(int64_t)), 0);
+  std::memcpy(key.data(), program.code.data(), program.code.size_in_bytes());
+  for (const Access& access : program.accesses) {
+    // A result can take an input's memory.
+    const auto first_at_address =
+        access.buffer == Access::kNoBuffer
+            ? 0
+            : std::ranges::find(bindings.memory, bindings.memory[access.buffer]) -
+                  bindings.memory.begin();
+    add(access.buffer << 16 | first_at_address << 8 | static_cast<int>(access.dtype), access.offset,
+        access.span, bindings.row_bytes(access));
+    for (const auto [size, stride] : access.layout.dims()) {
+      add(size, stride);
+    }
+    add(access.layout.dims().size());
+  }
+  std::ranges::for_each(usage.results, add);
+  add(usage.tile, usage.callers_cost, usage.lead.value_or(-1),
+      program.code.size() << 32 | program.accesses.size() << 16 | usage.results.size());
+}
+
 std::span<const ValueId> operands_of(const Instruction& instruction) {
   return std::span(instruction.operands).first(arity(instruction.op));
 }
 
-// With the accumulator as the first operand, and as the second.
-std::optional<std::pair<ChainStep, ChainStep>> chain_steps_of(Op op) {
-  using enum ChainStep;
-  switch (op) {
-    case Op::Add:
-      return {{Add, Add}};
-    case Op::Sub:
-      return {{Sub, SubFrom}};
-    case Op::Mul:
-      return {{Mul, Mul}};
-    case Op::Div:
-      return {{Div, DivInto}};
-    case Op::Neg:
-      return {{Neg, Neg}};
-    case Op::Abs:
-      return {{Abs, Abs}};
-    case Op::Sqrt:
-      return {{Sqrt, Sqrt}};
-    case Op::MulAdd:
-      return {{MulAdd, MulAdd}};
-    // Their order decides between two zeros. Load stands for no such step.
-    case Op::Minimum:
-      return {{Minimum, Load}};
-    case Op::Maximum:
-      return {{Maximum, Load}};
-    default:
-      return std::nullopt;
-  }
-}
-
-// The links for one instruction of a chain.
-struct Turn {
-  c10::SmallVector<Link, 2> links;
-  int uses_of_held = 0;  // that need no copy of it in memory
-};
-
-// The accumulator holds the value `held`; for a Float16, the float that rounds to it.
-Turn turn_for(const Instruction& instruction, int held, DType first_operand) {
-  const auto [op, dtype, slot, operands] = instruction;
-  const auto [a, b, c] = operands;
-  if (op == Op::Cast) {
-    if (first_operand == DType::Float16) {
-      return a == held ? Turn{{{ChainStep::Round}}, 1} : Turn{{{ChainStep::Widen, a}}};
-    }
-    return a == held ? Turn{{}, 1} : Turn{{{ChainStep::Load, a}}};
-  }
-  const auto [straight, reversed] = chain_steps_of(op).value_or(std::pair<ChainStep, ChainStep>());
-  const int count = arity(op);
-  if (a == held) {
-    return op == Op::Mul && b == held ? Turn{{{ChainStep::Square}}, 2}
-                                      : Turn{{{straight, count > 1 ? b : a, count > 2 ? c : a}}, 1};
-  }
-  if (count > 1 && b == held && reversed != ChainStep::Load) {
-    return {{{reversed, a, count > 2 ? c : a}}, 1};
-  }
-  if (count > 2 && c == held) {
-    return {{{ChainStep::AddProduct, a, b}}, 1};
-  }
-  Turn turn = turn_for(instruction, a, first_operand);
-  return {{{ChainStep::Load, a}, turn.links[0]}, 0};
-}
-
 }  // namespace
 
-Schedule::Schedule(const Program& program, const Bindings& bindings, int tile,
-                   c10::ArrayRef<ValueId> results, int callers_cost, std::optional<int64_t> lead)
-    : program_(program), fault_(bindings.fault) {
+Schedule::Schedule(const Program& program, const Bindings& bindings, const Usage& usage)
+    : program_(program) {
+  const auto [tile, results, callers_cost, lead] = usage;
   steps_.reserve(program.code.size());
   for (const Instruction& instruction : program.code) {
     add_step(instruction, bindings);
@@ -103,16 +78,22 @@ Schedule::Schedule(const Program& program, const Bindings& bindings, int tile,
   for (const ValueId result : results) {
     steps_[steps_[result].source].last_use = order_.size();
   }
-  resolve_overlaps(lead.has_value());
+  resolve_overlaps(bindings, lead.has_value());
   assign_scratch();
-  share_out_prefetches(tile, callers_cost, lead.value_or(0));
+  choose_streams(lead.value_or(0));
+  share_out_prefetches(tile, callers_cost);
+  for (const ValueId id : order_) {
+    const Step& step = steps_[id];
+    const bool stays_put = step.is_in_chain && step.chain == nullptr && step.direct_store == kNone;
+    (step.sameness == kEverywhere || stays_put ? once_ : each_tile_).push_back(&step);
+  }
 }
 
 void Schedule::add_step(const Instruction& instruction, const Bindings& bindings) {
   const auto [op, dtype, slot, operands] = instruction;
   const auto id = static_cast<ValueId>(steps_.size());
   Step& step = steps_.emplace_back(Step{instruction, id, size_of(dtype)});
-  cost_ += cost_of(op);
+  cost_ += step.cost = cost_of(op);
   if (keeps_bits(instruction, program_)) {
     step.source = steps_[operands[0]].source;
     return;
@@ -138,8 +119,7 @@ void Schedule::add_step(const Instruction& instruction, const Bindings& bindings
   } else if (reads_memory(op) || op == Op::Store || op == Op::Index) {
     step.access = &program_.accesses[slot];
     step.sameness = op == Op::Load || op == Op::Index ? sameness_of(step.access->layout) : kNowhere;
-    step.base = op == Op::Index ? nullptr : bindings.address(*step.access);
-    step.row_bytes = bindings.row_bytes(*step.access);
+    step.is_local = bindings.row_bytes(*step.access) > 0;
     step.loop = op == Op::Store ? kernels.cast(dtype, dtype) : nullptr;
   }
   step.needs_tile =
@@ -194,54 +174,64 @@ void Schedule::choose_order() {
 
 std::optional<DType> Schedule::chain_type_of(ValueId id) const {
   const auto [op, dtype, slot, operands] = program_.code[id];
-  if (op == Op::Cast && chain_loops().converts_halves) {
+  if (op == Op::Cast) {
     const bool is_of_halves = dtype == DType::Float16 || first_operand_of(id) == DType::Float16;
     return is_of_halves ? std::optional(DType::Float32) : std::nullopt;
   }
-  return chain_steps_of(op) && (dtype == DType::Float32 || dtype == DType::Float64)
+  return can_be_in_chain(op) && (dtype == DType::Float32 || dtype == DType::Float64)
              ? std::optional(dtype)
              : std::nullopt;
 }
 
 void Schedule::add_chain(c10::ArrayRef<ValueId> members, DType dtype) {
-  Chain chain{dtype == DType::Float32 ? chain_loops().floats : chain_loops().doubles,
-              static_cast<int>(links_.size()), 0, 0};
-  // A member is saved unless all its uses are the next one's, from the accumulator.
-  const auto save = [&](Step& held, int uses_in_accumulator) {
-    held.needs_tile = held.uses > uses_in_accumulator;
-    if (held.needs_tile) {
-      links_.push_back(
-          {held.instruction.dtype == DType::Float16 ? ChainStep::SaveHalf : ChainStep::Save,
-           held.source});
-    }
+  using Kind = ChainInput::Kind;
+  const auto input_of = [&](ValueId id) -> ChainInput {
+    const Step& step = steps_[id];
+    return {std::ranges::binary_search(members, id)                            ? Kind::Member
+            : step.sameness == kEverywhere                                     ? Kind::Uniform
+            : step.sameness == kAlongARow || step.instruction.op == Op::Gather ? Kind::Either
+                                                                               : Kind::Tile,
+            id};
   };
-  int held = kNone;
+  c10::SmallVector<ChainStep, 32> chain_steps;
+  int cost = 0;
   for (const ValueId id : members) {
-    Step& step = steps_[id];
-    step.is_in_chain = true;
-    chain.cost += cost_of(step.instruction.op);
-    const Turn turn = turn_for(step.instruction, held, first_operand_of(id));
-    if (held != kNone) {
-      save(steps_[held], turn.uses_of_held);
+    const Instruction& instruction = steps_[id].instruction;
+    cost += cost_of(instruction.op);
+    ChainStep step{
+        instruction.op, instruction.dtype, id, {}, static_cast<uint16_t>(steps_[id].uses)};
+    std::ranges::transform(operands_of(instruction), step.inputs.begin(), input_of);
+    for (const ChainInput input : step.inputs) {
+      if (input.kind == Kind::Member) {
+        --chain_steps[std::ranges::lower_bound(members, input.value) - members.begin()].other_uses;
+      }
     }
-    links_.append(turn.links);
-    held = id;
+    chain_steps.push_back(step);
   }
-  save(steps_[held], 0);
-  chain.end_link = links_.size();
-  steps_[held].chain = chains_.size();
-  chains_.push_back(chain);
+  std::shared_ptr<const Chain> chain = Chain::of(chain_steps, dtype);
+  if (!chain) {
+    return;
+  }
+  for (const ChainStep& step : chain_steps) {
+    steps_[step.value].is_in_chain = true;
+    steps_[step.value].needs_tile = step.other_uses > 0;
+  }
+  steps_[members.back()].chain = chain.get();
+  steps_[members.back()].cost = cost;
+  chains_.push_back(std::move(chain));
 }
 
 // A Load's value usually is the memory itself, which an in-place update overwrites.
-void Schedule::resolve_overlaps(bool is_in_sequence) {
-  const auto overlap = [](const Step& a, const Step& b) {
+void Schedule::resolve_overlaps(const Bindings& bindings, bool is_in_sequence) {
+  // The engine lets no kernel's arrays overlap unless they lie in the same block.
+  const auto overlap = [&](const Step& a, const Step& b) {
     const auto ends_before = [](const Step& first, const Step& second) {
-      return first.base + (first.access->layout.reach().highest + 1) * first.element_size <=
-             second.base + second.access->layout.reach().lowest * second.element_size;
+      return (first.access->offset + first.access->layout.reach().highest + 1) *
+                 first.element_size <=
+             (second.access->offset + second.access->layout.reach().lowest) * second.element_size;
     };
-    return a.row_bytes > 0 || b.row_bytes > 0 ? a.access->buffer == b.access->buffer
-                                              : !ends_before(a, b) && !ends_before(b, a);
+    return bindings.memory[a.access->buffer] == bindings.memory[b.access->buffer] &&
+           !ends_before(a, b) && !ends_before(b, a);
   };
   c10::SmallVector<Step*, 16> loads;
   for (const ValueId id : order_) {
@@ -299,37 +289,46 @@ void Schedule::assign_scratch() {
         spent.push_back(operand.scratch_offset);
       }
     }
-    if (!step.is_in_chain || step.chain != kNone) {
+    if (!step.is_in_chain || step.chain != nullptr) {
       spare.append(std::exchange(spent, {}));
     }
   }
 }
 
-// Each loop takes a share in proportion to its time.
-void Schedule::share_out_prefetches(int tile, int callers_cost, int64_t lead) {
-  c10::SmallVector<TilePiece, 8> streams;
+// Of several views of one array, as in a stencil or an update in place, the foremost is enough.
+void Schedule::choose_streams(int64_t lead) {
   for (const ValueId id : order_) {
     const Step& step = steps_[id];
-    if (step.base == nullptr || step.access->span > 0 || step.row_bytes > 0) {
+    const Op op = step.instruction.op;
+    if ((op != Op::Load && op != Op::Store) || step.is_local || !is_streamed(*step.access)) {
       continue;
     }
-    const Layout& layout = step.access->layout;
-    if (layout.is_contiguous() && layout.numel() * step.element_size > kPrefetchAbove) {
-      const int64_t ahead = step.instruction.op == Op::Load ? lead : 0;
-      streams.push_back({step.base + ahead * step.element_size, step.element_size});
+    auto* twin = std::ranges::find_if(streams_, [&](const Stream& stream) {
+      const Access& other = program_.accesses[stream.slot];
+      return other.buffer == step.access->buffer && other.layout == step.access->layout &&
+             std::abs(other.offset - step.access->offset) < kNear;
+    });
+    if (twin == streams_.end()) {
+      streams_.push_back({step.instruction.slot, op == Op::Load ? lead : 0});
+    } else if (program_.accesses[twin->slot].offset < step.access->offset) {
+      twin->slot = step.instruction.slot;
     }
   }
-  if (streams.empty()) {
+}
+
+// Each loop takes a share in proportion to its time.
+void Schedule::share_out_prefetches(int tile, int callers_cost) {
+  if (streams_.empty()) {
     return;
   }
   const int blocks = blocks_in(tile);
   for (int block = 0; block < blocks; ++block) {
-    for (const auto [address, element_size] : streams) {
-      const int block_bytes = kBlock * element_size;
+    for (int stream = 0; stream < std::ssize(streams_); ++stream) {
+      const int block_bytes = kBlock * size_of(program_.accesses[streams_[stream].slot].dtype);
       for (int byte = block * block_bytes;
            byte < (block + 1) * block_bytes && byte % TilePiece::kBytes == 0;
            byte += TilePiece::kBytes) {
-        tile_pieces_.push_back({address + byte, element_size});
+        tile_pieces_.push_back({stream, byte});
       }
     }
   }
@@ -341,11 +340,9 @@ void Schedule::share_out_prefetches(int tile, int callers_cost, int64_t lead) {
     const Op op = step.instruction.op;
     const bool is_done_by_producer =
         op == Op::Store && steps_[step.instruction.operands[0]].direct_store == id;
-    if (step.chain != kNone) {
-      loops.emplace_back(&step.plan.share, total_cost += chains_[step.chain].cost);
-    } else if (step.loop != nullptr && !step.is_lasting() && !step.is_in_chain &&
-               !is_done_by_producer) {
-      loops.emplace_back(&step.plan.share, total_cost += cost_of(op));
+    if (step.chain != nullptr ||
+        (step.loop != nullptr && !step.is_lasting() && !step.is_in_chain && !is_done_by_producer)) {
+      loops.emplace_back(&step.plan.share, total_cost += step.cost);
     }
   }
   if (callers_cost > 0) {
@@ -357,6 +354,25 @@ void Schedule::share_out_prefetches(int tile, int callers_cost, int64_t lead) {
     *share = {piece, end, static_cast<int>((end - piece + blocks - 1) / blocks)};
     piece = end;
   }
+}
+
+BoundSchedule::BoundSchedule(const Program& program, const Bindings& bindings, const Usage& usage)
+    : program(program), bindings(bindings) {
+  // One for each thread, so that no lock is needed.
+  thread_local struct {
+    std::vector<int64_t> key;
+    std::unordered_map<std::vector<int64_t>, std::shared_ptr<const Schedule>, WordsHash> schedules;
+  } cache;
+  describe(cache.key, program, bindings, usage);
+  if (const auto known = cache.schedules.find(cache.key); known != cache.schedules.end()) {
+    schedule = known->second;
+    return;
+  }
+  if (cache.schedules.size() == kMaxCachedSchedules) {
+    cache.schedules.clear();
+  }
+  schedule = cache.schedules[cache.key] =
+      std::make_shared<const Schedule>(program, bindings, usage);
 }
 
 }  // namespace ext::host

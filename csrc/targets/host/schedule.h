@@ -9,15 +9,22 @@
 
 namespace ext::host {
 
-// Threads share it.
+// How a program is going to be run.
+struct Usage {
+  int tile;                        // the usual length of a range
+  c10::ArrayRef<ValueId> results;  // that a loop of the caller's reads after the program has run
+  int callers_cost = 0;
+  // Only a step of a row sequence has one: what it reads is prefetched so many positions beyond the
+  // next tile.
+  std::optional<int64_t> lead;
+};
+
+// Threads share it, and so do launches that differ only in constants and addresses.
 class Schedule {
  public:
-  // `tile` is the usual length of a range. `results` are read by a loop of the caller's after the
-  // program has run, at about `callers_cost`. Only a step of a row sequence has a `lead`: what
-  // it reads is prefetched so many positions beyond the next tile.
-  Schedule(const Program& program, const Bindings& bindings, int tile,
-           c10::ArrayRef<ValueId> results = {}, int callers_cost = 0,
-           std::optional<int64_t> lead = {});
+  Schedule(const Program& program, const Bindings& bindings, const Usage& usage);
+  Schedule(const Schedule&) = delete;
+  Schedule& operator=(const Schedule&) = delete;
 
   // A rough measure of the time for one element.
   int cost() const { return cost_; }
@@ -45,25 +52,23 @@ class Schedule {
     bool needs_tile = true;
     bool must_copy = false;  // a Load whose memory is overwritten while its value is in use
     int scratch_offset = 0;
-    int direct_store = kNone;  // a Store to whose memory this step may write its result at once
-    int chain = kNone;         // the one that it ends, and runs
+    int direct_store = kNone;      // a Store to whose memory this step may write its result at once
+    const Chain* chain = nullptr;  // the one that it ends, and runs
+    int cost = 0;                  // with that chain
     TileLoop loop = nullptr;
     const Access* access = nullptr;
-    std::byte* base = nullptr;
-    int64_t row_bytes = 0;  // of a local
-    int64_t readable = 0;   // a Load may read padding up to this offset
-    LoopPlan plan;          // operands that it lacks repeat the first
+    bool is_local = false;
+    int64_t readable = 0;  // a Load may read padding up to this offset
+    LoopPlan plan;         // operands that it lacks repeat the first
 
     // It often holds for the next tile too. So it has a tile of its own, and is computed again only
     // when an operand has changed.
     bool is_lasting() const { return sameness != kNowhere; }
   };
 
-  struct Chain {
-    ChainLoop loop;
-    int first_link;
-    int end_link;
-    int cost;
+  struct Stream {
+    int slot;
+    int64_t lead;
   };
 
   void add_step(const Instruction& instruction, const Bindings& bindings);
@@ -74,22 +79,37 @@ class Schedule {
     return program_.code[program_.code[id].operands[0]].dtype;
   }
   void add_chain(c10::ArrayRef<ValueId> members, DType dtype);
-  void resolve_overlaps(bool is_in_sequence);
-  void assign_scratch();
-  void share_out_prefetches(int tile, int callers_cost, int64_t lead);
 
-  const Program& program_;
-  uint32_t* fault_;
+  void resolve_overlaps(const Bindings& bindings, bool is_in_sequence);
+  void assign_scratch();
+  void choose_streams(int64_t lead);
+  void share_out_prefetches(int tile, int callers_cost);
+
+  const Program program_;
 
   c10::SmallVector<Step, 32> steps_;     // by value
   c10::SmallVector<ValueId, 32> order_;  // without constants and aliases
-  c10::SmallVector<Chain, 4> chains_;
-  c10::SmallVector<Link, 32> links_;
+  // Of those, the steps that have something to do for the first tile, and for every later one.
+  c10::SmallVector<const Step*, 16> once_;
+  c10::SmallVector<const Step*, 16> each_tile_;
+  c10::SmallVector<std::shared_ptr<const Chain>, 4> chains_;
+
+  c10::SmallVector<Stream, 8> streams_;
   std::vector<TilePiece> tile_pieces_;
   Prefetch callers_share_;
   int scratch_bytes_ = 0;
   int cost_ = 0;
   bool repeats_in_rows_ = false;
+};
+
+// A schedule, new or remembered, with one launch's constants and addresses.
+struct BoundSchedule {
+  BoundSchedule(const Program& program, const Bindings& bindings, const Usage& usage);
+  const Schedule* operator->() const { return schedule.get(); }
+
+  const Program& program;
+  const Bindings& bindings;
+  std::shared_ptr<const Schedule> schedule;
 };
 
 }  // namespace ext::host

@@ -3,6 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
+// They only move bits, so the loader may pick the widest whatever PyTorch's setting.
+#ifdef __x86_64__
+#define EXT_FOR_EACH_WIDTH [[gnu::flatten, gnu::target_clones("avx512f", "avx2", "default")]]
+#else
+#define EXT_FOR_EACH_WIDTH
+#endif
+
 namespace ext::host {
 namespace {
 
@@ -25,11 +32,15 @@ void with_type_of_size(int element_size, Visit visit) {
 template <class T>
 inline void copy_row(T* __restrict to, int64_t to_stride, const T* __restrict from,
                      int64_t from_stride, int count) {
-  constexpr int kWorthACall = 16;
-  if (count >= kWorthACall && to_stride == 1 && from_stride == 1) {
+  constexpr int kWorthAVector = 8;
+  if (count >= kWorthAVector && to_stride == 1 && from_stride == 1) {
     std::memcpy(to, from, count * sizeof(T));
-  } else if (count >= kWorthACall && to_stride == 1 && from_stride == 0) {
+  } else if (count >= kWorthAVector && to_stride == 1 && from_stride == 0) {
     std::fill_n(to, count, T(*from));
+  } else if (count >= kWorthAVector && to_stride == 1 && from_stride == 2) {
+    for (int i = 0; i < count; ++i) {
+      to[i] = from[2 * i];
+    }
   } else {
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) {
@@ -40,8 +51,8 @@ inline void copy_row(T* __restrict to, int64_t to_stride, const T* __restrict fr
 
 }  // namespace
 
-void gather(std::byte* tile, const std::byte* base, int element_size, const Layout& layout,
-            Range range) {
+EXT_FOR_EACH_WIDTH void gather(std::byte* tile, const std::byte* base, int element_size,
+                               const Layout& layout, Range range) {
   with_type_of_size(element_size, [&]<class T>(T) {
     for_each_row(layout, range, [=](int done, int64_t offset, int64_t stride, int count) {
       copy_row(reinterpret_cast<T*>(tile) + done, 1, reinterpret_cast<const T*>(base) + offset,
@@ -50,8 +61,8 @@ void gather(std::byte* tile, const std::byte* base, int element_size, const Layo
   });
 }
 
-void scatter(std::byte* base, const std::byte* tile, int element_size, const Layout& layout,
-             Range range) {
+EXT_FOR_EACH_WIDTH void scatter(std::byte* base, const std::byte* tile, int element_size,
+                                const Layout& layout, Range range) {
   with_type_of_size(element_size, [&]<class T>(T) {
     for_each_row(layout, range, [=](int done, int64_t offset, int64_t stride, int count) {
       copy_row(reinterpret_cast<T*>(base) + offset, stride, reinterpret_cast<const T*>(tile) + done,
@@ -80,7 +91,8 @@ void gather_displaced(std::byte* tile, const std::byte* base, int element_size,
   });
 }
 
-void gather_offsets(int64_t* tile, int64_t base, const Layout& layout, Range range) {
+EXT_FOR_EACH_WIDTH void gather_offsets(int64_t* tile, int64_t base, const Layout& layout,
+                                       Range range) {
   for_each_row(layout, range, [=](int done, int64_t offset, int64_t stride, int count) {
     for (int i = 0; i < count; ++i) {
       tile[done + i] = base + offset + i * stride;
@@ -88,7 +100,8 @@ void gather_offsets(int64_t* tile, int64_t base, const Layout& layout, Range ran
   });
 }
 
-void fill(std::byte* tile, const std::byte* element, int element_size, int count) {
+EXT_FOR_EACH_WIDTH void fill(std::byte* tile, const std::byte* element, int element_size,
+                             int count) {
   with_type_of_size(element_size, [&]<class T>(T value) {
     std::memcpy(&value, element, sizeof(T));
     std::fill_n(reinterpret_cast<T*>(tile), count, value);

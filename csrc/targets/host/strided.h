@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <tuple>
 
 #include "targets/host/tile_kernels.h"
 
@@ -29,24 +30,23 @@ inline std::pair<int64_t, int64_t> divide(int64_t a, int64_t b) {
   return {quotient, a - quotient * b};
 }
 
+inline int64_t offset_of(const Layout& layout, int64_t position) {
+  const auto& dims = layout.dims();
+  int64_t offset = 0;
+  for (size_t d = 0; d + 1 < dims.size(); ++d) {
+    const auto [outside, coordinate] = divide(position, dims[d].size);
+    offset += coordinate * dims[d].stride;
+    position = outside;
+  }
+  return dims.empty() ? 0 : offset + position * dims.back().stride;
+}
+
 inline std::optional<Run> as_run(const Layout& layout, Range range) {
   const auto& dims = layout.dims();
-  if (dims.size() <= 1) {
-    const int64_t stride = dims.empty() ? 0 : dims[0].stride;
-    return Run{range.begin * stride, stride};
-  }
-  auto [rest, column] = divide(range.begin, dims[0].size);
-  if (column + range.count > dims[0].size) {
+  if (dims.size() > 1 && divide(range.begin, dims[0].size).second + range.count > dims[0].size) {
     return std::nullopt;
   }
-  Run run{column * dims[0].stride, dims[0].stride};
-  for (size_t d = 1; d + 1 < dims.size(); ++d) {
-    const auto [outside, coordinate] = divide(rest, dims[d].size);
-    run.offset += coordinate * dims[d].stride;
-    rest = outside;
-  }
-  run.offset += rest * dims.back().stride;
-  return run;
+  return Run{offset_of(layout, range.begin), dims.empty() ? 0 : dims[0].stride};
 }
 
 // Calls visit(position in the range, offset, stride, count) for each innermost row of the range.
@@ -58,12 +58,11 @@ void for_each_row(const Layout& layout, Range range, Visit visit) {
   }
   const Dim* dims = layout.dims().data();
   const Dim inner = dims[0];
-  int64_t column = range.begin % inner.size;
+  auto [rest, column] = divide(range.begin, inner.size);
   int64_t coordinates[64];
   int64_t row_offset = 0;
-  int64_t rest = range.begin / inner.size;
-  for (size_t d = 1; d < layout.dims().size(); rest /= dims[d++].size) {
-    coordinates[d] = rest % dims[d].size;
+  for (size_t d = 1; d < layout.dims().size(); ++d) {
+    std::tie(rest, coordinates[d]) = divide(rest, dims[d].size);
     row_offset += coordinates[d] * dims[d].stride;
   }
   for (int done = 0;; column = 0) {

@@ -17,14 +17,16 @@ struct Operand {
   bool is_uniform;  // one block of equal elements stands for the whole tile
 };
 
-// Four cache lines of an array's tile: where they are for the tile at position 0, and how they
-// move.
+// Four cache lines of one array's tile.
 struct TilePiece {
   static constexpr int kBytes = 256;
 
-  const std::byte* address;
-  int64_t element_size;
+  int stream;
+  int offset;
 };
+
+// Where the next tile begins in each array that is prefetched.
+using Streams = const std::byte* const*;
 
 // A loop's share of the next tile. Only the first and last loop of a chain touch memory, which
 // would idle during the others; and a burst of prefetches stalls like a load. So every loop asks
@@ -35,33 +37,23 @@ struct Prefetch {
   int pieces_per_block = 0;
 };
 
-// Works through a share, for the tile at `position`.
+// Works through a share.
 class Prefetcher {
  public:
-  EXT_INLINE Prefetcher(const Prefetch& share, int64_t position)
-      : rest_(share), position_(position) {}
+  EXT_INLINE Prefetcher(const Prefetch& share, Streams next) : rest_(share), next_(next) {}
 
   EXT_INLINE void next_block() {
-    for (int i = 0; i < rest_.pieces_per_block; ++i) {
-      next_piece();
-    }
-  }
-
-  // For a loop that asks at its own pace.
-  EXT_INLINE int pieces_per_block() const { return rest_.pieces_per_block; }
-  EXT_INLINE void next_piece() {
-    if (rest_.piece != rest_.end) {
-      const std::byte* address = rest_.piece->address + position_ * rest_.piece->element_size;
+    for (int i = 0; rest_.piece != rest_.end && i < rest_.pieces_per_block; ++i, ++rest_.piece) {
+      const std::byte* address = next_[rest_.piece->stream] + rest_.piece->offset;
       for (int offset = 0; offset < TilePiece::kBytes; offset += 64) {
         __builtin_prefetch(address + offset);
       }
-      ++rest_.piece;
     }
   }
 
  private:
   Prefetch rest_;
-  int64_t position_;
+  Streams next_;
 };
 
 // What a loop needs to know that is the same for every tile.
@@ -70,9 +62,9 @@ struct LoopPlan {
   Prefetch share;
 };
 
-// `out` is either one of the operands or apart from them. `next` is the next tile's position.
+// `out` is either one of the operands or apart from them.
 using TileLoop = void (*)(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
-                          int64_t next);
+                          Streams next);
 
 // Running results of a reduction. `indices` is null unless they are wanted.
 struct Partials {

@@ -28,7 +28,7 @@ EXT_LIBRARY(exp2, exp2, u10)
 EXT_LIBRARY(expm1, expm1, u10)
 EXT_LIBRARY(log2, log2, u10)
 EXT_LIBRARY(log10, log10, u10)
-EXT_LIBRARY(asin, asin, u10)
+EXT_LIBRARY(general_asin, asin, u10)
 EXT_LIBRARY(acos, acos, u10)
 EXT_LIBRARY(atan, atan, u10)
 EXT_LIBRARY(atan2, atan2, u10)
@@ -74,6 +74,28 @@ EXT_INLINE Pack<float> pow(Pack<float> base, Pack<float> exponent) {
 }
 
 EXT_INLINE Pack<double> erf(Pack<double> x) { return general_erf(x); }
+
+EXT_INLINE Pack<double> asin(Pack<double> x) { return general_asin(x); }
+
+// A minimax fit of (asin(x) / x - 1) / x^2 up to 1/2. Above, it is pi/2 - 2 asin(sqrt((1 - x) /
+// 2)).
+EXT_INLINE Pack<float> asin(Pack<float> x) {
+#ifdef __AVX2__
+  constexpr double kFit[] = {0.0375656001, 0.0144023364, 0.0318176784,
+                             0.044515714,  0.0750051066, 0.166666597};
+  const Pack<float> size = abs(x);
+  const auto is_near = size <= 0.5;
+  const Pack<float> square = select(is_near, size * size, (1 - size) * 0.5);
+  const Pack<float> root = select(is_near, size, sqrt(square));
+  const Pack<float> excess = horner(kFit, square) * square * root;
+  using P = Precision<float>;
+  const Pack<float> far = fma(root, Pack<float>(-2), Pack<float>(P::kHalfPi[0])) +
+                          fma(excess, Pack<float>(-2), Pack<float>(P::kHalfPi[1]));
+  return copysign(select(is_near, root + excess, far), x);
+#else
+  return general_asin(x);
+#endif
+}
 
 // Two minimax fits: of erf(x) / x - 1 in x^2 below 1, and of log erfc(x) in x - 1 up to 4, from
 // where erf rounds to 1.

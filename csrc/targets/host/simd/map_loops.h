@@ -46,7 +46,7 @@ EXT_INLINE void run_packs(T* out, int blocks, Prefetcher ahead, Source<In>... in
 
 template <class Formula, class Out, class... In>
 void tile_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
-               int64_t next) {
+               Streams next) {
   constexpr bool kAllOneFloat = !math::Integer<Out> && (math::kSame<Out, In> && ...);
   [&]<size_t... kPosition>(std::index_sequence<kPosition...>) __attribute__((always_inline)) {
     if constexpr (kAllOneFloat) {
@@ -63,7 +63,7 @@ void tile_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int 
 // The compiler does not see that the factors have 32 bits, and multiplies five times as slowly.
 template <>
 inline void tile_loop<math::Philox, math::UInt64, math::UInt64, math::UInt64>(
-    std::byte* out, const Operand* values, const LoopPlan& plan, int blocks, int64_t next) {
+    std::byte* out, const Operand* values, const LoopPlan& plan, int blocks, Streams next) {
   using Words =
       math::UInt64 __attribute__((vector_size(EXT_REGISTER_BYTES), aligned(8), may_alias));
   using Register = Registers<double>::Integers;
@@ -142,7 +142,7 @@ struct InterleavedProduct {
 // Takes complex operands as they lie in memory, as packs of both their parts.
 template <class Formula, class T>
 void interleaved_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
-                      int64_t next) {
+                      Streams next) {
   Prefetcher ahead(plan.share, next);
   const Source<T> a(values[plan.operands[0]]);
   const Source<T> b(values[plan.operands[1]]);
@@ -219,7 +219,7 @@ EXT_INLINE void round_to_float16(uint16_t* to, const float* from) {
 
 template <class To, class From, void (*kConvertBlock)(To*, const From*)>
 void block_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
-                int64_t next) {
+                Streams next) {
   Prefetcher ahead(plan.share, next);
   const Source<From> in(values[plan.operands[0]]);
   for (int block = 0; block < blocks; ++block) {
@@ -230,7 +230,7 @@ void block_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int
 
 template <class To, class From>
 void cast_loop(std::byte* out, const Operand* values, const LoopPlan& plan, int blocks,
-               int64_t next) {
+               Streams next) {
   run_scalars<math::Cast<To>>(reinterpret_cast<To*>(out), blocks, {plan.share, next},
                               Source<From>(values[plan.operands[0]]));
 }
