@@ -10,7 +10,7 @@ import pytest
 import torch
 from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, error_on
 from inputs import OUTS
-from opinfo_exceptions import checks_for, no_further_from_float64
+from opinfo_exceptions import any_order_of_additions, checks_for, no_further_from_float64
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -19,17 +19,14 @@ from torch_ext.opinfo import (
     DTYPES,
     ENTRIES,
     GROUPS,
+    NATIVE,
     WIDE_UNSIGNED,
     Call,
     dtypes_of,
     tensors_in,
 )
 
-# The groups in torch_ext/entries/ that never use the fallback, in any dtype, form or gradient.
-NATIVE_GROUPS = ["math", "nn"]
-
-NATIVE = [name for group in NATIVE_GROUPS for name in GROUPS[group]]
-OTHERS = [name for group, names in GROUPS.items() if group not in NATIVE_GROUPS for name in names]
+OTHERS = GROUPS["rest"]
 ELEMENTWISE = (UnaryUfuncInfo, BinaryUfuncInfo)
 
 
@@ -248,13 +245,18 @@ def failure_of(call, dtype, checks, match):
 def assert_calls_match(name, dtype, labelled_calls, match=Match.CLOSE, checks=None):
     """Runs all calls, and reports the first of each sort of failure."""
     checks = checks_for(name, dtype) if checks is None else checks
-    usual = [check for check in checks if check is not no_further_from_float64]
+    usual = [
+        check for check in checks if check not in (no_further_from_float64, any_order_of_additions)
+    ]
     failures, total = {}, 0
     for label, call in labelled_calls:
         total += 1
         failure = failure_of(call, dtype, usual, match)
         if failure and "elements differ" in failure and dtype not in WIDE_UNSIGNED:
             in_float64 = failure_of(call, dtype, [*usual, no_further_from_float64], match)
+            if in_float64 and any_order_of_additions in checks:
+                last_resort = [*usual, any_order_of_additions, no_further_from_float64]
+                in_float64 = failure_of(call, dtype, last_resort, match)
             if not in_float64 and usual != checks:
                 continue
             failure += f"\nAs an exception: {in_float64 or 'no further from float64 than CPU'}"

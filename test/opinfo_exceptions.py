@@ -76,6 +76,33 @@ def no_further_from_float64(function):
     return checked
 
 
+class ExactProducts(TorchDispatchMode):
+    """Checks that a float32 matrix product errs no more than an order of additions can explain.
+
+    Then it rounds the exact product in its place, so that later steps have no error to magnify.
+    """
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        is_product = function.overloadpacket.__name__ in ("mm", "bmm", "addmm", "baddbmm")
+        if is_product and result.dtype == torch.float32:
+            call = on_cpu(function, args, kwargs or {})
+            exact, magnitude = in_float64(call), in_float64(call.map(torch.abs))
+            roundings = args[-1].size(-2) + 1
+            bound = roundings * torch.finfo(torch.float32).eps / 2 * magnitude
+            assert not ((result.cpu() - exact).abs() > bound).any(), "a product is too far off"
+            result.copy_(exact.where(exact.isfinite() & result.cpu().isfinite(), result.cpu()))
+        return result
+
+
+def any_order_of_additions(function):
+    def checked(*args, **kwargs):
+        with ExactProducts():
+            return function(*args, **kwargs)
+
+    return checked
+
+
 def any_values(function):
     def checked(*args, **kwargs):
         results = function(*args, **kwargs)
@@ -332,6 +359,12 @@ EXCEPTIONS = [
         "*.scaled_dot_product_attention *.multi_head_attention_forward",
         by_the_plain_attention_formula,
         "PyTorch lets the result depend on the attention kernel that it picks",
+    ),
+    Excused(
+        "*attention*",
+        any_order_of_additions,
+        "each BLAS adds in its own order, and the softmax magnifies the last bits of large scores",
+        [torch.float32],
     ),
     Excused(
         "std_mean* var_mean*",

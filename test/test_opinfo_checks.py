@@ -5,6 +5,7 @@ import torch
 from harness import cases, fallback
 from inputs import sample
 from opinfo import assert_calls_match
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ext.opinfo import Call
 
@@ -54,3 +55,23 @@ def test_only_the_right_result_passes(name, dtype, right, wrong):
         assert_calls_match(name, dtype, [("right", right)])
         with pytest.raises(pytest.fail.Exception, match="AssertionError"):
             assert_calls_match(name, dtype, [("wrong", wrong)])
+
+
+class ProductsOffBy(TorchDispatchMode):
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = factor
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        is_planted = function is torch.ops.aten.mm.default and not result.is_cpu
+        return result * self.factor if is_planted else result
+
+
+def test_attention_may_magnify_only_the_last_bits_of_a_product():
+    name = "nn.functional.multi_head_attention_forward"
+    call = Call(lambda x, y: (x @ y - 1) * 2**20, (torch.eye(4), torch.ones(4, 4)), {})
+    with ProductsOffBy(1 + 2**-22):
+        assert_calls_match(name, torch.float32, [("last bits", call)])
+    with ProductsOffBy(1 + 2**-20), pytest.raises(pytest.fail.Exception, match="too far off"):
+        assert_calls_match(name, torch.float32, [("more", call)])

@@ -13,7 +13,7 @@ import torch
 
 from torch_ext import _C
 from torch_ext.bench.text import table
-from torch_ext.opinfo import DTYPES, GROUPS, WIDE_UNSIGNED, Call, dtypes_of, sample_calls
+from torch_ext.opinfo import DTYPES, GROUPS, NATIVE, WIDE_UNSIGNED, Call, dtypes_of, sample_calls
 
 DEVICE = "ext"
 ext = torch.get_device_module(DEVICE)
@@ -155,7 +155,7 @@ def main(argv: list[str]) -> int:
     print(summary(results))
     if options.write:
         options.write.write_text(page(results))
-    missing = [name for name in GROUPS["math"] if not is_native(results.get(name, {}))]
+    missing = [name for name in NATIVE if not is_native(results.get(name, {}))]
     if missing:
-        print(f"\nMath entries that should be native, and are not:\n\n{details(results, missing)}")
+        print(f"\nEntries that should be native, and are not:\n\n{details(results, missing)}")
     return int(bool(missing))

@@ -40,6 +40,8 @@ def _listed(group: str) -> list[str]:
 
 
 GROUPS = {group: _listed(group) for group in ("math", "nn", "rest")}
+# These never use the fallback, in any dtype, form or gradient.
+NATIVE = GROUPS["math"] + GROUPS["nn"]
 
 
 def tensors_in(tree: Any) -> list[torch.Tensor]:
