@@ -1,5 +1,7 @@
 """What the import does to a program that does not use the device, or not yet."""
 
+import pytest
+import torch
 from processes import output_of, run_python
 
 BACKWARD = """
@@ -28,6 +30,7 @@ dist.destroy_process_group()
 """
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="autograd starts threads for torch.cuda")
 def test_a_cpu_program_runs_as_before_and_starts_nothing():
     variables = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": 1}
     expected = output_of(BACKWARD + CPU_PROGRAM, imports="import torch\n", **variables)
