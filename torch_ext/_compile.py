@@ -19,14 +19,13 @@ def _uses_the_device(graph_module: torch.fx.GraphModule) -> bool:
 def apply() -> None:
     """Graphs that touch the device run operator by operator, which it fuses by itself."""
     inductor = torch._TorchCompileInductorWrapper
-    generate_code = inductor.__call__
+    generate_code: Callable[..., Any] = inductor.__call__
 
     @functools.wraps(generate_code)
     def compile_graph(self: Any, graph_module: Any, inputs: Any, **options: Any) -> Any:
         # A subclass compiles ahead of time, to a file.
         if type(self) is inductor and _uses_the_device(graph_module):
-            aot_eager: Callable[..., Any] = torch._dynamo.lookup_backend("aot_eager")
-            return aot_eager(graph_module, inputs)
+            return torch._dynamo.lookup_backend("aot_eager")(graph_module, inputs)
         return generate_code(self, graph_module, inputs, **options)
 
     inductor.__call__ = compile_graph  # type: ignore[method-assign, assignment]
