@@ -89,6 +89,18 @@ def test_other_work_goes_on_while_a_result_does_not_fit():
         assert too_much.cpu().unique().tolist() == [1]
 
 
+def test_a_fused_sum_can_die_after_a_failed_flush():
+    x = torch.ones(2 * MIB, dtype=torch.uint8).to(DEVICE)
+    with room_for(3):
+        first = torch.zeros(2 * MIB + 1, dtype=torch.uint8, device=DEVICE)
+        doubled = x * 2
+        total = doubled.sum()
+        with pytest.raises(torch.OutOfMemoryError):
+            torch.ext.synchronize()
+        del first, total
+        assert doubled.cpu().unique().tolist() == [2]
+
+
 @cases("seed", range(3 if ON_SIMULATOR else 20))
 def test_reads_are_right_or_refused_when_memory_is_short(seed):
     generator = random.Random(seed)

@@ -262,6 +262,9 @@ void Schedule::resolve_overlaps(const Bindings& bindings, bool is_in_sequence) {
 
 // Tiles are reused as soon as their value is spent, so that few of them are in the cache.
 void Schedule::assign_scratch() {
+  if (steps_.empty()) {
+    return;  // the finish of a reduction whose result died after it was fused
+  }
   const int widest = std::ranges::max(steps_, {}, &Step::element_size).element_size;
   const auto take = [&](int bytes) {
     return std::exchange(scratch_bytes_, scratch_bytes_ + bytes);
