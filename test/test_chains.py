@@ -1,4 +1,4 @@
-"""A chain of cheap steps, which the host turns into machine code, gives the bits of the steps alone."""
+"""A chain of cheap steps, which becomes machine code on the host, gives the steps' own bits."""
 
 import random
 

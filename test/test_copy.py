@@ -222,3 +222,10 @@ def test_duplicates_of_pending_views_still_share_memory(duplicate):
         return pending, base, view
 
     assert_matches_cpu(function, sample((5, 7)))
+
+
+@cases("dtype", [torch.uint8, torch.float32, torch.complex128])
+@cases("shape", [(3, 70, 16), (2, 130, 33), (1, 64, 64)])
+def test_short_rows_that_lie_by_columns(dtype, shape):
+    x = sample((shape[0], shape[2], shape[1]), dtype)
+    assert_same_values(x.to(DEVICE).mT.contiguous(), x.mT)

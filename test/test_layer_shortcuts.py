@@ -1,4 +1,4 @@
-"""The quicker ways that some layers take at sizes or settings which OpInfo's samples do not reach."""
+"""The quicker ways that some layers take, at sizes that OpInfo's samples do not reach."""
 
 import torch
 from counting import launches_of

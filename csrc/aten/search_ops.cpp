@@ -77,6 +77,11 @@ void isin(Outputs& outputs, const at::Tensor& self, const at::Tensor& members, b
     return;
   }
   const at::ScalarType type = at::result_type(self, members);
+  if (members.numel() == 1) {
+    const at::Tensor member = members.reshape({}).to(type);
+    out.copy_(invert ? self.to(type).ne(member) : self.to(type).eq(member));
+    return;
+  }
   const at::Tensor sorted = std::get<0>(members.reshape(-1).to(type).sort());
   const at::ScalarType key_type = sorted.itemsize() == 8 ? at::kUInt64 : at::kUInt32;
   const at::Tensor keys = create_result(sorted.sizes(), {}, key_type, self.device());

@@ -84,6 +84,12 @@ PYBIND11_MODULE(_C, module) {
       [](int device, double fraction) { device_at(device).pool.set_fraction(fraction); });
   add("share_memory", [](const at::Tensor& tensor) { share_memory(tensor); });
 
+  // The profiler calls this in CPU programs too, which start no device.
+  add("synchronize", [] {
+    if (is_target_chosen()) {
+      device_at(-1).synchronize();
+    }
+  });
   add("flush", [] { engine::flush_all_devices(); });
   add("start_trace", [] {
     engine::flush_all_devices("explain");

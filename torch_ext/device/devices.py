@@ -58,8 +58,9 @@ def set_device(device: DeviceLike) -> None:
 
 def synchronize(device: DeviceLike = None) -> None:
     """Runs all deferred work and waits for it. Afterwards `data_ptr()` is a real address."""
-    # The profiler calls this in CPU programs too.
-    if device is not None or is_initialized():
+    if device is None:
+        _C.synchronize()
+    else:
         torch.accelerator.synchronize(index_of(device))
 
 

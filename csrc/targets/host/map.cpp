@@ -94,25 +94,26 @@ void run_map(const Kernel& kernel, const Bindings& bindings) {
   const int64_t patch_size = std::min<int64_t>(patches.width, patches.row_length) *
                              std::min<int64_t>(patches.height, rows);
 
-  parallel_for(ceil_div(rows, patches.height) * across, patch_size * schedule->cost(),
-               [&](int64_t begin, int64_t end) {
-                 Interpreter interpreter(schedule);
-                 int64_t top = begin / across * patches.height;
-                 int64_t left = begin % across * patches.width;
-                 for (int64_t patch = begin; patch < end; ++patch, left += patches.width) {
-                   if (left >= patches.row_length) {
-                     left = 0;
-                     top += patches.height;
-                   }
-                   const int count = std::min<int64_t>(patches.width, patches.row_length - left);
-                   for (int64_t row = top; row < std::min(rows, top + patches.height); ++row) {
-                     const int64_t first = row * patches.row_length + left;
-                     interpreter.run(
-                         {first, count},
-                         first + (patches.height > 1 && rows > 1 ? patches.row_length : count));
-                   }
-                 }
-               });
+  const auto work = [&](int64_t, NextRange next) {
+    Interpreter interpreter(schedule);
+    for (int64_t begin = 0, end = 0; next(begin, end);) {
+      int64_t top = begin / across * patches.height;
+      int64_t left = begin % across * patches.width;
+      for (int64_t patch = begin; patch < end; ++patch, left += patches.width) {
+        if (left >= patches.row_length) {
+          left = 0;
+          top += patches.height;
+        }
+        const int count = std::min<int64_t>(patches.width, patches.row_length - left);
+        for (int64_t row = top; row < std::min(rows, top + patches.height); ++row) {
+          const int64_t first = row * patches.row_length + left;
+          interpreter.run({first, count},
+                          first + (patches.height > 1 && rows > 1 ? patches.row_length : count));
+        }
+      }
+    }
+  };
+  share_out(ceil_div(rows, patches.height) * across, patch_size * schedule->cost(), INT_MAX, work);
 }
 
 }  // namespace ext::host

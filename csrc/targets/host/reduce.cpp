@@ -273,36 +273,38 @@ class Worker {
 };
 
 template <class Visit>
-void share_out(const Plan& plan, int64_t items, int64_t item_size, Visit visit) {
-  parallel_for(items, item_size * (plan.body->cost() + 1), [&](int64_t begin, int64_t end) {
+void with_workers(const Plan& plan, int64_t items, int64_t item_size, Visit visit) {
+  share_out(items, item_size * (plan.body->cost() + 1), INT_MAX, [&](int64_t, NextRange next) {
     Worker worker(plan);
-    visit(worker, begin, end);
+    for (int64_t begin = 0, end = 0; next(begin, end);) {
+      visit(worker, begin, end);
+    }
   });
 }
 
 void finish_chunks(const Plan& plan, Chunks& chunks, int64_t count) {
   const int64_t outputs = plan.slabs.outer * plan.slabs.inner;
-  share_out(plan, ceil_div(outputs, kTile), count * kTile,
-            [&](Worker& worker, int64_t begin, int64_t end) {
-              for (int64_t first = begin * kTile; first < std::min(outputs, end * kTile);
-                   first += kTile) {
-                const int width = std::min<int64_t>(kTile, outputs - first);
-                worker.collect(chunks, first, width);
-                worker.finish(first, width);
-              }
-            });
+  with_workers(plan, ceil_div(outputs, kTile), count * kTile,
+               [&](Worker& worker, int64_t begin, int64_t end) {
+                 for (int64_t first = begin * kTile; first < std::min(outputs, end * kTile);
+                      first += kTile) {
+                   const int width = std::min<int64_t>(kTile, outputs - first);
+                   worker.collect(chunks, first, width);
+                   worker.finish(first, width);
+                 }
+               });
 }
 
 void reduce_long_rows(const Plan& plan) {
   const int64_t count = ceil_div(plan.slabs.length, kPieceSize);
   Chunks chunks(plan, count, plan.slabs.outer);
-  share_out(plan, plan.slabs.outer * count, kPieceSize,
-            [&](Worker& worker, int64_t begin, int64_t end) {
-              for (int64_t piece = begin; piece < end; ++piece) {
-                worker.reduce_row(piece / count, piece % count, 0);
-                worker.save(chunks, piece % count, piece / count, 1);
-              }
-            });
+  with_workers(plan, plan.slabs.outer * count, kPieceSize,
+               [&](Worker& worker, int64_t begin, int64_t end) {
+                 for (int64_t piece = begin; piece < end; ++piece) {
+                   worker.reduce_row(piece / count, piece % count, 0);
+                   worker.save(chunks, piece % count, piece / count, 1);
+                 }
+               });
   finish_chunks(plan, chunks, count);
 }
 
@@ -319,20 +321,20 @@ void reduce_columns(const Plan& plan) {
     chunks.emplace(plan, count, outputs);
   }
   const int64_t piece_size = std::min(length, chunk_length) * std::min<int64_t>(inner, kTile);
-  share_out(plan, plan.slabs.outer * count * strips, piece_size,
-            [&](Worker& worker, int64_t begin, int64_t end) {
-              for (int64_t piece = begin; piece < end; ++piece) {
-                const int64_t left = piece % strips * kTile;
-                const int64_t chunk = piece / strips % count;
-                const int64_t slab = piece / strips / count;
-                const int width = std::min<int64_t>(kTile, inner - left);
-                worker.reduce_columns(slab, chunk * chunk_length,
-                                      std::min(length, (chunk + 1) * chunk_length), left, width,
-                                      stack);
-                chunks ? worker.save(*chunks, chunk, slab * inner + left, width)
-                       : worker.finish(slab * inner + left, width);
-              }
-            });
+  with_workers(plan, plan.slabs.outer * count * strips, piece_size,
+               [&](Worker& worker, int64_t begin, int64_t end) {
+                 for (int64_t piece = begin; piece < end; ++piece) {
+                   const int64_t left = piece % strips * kTile;
+                   const int64_t chunk = piece / strips % count;
+                   const int64_t slab = piece / strips / count;
+                   const int width = std::min<int64_t>(kTile, inner - left);
+                   worker.reduce_columns(slab, chunk * chunk_length,
+                                         std::min(length, (chunk + 1) * chunk_length), left, width,
+                                         stack);
+                   chunks ? worker.save(*chunks, chunk, slab * inner + left, width)
+                          : worker.finish(slab * inner + left, width);
+                 }
+               });
   if (chunks) {
     finish_chunks(plan, *chunks, count);
   }
@@ -379,11 +381,11 @@ void run_reduce(const Kernel& kernel, const Reduction& reduction, const Bindings
   if (plan.has_short_slabs() || (reduction.inner == 1 && reduction.length <= kPieceSize)) {
     // Whole tiles, so that each begins like the last.
     const int64_t per_item = plan.has_short_slabs() ? plan.slabs_in_a_tile() : 1;
-    share_out(plan, ceil_div(reduction.outer, per_item),
-              per_item * reduction.length * reduction.inner,
-              [&](Worker& worker, int64_t begin, int64_t end) {
-                worker.complete(begin * per_item, std::min(reduction.outer, end * per_item));
-              });
+    with_workers(plan, ceil_div(reduction.outer, per_item),
+                 per_item * reduction.length * reduction.inner,
+                 [&](Worker& worker, int64_t begin, int64_t end) {
+                   worker.complete(begin * per_item, std::min(reduction.outer, end * per_item));
+                 });
   } else if (reduction.inner == 1) {
     reduce_long_rows(plan);
   } else {

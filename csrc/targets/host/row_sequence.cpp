@@ -36,7 +36,7 @@ int64_t rows_in_flight(const RowSequence& sequence) {
 
 void run_routine(const RowSequence& sequence, std::byte*) {
   const Division division(sequence);
-  const auto work = [&](int64_t worker) {
+  const auto work = [&](int64_t worker, NextRange next) {
     c10::SmallVector<std::unique_ptr<PartRunner>, 6> runners;
     for (const BoundKernel& step : sequence.steps) {
       // The first step brings a block into the cache, so the others ask for the next block.
@@ -46,21 +46,19 @@ void run_routine(const RowSequence& sequence, std::byte*) {
       runners.push_back(reduction ? reduce_in_parts(step, *reduction, lead)
                                   : map_in_parts(step, lead));
     }
-    const int64_t end = sequence.rows * (worker + 1) / division.workers;
-    for (int64_t first = sequence.rows * worker / division.workers; first < end;
-         first += division.block) {
-      for (size_t step = 0; step < runners.size(); ++step) {
-        const int64_t row_length = sequence.steps[step].kernel->numel / sequence.rows;
-        runners[step]->run(first * row_length, std::min(end, first + division.block) * row_length,
-                           first - worker * division.block);
+    for (int64_t begin = 0, end = 0; next(begin, end);) {
+      for (int64_t first = begin * division.block; first < end * division.block;
+           first += division.block) {
+        const int64_t last = std::min(sequence.rows, first + division.block);
+        for (size_t step = 0; step < runners.size(); ++step) {
+          const int64_t row_length = sequence.steps[step].kernel->numel / sequence.rows;
+          runners[step]->run(first * row_length, last * row_length,
+                             first - worker * division.block);
+        }
       }
     }
   };
-  parallel_for(division.workers, kCostWorthAThread, [&](int64_t begin, int64_t end) {
-    for (int64_t worker = begin; worker < end; ++worker) {
-      work(worker);
-    }
-  });
+  share_out(ceil_div(sequence.rows, division.block), kCostWorthAThread, division.workers, work);
 }
 
 }  // namespace ext::host

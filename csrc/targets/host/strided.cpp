@@ -49,11 +49,33 @@ inline void copy_row(T* __restrict to, int64_t to_stride, const T* __restrict fr
   }
 }
 
+// Whether the range is several whole rows whose columns are contiguous.
+bool lies_by_columns(const Layout& layout, Range range) {
+  const auto& dims = layout.dims();
+  if (dims.size() < 2 || dims[1].stride != 1 || dims[0].stride < kBlock ||
+      range.count < 4 * dims[0].size) {
+    return false;
+  }
+  const auto [row, column] = divide(range.begin, dims[0].size);
+  const auto [rows, rest] = divide(range.count, dims[0].size);
+  return column == 0 && rest == 0 && divide(row, dims[1].size).second + rows <= dims[1].size;
+}
+
 }  // namespace
 
 EXT_FOR_EACH_WIDTH void gather(std::byte* tile, const std::byte* base, int element_size,
                                const Layout& layout, Range range) {
   with_type_of_size(element_size, [&]<class T>(T) {
+    // Each cache line is used up at once: those of a row often evict one another.
+    if (lies_by_columns(layout, range)) {
+      const auto [width, stride] = layout.dims()[0];
+      const T* from = reinterpret_cast<const T*>(base) + offset_of(layout, range.begin);
+      const int rows = range.count / static_cast<int>(width);
+      for (int64_t column = 0; column < width; ++column) {
+        copy_row(reinterpret_cast<T*>(tile) + column, width, from + column * stride, 1, rows);
+      }
+      return;
+    }
     for_each_row(layout, range, [=](int done, int64_t offset, int64_t stride, int count) {
       copy_row(reinterpret_cast<T*>(tile) + done, 1, reinterpret_cast<const T*>(base) + offset,
                stride, count);

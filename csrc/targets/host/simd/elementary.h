@@ -123,9 +123,11 @@ constexpr double kLog2E = 1.4426950408889634;
 template <class T>
 EXT_INLINE Pack<T> exp(Pack<T> x) {
   const Pack<T> limit = Precision<T>::kExpLimit;
-  x = lesser(limit, greater(-limit, x));
+  // A product that underflows takes the processor a hundred cycles, and masks are full of them.
+  const auto vanishes = x < -limit;
+  x = select(vanishes, Pack<T>(0), lesser(limit, x));
   const auto n = Whole<T>::nearest(x, kLog2E);
-  const Pack<T> significand = reduced_expm1(x, n.number) + 1;
+  const Pack<T> significand = select(vanishes, Pack<T>(0), reduced_expm1(x, n.number) + 1);
 #ifdef __AVX512F__
   return times_power_of_two(significand, n.number);
 #else
