@@ -43,8 +43,9 @@ at::Tensor fit_for_blas(const at::Tensor& batch) {
 Matrices matrices_of(const at::Tensor& batch, bool will_write = false) {
   const bool is_transposed = !leading_stride(batch, -2);
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
-  const int64_t leading = leading_stride(batch, is_transposed ? 2 : 1).value();
-  return {memory_of(batch, will_write), batch.stride(0), leading, is_transposed};
+  const int64_t leading = leading_stride(batch, is_transposed ? -1 : -2).value();
+  return {memory_of(batch, will_write), batch.dim() == 3 ? batch.stride(0) : 0, leading,
+          is_transposed};
 }
 
 // BLAS has no such product, so it is a reduction over a broadcast.
