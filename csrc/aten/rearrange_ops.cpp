@@ -25,12 +25,25 @@ void concatenate(Outputs& outputs, const at::ITensorListRef& tensors, int64_t di
   }
   dim = Inferred<structured_cat>(outputs).meta(tensors, dim).dim;
   const IgnoreNames ignore_names;
+  const at::Tensor& out = outputs[0];
   int64_t start = 0;
   for (const at::Tensor& tensor : tensors) {
-    if (tensor.numel() > 0) {
-      outputs[0].narrow(dim, start, tensor.size(dim)).copy_(tensor);
-      start += tensor.size(dim);
+    if (tensor.numel() == 0) {
+      continue;
     }
+    // A new result overlaps nothing, so its parts need no views and no checks.
+    if (outputs.form() == Outputs::Form::Functional && tensor.dtype() == out.dtype() &&
+        is_native(out.scalar_type())) {
+      engine::View part = view_of(out, to_dtype(out.scalar_type()));
+      part.offset += start * out.stride(dim);
+      part.sizes = tensor.sizes();
+      Work work(out, tensor.sizes(), out.strides());
+      work.store(std::move(part), work.read(tensor));
+      work.submit();
+    } else {
+      out.narrow(dim, start, tensor.size(dim)).copy_(tensor);
+    }
+    start += tensor.size(dim);
   }
 }
 
