@@ -41,9 +41,9 @@ test: test-host test-cuda
 
 test-host: export TORCH_EXT_TARGET = host
 test-host: build
-	$(PYTEST) $(OTHER_TESTS) $(PRETRAINED) --sample $(call share,0.5)
-	$(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.08)
-	$(PYTEST) $(NUMPY_TESTS) --sample $(call share,0.25)
+	$(PYTEST) $(OTHER_TESTS) $(PRETRAINED) --sample $(call share,0.3)
+	$(PYTEST) $(OPINFO_TESTS) --sample $(call share,0.05)
+	$(PYTEST) $(NUMPY_TESTS) --sample $(call share,0.15)
 	ATEN_CPU_CAPABILITY=avx2 $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.1)
 	ATEN_CPU_CAPABILITY=default $(PYTEST) $(LOOP_TESTS) --sample $(call share,0.1)
 

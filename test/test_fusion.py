@@ -123,6 +123,18 @@ def test_a_chain_longer_than_the_window_is_right():
     assert_matches_cpu(count, torch.arange(70.0))
 
 
+def test_the_window_can_fill_up_at_any_step_of_an_operator():
+    """Inside fold, a copy dies before the kernel that reads it is recorded."""
+    filler = torch.zeros(1).to(DEVICE)
+    for waiting in range(4084, 4096):
+        blocks = torch.arange(216.0).view(2, 9, 12).mT + waiting
+        on_device = blocks.to(DEVICE)
+        for _ in range(waiting):
+            filler.neg_()
+        folded = torch.nn.functional.fold(on_device, (4, 4), 2)
+        assert_same_values(folded, torch.nn.functional.fold(blocks, (4, 4), 2))
+
+
 def test_a_sum_of_many_tensors_is_right():
     assert_matches_cpu(lambda *terms: sum(terms), *(torch.arange(70.0) * k for k in range(50)))
 

@@ -70,6 +70,15 @@ def test_a_row_program_is_one_launch(program, shape):
     torch.testing.assert_close(fused.cpu(), program(x), rtol=tolerance, atol=tolerance)
 
 
+def test_a_row_of_one_element_is_searched_and_gathered_from():
+    def program(x):
+        below = torch.searchsorted(x.amax(1, keepdim=True) * 0.5, x)
+        return below + x.amin(1, keepdim=True).gather(1, below * 0)
+
+    x = torch.randn(70, 9, generator=torch.Generator().manual_seed(0))
+    assert_same_values(program(x.to(DEVICE)), program(x))
+
+
 def test_a_reduction_over_a_broadcast_does_not_build_it():
     generator = torch.Generator().manual_seed(0)
     a, b = (torch.randint(99, (count, 16), generator=generator).float() for count in (300, 200))

@@ -64,6 +64,7 @@ void Planner::describe(const std::vector<Node>& nodes) {
   key_.clear();
   buffers_.clear();
   constants_.clear();
+  c10::SmallVector<size_t, 32> references;
   const auto add = [&](auto... words) { (key_.push_back(uint64_t(words)), ...); };
   for (const Node& node : nodes) {
     const auto& [numel, body, reduction, scatter] = node.kernel;
@@ -73,17 +74,14 @@ void Planner::describe(const std::vector<Node>& nodes) {
       add(name, call);
     }
     for (const BufferRef& buffer : node.buffers) {
-      Buffer::Planning& planning = buffer->planning;
-      const bool is_new =
-          planning.slot >= buffers_.size() || buffers_[planning.slot] != buffer.get();
-      if (is_new) {
-        planning = {buffers_.size(), buffer->is_dead(), !buffer->has_memory()};
+      size_t& slot = buffer->planning.slot;
+      if (slot >= buffers_.size() || buffers_[slot] != buffer.get()) {
+        slot = buffers_.size();
         buffers_.push_back(buffer.get());
+        references.push_back(0);
       }
-      add(planning.slot << 2 | planning.is_temporary << 1 | planning.is_fresh);
-      if (is_new) {
-        add(buffer->bytes());
-      }
+      ++references[slot];
+      add(slot);
     }
     describe(body);
     if (reduction) {
@@ -98,6 +96,14 @@ void Planner::describe(const std::vector<Node>& nodes) {
       add(scatter->reducer ? static_cast<int>(*scatter->reducer) : -1, scatter->value,
           scatter->displacement, scatter->slot, scatter->is_shared);
     }
+  }
+  for (Buffer* buffer : buffers_) {
+    auto& [slot, is_temporary, is_fresh] = buffer->planning;
+    // A further reference is that of a task which is about to record its read.
+    is_temporary =
+        buffer->is_dead() && c10::raw::intrusive_ptr::use_count(buffer) == references[slot];
+    is_fresh = !buffer->has_memory();
+    add(buffer->bytes() << 2 | is_temporary << 1 | is_fresh);
   }
 }
 

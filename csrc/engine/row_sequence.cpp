@@ -53,6 +53,20 @@ bool is_fit_for(const Node& node, int64_t rows) {
          (reduction == nullptr || reduction->length <= kLongRow || reduction->outer >= kManyRows);
 }
 
+// Or searched. Only loads and stores follow a local as it moves.
+bool is_gathered_from(const Buffer& buffer, std::span<const Node> nodes) {
+  return std::ranges::any_of(nodes, [&](const Node& node) {
+    const auto gathers = [&](const Program& program) {
+      return std::ranges::any_of(program.code, [&](const Instruction& instruction) {
+        return reads_memory(instruction.op) && instruction.op != Op::Load &&
+               node.buffers[program.accesses[instruction.slot].buffer].get() == &buffer;
+      });
+    };
+    return gathers(node.kernel.body) ||
+           (node.reduction() != nullptr && gathers(node.reduction()->finish));
+  });
+}
+
 // The launch without its nodes, if they can be a row sequence.
 std::optional<Launch> as_sequence(std::span<const Node> nodes,
                                   std::span<const Lifetime> lifetimes) {
@@ -79,7 +93,7 @@ std::optional<Launch> as_sequence(std::span<const Node> nodes,
       continue;
     }
     std::optional<RowFootprint> all = RowFootprint::of(store, launch.rows);
-    bool is_displaced = false;
+
     for (const Footprint& use : footprints) {
       if (use.buffer == store.buffer) {
         const auto own = RowFootprint::of(use, launch.rows);
@@ -87,15 +101,15 @@ std::optional<Launch> as_sequence(std::span<const Node> nodes,
           return std::nullopt;
         }
         all = {std::min(all->begin, own->begin), std::max(all->end, own->end), own->step};
-        is_displaced |= use.access->span > 0;
       }
     }
     if (!all || all->end - all->begin > all->step) {
       return std::nullopt;
     }
     const auto [slot, is_temporary, is_fresh] = store.buffer->planning;
-    if (is_temporary && is_fresh && !is_displaced && all->end <= all->step &&
-        lifetimes[slot].first >= &nodes.front() && lifetimes[slot].last <= &nodes.back() &&
+    if (is_temporary && is_fresh && !is_gathered_from(*store.buffer, nodes) &&
+        all->end <= all->step && lifetimes[slot].first >= &nodes.front() &&
+        lifetimes[slot].last <= &nodes.back() &&
         std::ranges::count(launch.locals, slot, &Launch::Local::slot) == 0) {
       launch.locals.push_back({slot, all->step});
     }
