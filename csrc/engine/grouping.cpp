@@ -21,7 +21,6 @@ constexpr size_t kSiblingsToAsk = 4;
 // Beyond so many, a buffer's uses are summed up in one, or planning would take quadratic time.
 constexpr size_t kMaxUses = 96;
 
-
 using Ids = c10::SmallVector<int, 4>;
 
 // The room that a node's running results take on a GPU, where kMaxFolds is all there is.
@@ -88,7 +87,8 @@ struct Budget {
     }
     awaited_bytes += other.awaited_bytes;
     std::ranges::for_each(other.streams, [&](const Footprint& stream) { add_stream(stream); });
-    return shape.include(other.shape) && result_shape.include(other.result_shape) && weight <= Reduction::kMaxFolds && instructions <= kMaxInstructions;
+    return shape.include(other.shape) && result_shape.include(other.result_shape) &&
+           weight <= Reduction::kMaxFolds && instructions <= kMaxInstructions;
   }
 };
 
@@ -126,7 +126,8 @@ int64_t temporary_bytes(const Footprints& footprints) {
 
 class Grouping {
  public:
-  Grouping(const std::vector<Node>& nodes, size_t slots) : nodes_(nodes), placements_(nodes.size()), futures_(slots) {
+  Grouping(const std::vector<Node>& nodes, size_t slots)
+      : nodes_(nodes), placements_(nodes.size()), futures_(slots) {
     groups_.reserve(nodes.size());
     for (size_t i = nodes.size(); i-- > 0;) {
       place(nodes[i], placements_[i]);
@@ -210,12 +211,14 @@ class Grouping {
         continue;
       }
       const c10::ArrayRef<Use> readers = future_of(load.buffer).loads;
-      for (const Use& reader : readers.slice(readers.size() - std::min(readers.size(), kSiblingsToAsk))) {
+      for (const Use& reader :
+           readers.slice(readers.size() - std::min(readers.size(), kSiblingsToAsk))) {
         const int sibling = root(reader.group);
         // A node without partners can go as deep as it likes.
-        const bool is_level = partners.empty() ? groups_[sibling].depth >= depth : groups_[sibling].depth == depth;
-        if (!is_level || !load.aligns_with(reader.footprint) || !load.access->layout.is_injective() ||
-            std::ranges::count(partners, sibling) > 0) {
+        const bool is_level =
+            partners.empty() ? groups_[sibling].depth >= depth : groups_[sibling].depth == depth;
+        if (!is_level || !load.aligns_with(reader.footprint) ||
+            !load.access->layout.is_injective() || std::ranges::count(partners, sibling) > 0) {
           continue;
         }
         partners.push_back(sibling);
@@ -255,7 +258,8 @@ class Grouping {
   // Whether anything outside the partner groups reads what a store writes.
   bool must_reach_memory(const Footprint& store, const Ids& partners) {
     const Future& future = future_of(store.buffer);
-    return !(store.buffer->planning.is_temporary || future.is_overwritten) || std::ranges::any_of(future.loads, [&](const Use& load) {
+    return !(store.buffer->planning.is_temporary || future.is_overwritten) ||
+           std::ranges::any_of(future.loads, [&](const Use& load) {
              return store.overlaps(load.footprint) &&
                     std::ranges::count(partners, root(load.group)) == 0;
            });
@@ -282,7 +286,8 @@ class Grouping {
         if (must_reach_memory(store, partners)) {
           placement.needed_stores |= bit;
           budget.add_stream(store);
- budget.welcomes_siblings &= !(store.is_elementwise && store.buffer->planning.is_temporary);
+          budget.welcomes_siblings &=
+              !(store.is_elementwise && store.buffer->planning.is_temporary);
         }
         bit <<= 1;
       }
@@ -331,7 +336,7 @@ class Grouping {
         hide(future.stores);
         future.stores.push_back({store, group});
         future.is_overwritten |= store.overwrites(0, store.buffer->bytes());
- sum_up(future.stores);
+        sum_up(future.stores);
       }
     }
     for (const Footprint& load : footprints) {
@@ -342,8 +347,9 @@ class Grouping {
     }
   }
 
-  // Replaces the older half of too many uses with one that covers them, by a group without nodes that
-  // comes before theirs. It aligns with nothing, so whatever depends on it is deeper than they are.
+  // Replaces the older half of too many uses with one that covers them, by a group without nodes
+  // that comes before theirs. It aligns with nothing, so whatever depends on it is deeper than they
+  // are.
   void sum_up(c10::SmallVectorImpl<Use>& uses) {
     if (uses.size() < kMaxUses) {
       return;
@@ -407,6 +413,8 @@ class Grouping {
 
 }  // namespace
 
-std::vector<Node> fuse_aligned(const std::vector<Node>& nodes, size_t slots) { return Grouping(nodes, slots).fused_nodes(); }
+std::vector<Node> fuse_aligned(const std::vector<Node>& nodes, size_t slots) {
+  return Grouping(nodes, slots).fused_nodes();
+}
 
 }  // namespace ext::engine

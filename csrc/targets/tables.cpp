@@ -22,8 +22,6 @@ int cost_of(Op op) {
   }
 }
 
-
-
 std::string_view name_of(DType dtype) {
   static constexpr std::string_view kNames[] = {EXT_STORED_TYPES(EXT_NAME) "Bool"};
   return kNames[static_cast<int>(dtype)];
