@@ -8,6 +8,8 @@ PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --seed $(SE
 # The slow parts run a seeded sample; on the simulator, each new kernel costs a compilation.
 # FULL=1 runs everything.
 share = $(if $(filter 1,$(FULL)),1,$(1))
+# Even one case of each function is too much there, so odd and even seeds take half each.
+HALF := $(if $(filter 1,$(FULL)),,--shard $(shell expr $(SEED) % 2 + 1)/2)
 comma := ,
 tests = $(patsubst %,test/test_%.py,$(1))
 # These test the check's Python, which no target changes.
@@ -50,8 +52,8 @@ test-host: build
 test-cuda: export TORCH_EXT_TARGET = cuda
 test-cuda: build
 	test/sim/run env $(PYTEST) test/sim $(call tests,fusion memory runtime)
-	test/sim/run env $(PYTEST) $(OTHER_TESTS) $(WITHOUT_REPORTS) $(WITHOUT_PROGRAMS) $(WITHOUT_TRAINING) --sample $(call share,0.01)
-	test/sim/run env $(PYTEST) $(OPINFO_TESTS) $(NUMPY_TESTS) --sample $(call share,0.005)
+	test/sim/run env $(PYTEST) $(OTHER_TESTS) $(WITHOUT_REPORTS) $(WITHOUT_PROGRAMS) $(WITHOUT_TRAINING) --sample $(call share,0.01) $(HALF)
+	test/sim/run env $(PYTEST) $(OPINFO_TESTS) $(NUMPY_TESTS) --sample $(call share,0.005) $(HALF)
 
 # These build a second package in build/, and leave the one in place alone. Python is not built
 # with a sanitizer, so the runtime is preloaded, with the C++ library whose `throw` it intercepts.

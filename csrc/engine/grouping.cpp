@@ -82,7 +82,8 @@ struct Budget {
     instructions += other.instructions;
     weight += other.weight;
     welcomes_siblings &= other.welcomes_siblings;
-    if (other.kept != nullptr && *other.kept != *(kept = kept != nullptr ? kept : other.kept)) {
+    kept = kept != nullptr ? kept : other.kept;
+    if (other.kept != nullptr && *other.kept != *kept) {
       return false;
     }
     awaited_bytes += other.awaited_bytes;

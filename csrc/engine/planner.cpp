@@ -67,9 +67,11 @@ void Planner::describe(const std::vector<Node>& nodes) {
   c10::SmallVector<size_t, 32> references;
   const auto add = [&](auto... words) { (key_.push_back(uint64_t(words)), ...); };
   for (const Node& node : nodes) {
-    const auto& [numel, body, reduction, scatter] = node.kernel;
-    add(numel, node.buffers.size() << 32 | node.origins.size() << 3 | node.is_transfer << 2 |
-                   reduction.has_value() << 1 | scatter.has_value());
+    const auto& reduction = node.kernel.reduction;
+    const auto& scatter = node.kernel.scatter;
+    add(node.kernel.numel, node.buffers.size() << 32 | node.origins.size() << 3 |
+                               node.is_transfer << 2 | reduction.has_value() << 1 |
+                               scatter.has_value());
     for (const auto [name, call] : node.origins) {
       add(name, call);
     }
@@ -83,7 +85,7 @@ void Planner::describe(const std::vector<Node>& nodes) {
       ++references[slot];
       add(slot);
     }
-    describe(body);
+    describe(node.kernel.body);
     if (reduction) {
       describe(node.kept);
       describe(reduction->finish);

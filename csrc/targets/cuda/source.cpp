@@ -167,15 +167,15 @@ void write_program(std::ostream& out, const Program& program, const Bindings& bi
 
 // Writes Body, and Finish if there is one, with a suffix to their names.
 void write_programs(std::ostream& out, const BoundKernel& bound, const std::string& suffix) {
-  const auto& [numel, body, reduction, scatter] = *bound.kernel;
+  const Program& body = bound.kernel->body;
   const Variant variant = variant_for(*bound.kernel, bound.bindings);
   const auto write = [&](const Program& program, const ProgramRole& role) {
     write_program(out, program, bound.bindings, variant, role);
   };
-  if (scatter) {
+  if (const auto& scatter = bound.kernel->scatter) {
     const Fold result{.value = scatter->value};
     write(body, {"Body", 1, ", Int64& displacement", {&result, 1}, scatter->displacement});
-  } else if (reduction) {
+  } else if (const auto& reduction = bound.kernel->reduction) {
     write(body, {"Body" + suffix, variant.width, "", reduction->folds});
     write(reduction->finish, {"Finish" + suffix,
                               reduces_rows(*reduction) && !reduction->is_scan ? 1 : variant.width,
@@ -287,11 +287,12 @@ std::string source_key(PlannedKernel steps) {
         key.push_back(step.bindings.row_bytes(access) > 0 ? 'l' : 'w');
       }
     };
-    const auto& [numel, body, reduction, scatter] = *step.kernel;
+    const auto& reduction = step.kernel->reduction;
+    const auto& scatter = step.kernel->scatter;
     const Variant variant = variant_for(*step.kernel, step.bindings);
     add_numbers({static_cast<size_t>(variant.max_rank), variant.wide_indices,
                  reduction ? reduction->folds.size() : 0, scatter.has_value()});
-    add_program(body);
+    add_program(step.kernel->body);
     if (reduction) {
       for (const auto [reducer, indexed, value] : reduction->folds) {
         add_numbers({static_cast<size_t>(reducer), indexed, value});

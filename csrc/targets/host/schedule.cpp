@@ -152,8 +152,8 @@ void Schedule::choose_order() {
     std::ranges::for_each(members, append);
     members.clear();
   };
-  for (ValueId id = 0; id < steps_.size(); ++id) {
-    const Step& step = steps_[id];
+  for (const Step& step : steps_) {
+    const auto id = static_cast<ValueId>(&step - steps_.data());
     const Op op = step.instruction.op;
     if (step.source != id || op == Op::Constant) {
       continue;
