@@ -67,11 +67,11 @@ void Planner::describe(const std::vector<Node>& nodes) {
   c10::SmallVector<size_t, 32> references;
   const auto add = [&](auto... words) { (key_.push_back(uint64_t(words)), ...); };
   for (const Node& node : nodes) {
-    const auto& reduction = node.kernel.reduction;
-    const auto& scatter = node.kernel.scatter;
+    const Reduction* reduction = node.kernel.reduction ? &*node.kernel.reduction : nullptr;
+    const Scatter* scatter = node.kernel.scatter ? &*node.kernel.scatter : nullptr;
     add(node.kernel.numel, node.buffers.size() << 32 | node.origins.size() << 3 |
-                               node.is_transfer << 2 | reduction.has_value() << 1 |
-                               scatter.has_value());
+                               node.is_transfer << 2 | (reduction != nullptr) << 1 |
+                               (scatter != nullptr));
     for (const auto [name, call] : node.origins) {
       add(name, call);
     }
@@ -86,16 +86,16 @@ void Planner::describe(const std::vector<Node>& nodes) {
       add(slot);
     }
     describe(node.kernel.body);
-    if (reduction) {
+    if (reduction != nullptr) {
       describe(node.kept);
       describe(reduction->finish);
       add(reduction->is_scan, reduction->folds.size());
       for (const auto [reducer, indexed, value] : reduction->folds) {
         add(reducer, indexed, value);
       }
-    } else if (scatter) {
+    } else if (scatter != nullptr) {
       describe(node.kept);
-      add(scatter->reducer ? static_cast<int>(*scatter->reducer) : -1, scatter->value,
+      add(scatter->reducer.has_value(), scatter->reducer.value_or(Reducer::Sum), scatter->value,
           scatter->displacement, scatter->slot, scatter->is_shared);
     }
   }
