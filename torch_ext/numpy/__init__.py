@@ -13,6 +13,7 @@ from torch_ext.numpy import linalg as linalg
 from torch_ext.numpy.constants import *
 from torch_ext.numpy.convolution import *
 from torch_ext.numpy.creation import *
+from torch_ext.numpy.differences import *
 from torch_ext.numpy.dtypes import *
 from torch_ext.numpy.elementwise import *
 from torch_ext.numpy.histograms import *
