@@ -4,7 +4,8 @@ import math
 
 import torch
 
-FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
+HALVES = [torch.float16, torch.bfloat16]
+FLOATS = [*HALVES, torch.float32, torch.float64]
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 # CPU lacks most kernels for these, so test_unsigned.py covers them against NumPy.
 WIDE_UNSIGNED = [torch.uint16, torch.uint32, torch.uint64]

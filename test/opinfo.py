@@ -10,7 +10,8 @@ import pytest
 import torch
 from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, error_on
 from inputs import OUTS
-from opinfo_exceptions import any_order_of_additions, checks_for, no_further_from_float64
+from opinfo_checks import any_order_of_additions, no_further_from_float64
+from opinfo_exceptions import checks_for
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode

@@ -17,7 +17,8 @@ from opinfo import (
     with_dtypes,
     with_gaps,
 )
-from opinfo_exceptions import any_values_if_drawn, checks_for, no_further_from_float64
+from opinfo_checks import any_values_if_drawn, no_further_from_float64
+from opinfo_exceptions import checks_for
 
 from torch_ext.opinfo import ENTRIES, calls_of, sample_calls, tensors_in
 

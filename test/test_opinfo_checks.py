@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from harness import cases, fallback
+from harness import cases
 from inputs import sample
 from opinfo import assert_calls_match
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -51,10 +51,9 @@ def negation_plus(error):
     },
 )
 def test_only_the_right_result_passes(name, dtype, right, wrong):
-    with fallback("allow"):
-        assert_calls_match(name, dtype, [("right", right)])
-        with pytest.raises(pytest.fail.Exception, match="AssertionError"):
-            assert_calls_match(name, dtype, [("wrong", wrong)])
+    assert_calls_match(name, dtype, [("right", right)])
+    with pytest.raises(pytest.fail.Exception, match="AssertionError"):
+        assert_calls_match(name, dtype, [("wrong", wrong)])
 
 
 class ProductsOffBy(TorchDispatchMode):
