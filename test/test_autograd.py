@@ -2,11 +2,10 @@
 
 import pytest
 import torch
-from harness import DEVICE, Match, assert_matches_cpu, cases, fallback
+from harness import DEVICE, Match, assert_matches_cpu, cases
 from inputs import positive, sample, small_integers
 
-# Backward passes made of native operators only.
-NATIVE = {
+FUNCTIONS = {
     "neg": lambda x, y: torch.negative(x) + y,
     "add": lambda x, y: torch.add(x, y, alpha=2),
     "sub": lambda x, y: 1 - x - y,
@@ -24,9 +23,6 @@ NATIVE = {
     "views": lambda x, y: x.T[1:, ::2] * y[1:, None],
     "in_place": lambda x, y: (x * 2).mul_(y).add_(1),
     "write_to_view": lambda x, y: (x * 2)[1].mul_(y),
-}
-# Backward passes that need operators such as sgn, masked_fill_ or scatter.
-WITH_FALLBACK = {
     "abs": lambda x, y: (x - y).abs(),
     "pow": torch.pow,
     "tanh": lambda x, y: (x - y).tanh(),
@@ -53,28 +49,17 @@ def with_gradients(function):
     return differentiated
 
 
-def assert_gradients_match_cpu(function, dtype):
+@cases("dtype", [torch.float32, torch.float64])
+@cases("function", FUNCTIONS)
+def test_gradients(function, dtype):
     x, y = positive((5, 7), dtype), positive((7,), dtype, seed=1)
     assert_matches_cpu(with_gradients(function), x, y, match=Match.CLOSE)
-
-
-@cases("dtype", [torch.float32, torch.float64])
-@cases("function", NATIVE)
-def test_gradients(function, dtype):
-    assert_gradients_match_cpu(function, dtype)
-
-
-@cases("function", WITH_FALLBACK)
-def test_gradients_that_need_the_fallback(function):
-    with fallback("allow"):
-        assert_gradients_match_cpu(function, torch.float32)
 
 
 @cases("name", ["minimum", "min_max", "min_dim"])
 def test_ties_share_the_gradient_as_on_cpu(name):
     x, y = small_integers((5, 7)), small_integers((7,), seed=1)
-    with fallback("allow"):
-        assert_matches_cpu(with_gradients(WITH_FALLBACK[name]), x, y, match=Match.CLOSE)
+    assert_matches_cpu(with_gradients(FUNCTIONS[name]), x, y, match=Match.CLOSE)
 
 
 def test_gradient_through_a_cast():

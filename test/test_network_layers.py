@@ -54,6 +54,42 @@ def test_recurrent_cells_without_autograd(kind, mode):
         assert_same_values(actual, expected, Match.CLOSE)
 
 
+@cases(
+    "make_module",
+    {
+        "batch_norm": lambda: nn.BatchNorm1d(5),
+        "convolution": lambda: nn.Conv1d(5, 2, 3),
+        "layer_norm": lambda: nn.LayerNorm(4),
+        "group_norm": lambda: nn.GroupNorm(1, 5),
+        "lstm": lambda: nn.LSTM(4, 3),
+        "gru": lambda: nn.GRU(4, 3),
+    },
+)
+def test_modules_train_as_on_cpu(make_module):
+    torch.manual_seed(0)
+    module = make_module()
+    twin = copy.deepcopy(module).to(DEVICE)
+    x = torch.randn(3, 5, 4)
+    for model, batch in [(module, x), (twin, x.to(DEVICE))]:
+        output = model(batch)
+        (output[0] if isinstance(output, tuple) else output).sin().sum().backward()
+    for ours, theirs in zip(twin.parameters(), module.parameters(), strict=True):
+        assert_same_values(ours.grad, theirs.grad, Match.CLOSE)
+    for ours, theirs in zip(twin.buffers(), module.buffers(), strict=True):
+        assert_same_values(ours, theirs, Match.CLOSE)
+
+
+@torch.no_grad()
+def test_a_transformer_encoder_takes_a_padding_mask():
+    torch.manual_seed(0)
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    encoder = nn.TransformerEncoder(layer, 2).eval()
+    x, padding = torch.randn(2, 3, 8), torch.tensor([[0, 0, 0], [0, 0, 1]]).bool()
+    expected = encoder(x, src_key_padding_mask=padding)
+    actual = encoder.to(DEVICE)(x.to(DEVICE), src_key_padding_mask=padding.to(DEVICE))
+    assert_same_values(actual.cpu()[~padding], expected[~padding], Match.CLOSE)
+
+
 RESIZINGS = [
     *({"size": size} for size in [(1, 2), (3, 2), (5, 40), (13, 3), (26, 34), (13, 17), (4, 17)]),
     *({"scale_factor": factor} for factor in [0.3, 1.05, (2.5, 0.75)]),

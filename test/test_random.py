@@ -98,6 +98,8 @@ DRAWS = {
     **{name: draw for name, (draw, _) in (CONTINUOUS | DISCRETE).items()},
     "multinomial": lambda d: torch.multinomial(full(1, d)[:50], 100, replacement=True),
     "multinomial.distinct": lambda d: torch.multinomial(full(1, d)[:50], 20),
+    "randperm": lambda d: torch.randperm(50, dtype=d, device=DEVICE),
+    "dropout": lambda d: F.dropout(full(1, d)),
 }
 
 
@@ -221,6 +223,15 @@ def test_the_state_decides_the_draws(name):
     assert torch.equal(torch.get_rng_state(), cpu_state)
 
 
+def test_a_generator_of_ones_own():
+    generator = torch.Generator(DEVICE).manual_seed(1)
+    state = generator.get_state()
+    first = torch.rand(9, device=DEVICE, generator=generator)
+    assert_same_values(torch.rand(9, device=DEVICE, generator=generator.set_state(state)), first)
+    with pytest.raises(RuntimeError, match="device type for generator"):
+        torch.rand(9, device=DEVICE, generator=torch.Generator())
+
+
 def philox(counters, key):
     """Philox4x32-10 as its paper defines it. Takes and gives four arrays of 32-bit words."""
     words, keys = [np.asarray(x, np.uint64) for x in counters], [key % 2**32, key >> 32]
@@ -273,12 +284,6 @@ def test_a_draw_that_is_never_read_still_advances_the_stream():
     assert_same_values(torch.rand(100, device=DEVICE), kept[1])
 
 
-@pytest.fixture
-def with_fallback():
-    with fallback("allow"):
-        yield
-
-
 DROPOUTS = {
     "dropout": (F.dropout, (COUNT, 1)),
     "dropout2d": (F.dropout2d, (COUNT // 4, 4, 2, 1)),
@@ -289,7 +294,7 @@ DROPOUTS = {
 
 
 @cases("dropout, shape", DROPOUTS)
-def test_dropout(dropout, shape, with_fallback):
+def test_dropout(dropout, shape):
     """Drops whole channels, as often as asked, and gives the two values that CPU gives."""
     x = torch.ones(shape, device=DEVICE, requires_grad=True)
     result = dropout(x, 0.25, training=True)
@@ -303,11 +308,17 @@ def test_dropout(dropout, shape, with_fallback):
     assert_same_values(gradient != 0, kept)
 
 
+@pytest.fixture
+def with_fallback():
+    with fallback("allow"):
+        yield
+
+
 def test_rrelu(with_fallback):
     assert_follows(F.rrelu(full(-1), 0.125, 0.5, training=True), uniform(-0.5, -0.125))
 
 
-def test_dropout_in_attention(with_fallback):
+def test_dropout_in_attention():
     """With equal keys and the identity as values, the result is the mask over the weights."""
     zeros, identity = torch.zeros(1, 200, 200, device=DEVICE), torch.eye(200, device=DEVICE)[None]
     weights = F.scaled_dot_product_attention(zeros, zeros, identity, dropout_p=0.25).cpu()

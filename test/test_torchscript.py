@@ -108,6 +108,12 @@ def test_a_scripted_network_has_cpus_gradients(kind):
         assert_same_values(actual.grad, expected.grad, Match.CLOSE)
 
 
+def test_a_traced_convolution_reads_its_input():
+    convolution = torch.nn.Conv2d(1, 1, 3).to(DEVICE)
+    x = torch.ones(1, 1, 3, 3, device=DEVICE)
+    assert_same_values(torch.jit.trace(convolution, x)(x * 5), convolution(x * 5))
+
+
 def chain(x):
     return (torch.minimum(-x, x * x).tanh() + x.exp()).amin()
 
