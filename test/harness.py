@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import io
 import re
 import warnings
 
@@ -170,3 +171,10 @@ def operator(name, **options):
 
 def in_place(name, **options):
     return functools.partial(getattr(torch.Tensor, f"{name}_"), **options)
+
+
+def saved_and_loaded(value, *, weights_only=True, **save_options):
+    file = io.BytesIO()
+    torch.save(value, file, **save_options)
+    file.seek(0)
+    return torch.load(file, weights_only=weights_only)

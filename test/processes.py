@@ -12,6 +12,12 @@ import torch_ext
 
 PACKAGE_PARENT = Path(torch_ext.__file__).parents[1]
 ON_SIMULATOR = "simulated" in torch.ext.get_device_name().lower()
+# A real GPU may be alone, so there the host target stands in.
+TWO_DEVICES = {
+    "TORCH_EXT_TARGET": "cuda" if ON_SIMULATOR else "host",
+    "TORCH_EXT_HOST_DEVICES": 2,
+    "EXT_SIM_DEVICES": 2,
+}
 
 
 def run_python(code, *, imports="import torch, torch_ext\n", **variables):

@@ -1,7 +1,6 @@
 """Copies and casts in every direction, and reading values back."""
 
 import copy
-import io
 import itertools
 
 import torch
@@ -12,6 +11,7 @@ from harness import (
     assert_same_tensor,
     assert_same_values,
     cases,
+    saved_and_loaded,
     to_device,
 )
 from inputs import (
@@ -204,13 +204,6 @@ def test_printing(dtype, shape):
     x = sample(shape, dtype)
     assert f"device='{DEVICE}:0'" in repr(x.to(DEVICE))
     assert digits(repr(x.to(DEVICE))) == digits(repr(x))
-
-
-def saved_and_loaded(value):
-    file = io.BytesIO()
-    torch.save(value, file)
-    file.seek(0)
-    return torch.load(file)
 
 
 @cases("duplicate", {"deepcopy": copy.deepcopy, "save_and_load": saved_and_loaded})

@@ -5,12 +5,9 @@ import re
 
 import torch
 from harness import DEVICE, cases, wide_indexing
+from inputs import FLOATS, INTEGERS, WIDE_UNSIGNED
 
 from torch_ext import _C
-
-INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
-UNSIGNED = [torch.uint16, torch.uint32, torch.uint64]
-FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 
 
 def compiled_kernels(function, *shapes, dtype=torch.float32):
@@ -45,7 +42,7 @@ def reductions(x):
     return x.sum(0), x.sum(1), x.min(0), x.max(1), x.amax(0), x.amin()
 
 
-@cases("dtype", INTEGERS + UNSIGNED + FLOATS)
+@cases("dtype", INTEGERS + WIDE_UNSIGNED + FLOATS)
 def test_arithmetic(dtype):
     compiled_kernels(arithmetic, 9, 9, dtype=dtype)
 
@@ -65,7 +62,7 @@ def test_casts_and_factories(dtype):
     def convert(x):
         x = x + torch.linspace(0, 8, 9, dtype=dtype, device=DEVICE)
         x = x + torch.arange(9, dtype=dtype, device=DEVICE)
-        return [x.to(other) for other in [torch.bool, *INTEGERS, *UNSIGNED, *FLOATS]]
+        return [x.to(other) for other in [torch.bool, *INTEGERS, *WIDE_UNSIGNED, *FLOATS]]
 
     compiled_kernels(convert, 9, dtype=dtype)
 

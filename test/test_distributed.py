@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from processes import ON_SIMULATOR, PACKAGE_PARENT, output_of
+from processes import PACKAGE_PARENT, TWO_DEVICES, output_of
 
 TESTS = Path(__file__).parent
 WITH_HARNESS = f"{PACKAGE_PARENT}:{TESTS}"
@@ -58,6 +58,4 @@ def test_copies_between_two_devices():
             x.to("ext:0")[torch.tensor([9], device="ext:0")].to("ext:1").cpu()
         print("done")
     """
-    target = "cuda" if ON_SIMULATOR else "host"
-    two = {"TORCH_EXT_TARGET": target, "TORCH_EXT_HOST_DEVICES": 2, "EXT_SIM_DEVICES": 2}
-    assert output_of(code, PYTHONPATH=WITH_HARNESS, **two) == "done"
+    assert output_of(code, PYTHONPATH=WITH_HARNESS, **TWO_DEVICES) == "done"

@@ -6,7 +6,7 @@ import pickle
 
 import pytest
 import torch
-from harness import DEVICE, Match, assert_same_values, cases
+from harness import DEVICE, Match, assert_same_values, cases, saved_and_loaded
 from inputs import sample
 from small_models import KINDS, Cnn, build
 from torch.utils.data import DataLoader, TensorDataset
@@ -52,16 +52,10 @@ def test_moving_a_model_keeps_its_parameters(source, destination):
     assert_same_values(weight.grad, 2 * first_gradient, Match.CLOSE)
 
 
-def through_save(model):
-    file = io.BytesIO()
-    torch.save(model, file)
-    return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
-
-
 @cases(
     "duplicate",
     {
-        "save": through_save,
+        "save": lambda x: saved_and_loaded(x, weights_only=False),
         "pickle": lambda x: pickle.loads(pickle.dumps(x)),
         "copy": copy.deepcopy,
     },

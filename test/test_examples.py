@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from hugging_face import small_gpt2
 from processes import PACKAGE_PARENT
-from test_transformers import small_gpt2
 
 import torch_ext
 

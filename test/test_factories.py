@@ -1,4 +1,4 @@
-"""linspace, arange, fill_ and the factories built on them."""
+"""linspace, logspace, arange, fill_ and the factories built on them."""
 
 import math
 
@@ -16,6 +16,7 @@ from inputs import (
     ALL_DTYPES,
     BOUNDARY_SIZES,
     FLOATS,
+    HALVES,
     INTEGERS,
     LAYOUTS,
     ONE_DTYPE_PER_WIDTH,
@@ -26,7 +27,6 @@ from inputs import (
     special_values,
 )
 
-HALVES = [torch.float16, torch.bfloat16]
 ENDPOINTS = [(0, 1), (-25, 120), (100, 3), (7, 7), (0.1, 99.7), (-3.9, -0.3)]
 
 
@@ -106,6 +106,12 @@ def test_out_with_the_right_count_keeps_its_shape(function):
 )
 def test_bad_linspace_is_refused(args, dtype):
     assert_refused_like_cpu(torch.linspace, *args, dtype=dtype, device=DEVICE)
+
+
+@cases("base", [2, 3, 10])
+def test_integer_logspace_hits_whole_powers(base):
+    powers = torch.logspace(0, 15, 16, base, dtype=torch.int64, device=DEVICE)
+    assert_same_values(powers, base ** torch.arange(16))
 
 
 @cases("args", [(0,), (1,), (100,), (3, 90, 7), (90, 3, -7), (5, 5), (0.5, 20, 0.25)])

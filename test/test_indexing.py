@@ -82,6 +82,10 @@ def test_several_indices(layout):
     assert_matches_cpu(read_and_write, x, indices((7, 1), 5, -5), indices((40,), 4, -4))
 
 
+def test_an_index_may_stay_on_cpu():
+    assert_matches_cpu(lambda x: x[torch.tensor([2, 0])], sample((4, 6)))
+
+
 def test_half_types_accumulate_in_float():
     ones = torch.ones(5000, dtype=torch.float16, device=DEVICE)
     first = torch.zeros(5000, dtype=torch.int64, device=DEVICE)
@@ -135,6 +139,15 @@ def test_a_gather_fuses():
     result = (x[i] * 2).relu().sum(1)
     assert torch.ext.stats()["kernel_launches"] == 1
     assert_same_values(result, (x.cpu()[i.cpu()] * 2).relu().sum(1), Match.CLOSE)
+
+
+@pytest.mark.filterwarnings("ignore:.*expanded tensors")
+@cases("shape", [(3, 4, 5), (4, 1), (5,), ()])
+def test_masked_fill_of_an_expanded_tensor(shape):
+    def fill(x, mask):
+        return x.expand(3, 4, 5).masked_fill_(mask, 7)
+
+    assert_matches_cpu(fill, sample((4, 1)), sample(shape, seed=3) > 4)
 
 
 def test_a_mask_and_a_number_need_no_count():

@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 from harness import DEVICE
-from test_transformers import outputs_eager_and_traced
+from hugging_face import outputs_eager_and_traced
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*torch.jit.*deprecated", "ignore::torch.jit.TracerWarning"

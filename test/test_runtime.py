@@ -1,14 +1,14 @@
 """Devices, streams, events, generators, and tensors that leave the process."""
 
 import copy
-import io
 import pickle
+import re
 import threading
 
 import pytest
 import torch
-from harness import DEVICE, assert_same_values, cases
-from processes import ON_SIMULATOR, output_of
+from harness import DEVICE, assert_same_values, cases, saved_and_loaded
+from processes import TWO_DEVICES, output_of
 
 
 def pending():
@@ -45,12 +45,11 @@ def test_two_devices():
         print(second.device, first.tolist(), torch.ext.current_device(), end=" ")
         try:
             first + second
-        except RuntimeError:
-            print("refused")
+        except RuntimeError as error:
+            print(error)
     """
-    target = "cuda" if ON_SIMULATOR else "host"
-    output = output_of(code, TORCH_EXT_TARGET=target, TORCH_EXT_HOST_DEVICES=2, EXT_SIM_DEVICES=2)
-    assert output == "ext:1 [2.0, 2.0] 0 refused"
+    output = output_of(code, **TWO_DEVICES)
+    assert re.match(r"ext:1 \[2.0, 2.0\] 0 Expected .*same device.*ext:0.*ext:1", output), output
 
 
 @cases(
@@ -66,17 +65,11 @@ def test_printing(tensor):
     assert repr(tensor.to(DEVICE)).split() == (repr(tensor)[:-1] + ", device='ext:0')").split()
 
 
-def through_save(tensor, **options):
-    file = io.BytesIO()
-    torch.save(tensor, file, **options)
-    return torch.load(io.BytesIO(file.getvalue()))
-
-
 @cases(
     "duplicate",
     {
-        "save": through_save,
-        "legacy_save": lambda x: through_save(x, _use_new_zipfile_serialization=False),
+        "save": saved_and_loaded,
+        "legacy_save": lambda x: saved_and_loaded(x, _use_new_zipfile_serialization=False),
         "pickle": lambda x: pickle.loads(pickle.dumps(x)),
         "deepcopy": copy.deepcopy,
         "lazy_clone": torch._lazy_clone,

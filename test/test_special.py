@@ -2,9 +2,8 @@
 
 import math
 
-import pytest
 import torch
-from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, cases
+from harness import DEVICE, Match, assert_matches_cpu, cases
 from inputs import FLOATS, all_pairs, sample, special_values
 
 WIDE_FLOATS = [torch.float32, torch.float64]
@@ -120,18 +119,3 @@ def test_logit_backward(dtype, margin):
     x = (torch.arange(-16, 48) / 32).to(dtype)
     backward = torch.ops.aten.logit_backward
     assert_matches_cpu(backward, sample(x.shape, dtype), x, margin, match=Match.CLOSE)
-
-
-@cases("base", [2, 3, 10])
-def test_integer_logspace_hits_whole_powers(base):
-    powers = torch.logspace(0, 15, 16, base, dtype=torch.int64, device=DEVICE)
-    assert_same_values(powers, base ** torch.arange(16))
-
-
-@pytest.mark.filterwarnings("ignore:.*expanded tensors")
-@cases("shape", [(3, 4, 5), (4, 1), (5,), ()])
-def test_masked_fill_of_an_expanded_tensor(shape):
-    def fill(x, mask):
-        return x.expand(3, 4, 5).masked_fill_(mask, 7)
-
-    assert_matches_cpu(fill, sample((4, 1)), sample(shape, seed=3) > 4)
