@@ -51,12 +51,20 @@ def test_an_absurd_size_is_refused_at_the_call():
 
 
 def test_cached_blocks_make_way():
+    retries = torch.ext.memory_stats()["num_alloc_retries"]
     with room_for(6):
         for count in (2, 3, 4, 5):
             block = mebibytes(count)
             torch.ext.synchronize()
             del block
-        assert torch.ext.memory_stats()["num_alloc_retries"] > 0
+        assert torch.ext.memory_stats()["num_alloc_retries"] > retries
+
+
+def test_pending_work_runs_to_make_room():
+    with room_for(5):
+        total = torch.ones(3 * MIB, dtype=torch.uint8).to(DEVICE)[:9].sum()
+        block = mebibytes(3)  # Only the pending sum still holds the ones.
+        assert (block[:1].fill_(7).item(), total.item()) == (7, 9)
 
 
 def test_running_out_during_a_flush_loses_nothing():

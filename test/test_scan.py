@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from counting import peak_of
 from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, cases
 from inputs import LAYOUTS, REDUCTION_SHAPES, laid_out, sample, small_integers, special_values
 
@@ -83,3 +84,4 @@ def test_triangle_indices_need_memory_only_for_their_result(name, shape, offset)
     if abs(offset) > 9 and (offset < 0) != (name == "tril_indices"):
         shape, offset = shape[::-1], -offset
     assert_matches_cpu(getattr(torch, name), *shape, offset, device=DEVICE)
+    assert peak_of(lambda: getattr(torch, name)(*shape, offset, device=DEVICE)) < 2**20

@@ -63,6 +63,20 @@ def test_a_missing_driver_is_named(tmp_path):
     assert "Install driver 580" in error
 
 
+def test_a_missing_cublas_is_named_and_other_work_goes_on(tmp_path):
+    code = """
+        x = torch.ones(2, 2).ext()
+        try:
+            (x @ x).cpu()
+        except RuntimeError as error:
+            result = str(error), (-x).tolist()
+    """
+    message, values = result_of(code, TORCH_EXT_CUBLAS=tmp_path / "misspelt.so")
+    assert "cuBLAS, which multiplies matrices, was not found" in message
+    assert "misspelt.so" in message
+    assert values == [[-1, -1]] * 2
+
+
 @cases("variable, folder", [("CUDA_HOME", "lib64"), ("LD_LIBRARY_PATH", "")])
 def test_nvrtc_is_found_outside_the_wheels(variable, folder, tmp_path):
     """PyTorch is imported from a folder of links, which has no NVIDIA wheel beside it."""
