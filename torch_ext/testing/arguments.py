@@ -41,12 +41,9 @@ def _make_input(text: str, generator: torch.Generator) -> torch.Tensor:
     dtype = getattr(torch, parts[2] or "float32", None)
     if not isinstance(dtype, torch.dtype):
         raise ValueError(f"{parts[2]} in {text!r} is not a dtype")
-    number = float if is_inexact(dtype) else int
+    number, default = (float, (-1, 1)) if is_inexact(dtype) else (int, (0, 2))
     try:
-        low, high = (
-            number(parts[3] or -is_inexact(dtype)),
-            number(parts[4] or 2 - is_inexact(dtype)),
-        )
+        low, high = map(number, parts.group(3, 4) if parts[3] else default)
     except ValueError:
         raise ValueError(f"the range in {text!r} is not of {dtype} numbers") from None
     if not low < high:

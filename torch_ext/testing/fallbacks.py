@@ -10,6 +10,7 @@ _DEFAULT_KERNELS = (
     "CompositeExplicitAutograd",
     "CompositeExplicitAutogradNonFunctional",
     "CompositeImplicitAutograd",
+    "BackendSelect",
 )
 
 
@@ -26,8 +27,7 @@ class FallbackCounter:
     def note_call(self, operator: Operator) -> None:
         if self._stats is None:
             if operator.name not in self._has_kernel:
-                keys = (*self._kernels, "BackendSelect")
-                self._has_kernel[operator.name] = any(map(operator.has_kernel, keys))
+                self._has_kernel[operator.name] = any(map(operator.has_kernel, self._kernels))
             if not self._has_kernel[operator.name]:
                 self._counts[operator.name.partition(".")[0]] += 1
             return
