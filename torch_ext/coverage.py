@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 from torch_ext import _C
-from torch_ext.bench.text import table
+from torch_ext._table import table
 from torch_ext.opinfo import DTYPES, GROUPS, NATIVE, WIDE_UNSIGNED, Call, dtypes_of, sample_calls
 
 DEVICE = "ext"

@@ -3,13 +3,13 @@
 import io
 import statistics
 import time
-import warnings
 from typing import Any
 
 import torch
 
+from torch_ext._table import table
 from torch_ext.bench.cases import BASIC_CASES, Kind
-from torch_ext.bench.text import format_seconds, format_size, table
+from torch_ext.bench.text import format_seconds, format_size
 from torch_ext.bench.worker import (
     bind,
     evaluate,
@@ -18,6 +18,7 @@ from torch_ext.bench.worker import (
     seconds_per_call,
     tensors_of,
 )
+from torch_ext.testing.runs import torchscript_allowed
 
 DEVICE = "ext"
 ext = torch.get_device_module(DEVICE)
@@ -47,8 +48,7 @@ class Operators(torch.jit.ScriptModule):
 
 def saved_on_cpu_and_loaded_on_device(inputs: dict[str, torch.Tensor]) -> Any:
     file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*torch.jit.*deprecated")
+    with torchscript_allowed():
         torch.jit.save(Operators(inputs), file)
         file.seek(0)
         return torch.jit.load(file, map_location=DEVICE)

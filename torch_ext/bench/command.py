@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from torch_ext.bench import chart, costs, numpy_command
+from torch_ext.bench import chart, checked, costs, model_command, numpy_command
 from torch_ext.bench.cases import BASIC_CASES, CASES, Case, Kind
 from torch_ext.bench.goals import GOAL_SIZE
 from torch_ext.bench.measure import measure
@@ -20,6 +20,7 @@ from torch_ext.bench.report import Report, cpu_name
 from torch_ext.bench.text import count, format_size, parse_size
 
 DEFAULT_SIZES = {"host": [64, 64 << 10, 1 << 20, GOAL_SIZE["host"]], "cuda": [GOAL_SIZE["cuda"]]}
+SUBCOMMANDS = {"numpy": numpy_command.main, "models": model_command.main, "costs": costs.main}
 
 
 def cases_matching(pattern: str) -> list[Case]:
@@ -127,18 +128,10 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Report:
 
 
 def main(argv: list[str]) -> int:
-    if argv[:1] == ["numpy"]:
-        return numpy_command.main(argv[1:])
-    if argv[:1] == ["costs"]:
-        return costs.main(argv[1:])
-    if argv[:1] == ["models"]:
-        from torch_ext.bench import model_command  # Late, for the same reason as below.
-
-        return model_command.main(argv[1:])
+    if argv and argv[0] in SUBCOMMANDS:
+        return SUBCOMMANDS[argv[0]](argv[1:])
     options = parse(argv)
     if options.checked:
-        from torch_ext.bench import checked  # Late, as torch_ext.testing imports this package.
-
         torch.set_num_threads(options.threads)
         return checked.main(options.rounds)
     try:

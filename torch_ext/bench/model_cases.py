@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from torch_ext.bench import checked
+from torch_ext.bench import networks
 
 Step = Callable[[], torch.Tensor]
 
@@ -56,12 +56,12 @@ def resnet50(device: str) -> Step:
 
 def cnn_step(device: str) -> Step:
     """an AdamW step of 9 convolutions with batch norm, on 16 images of 32 by 32"""
-    return checked.cnn().to(device).training()
+    return networks.cnn().to(device).training()
 
 
 def transformer_step(device: str) -> Step:
     """an AdamW step of 2 encoder layers of width 512 without dropout, on 8 by 128 tokens"""
-    workload = checked.transformer()
+    workload = networks.transformer()
     # The devices draw different masks, so the losses could not be compared.
     for module in workload.model.modules():
         if isinstance(module, torch.nn.Dropout):

@@ -8,9 +8,8 @@ import torch
 from torch_ext.bench.cases import Case, Kind
 from torch_ext.bench.measure import measure
 from torch_ext.bench.model_cases import CASES
-from torch_ext.bench.numpy_command import section
 from torch_ext.bench.peers import CPU, CPU_TUNED, CUDA, EXT, Peer, PeerError, PeerProcess
-from torch_ext.bench.report import cpu_name
+from torch_ext.bench.report import cpu_name, section
 from torch_ext.bench.text import count
 
 PEERS = {peer.name: peer for peer in (CPU_TUNED, CPU, CUDA)}

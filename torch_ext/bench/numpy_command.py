@@ -2,16 +2,15 @@
 
 import argparse
 import contextlib
-import statistics
 
 import torch
 
 from torch_ext.bench.cases import Kind
-from torch_ext.bench.measure import Row, measure
+from torch_ext.bench.measure import measure
 from torch_ext.bench.numpy_cases import CASES
 from torch_ext.bench.peers import EXT, Peer, PeerError, PeerProcess
-from torch_ext.bench.report import cpu_name, ratio_cell, time_cell
-from torch_ext.bench.text import count, format_size, parse_size, table
+from torch_ext.bench.report import cpu_name, section
+from torch_ext.bench.text import count, format_size, parse_size
 
 NUMPY = Peer("numpy", "NumPy as it comes", "numpy")
 NUMPY_TUNED = Peer("numpy-tuned", "NumPy with tuned malloc", "numpy", tuned_malloc=True)
@@ -36,31 +35,6 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--rounds", type=count, default=5, help="timings a median is taken of")
     parser.add_argument("--threads", type=count, default=torch.get_num_threads())
     return parser.parse_args(argv)
-
-
-def section(title: str, peers: list[Peer], rows: list[Row]) -> str:
-    header = ["case", *(peer.name for peer in [EXT, *peers]), *(f"vs {p.name}" for p in peers)]
-    cells = [
-        [
-            row.case.name,
-            *(time_cell(row, peer) for peer in [EXT, *peers]),
-            *(ratio_cell(row.ratio(peer)) for peer in peers),
-        ]
-        for row in rows
-    ]
-    lines = [f"### {title}\n\n{table(header, cells)}\n"]
-    for peer in peers:
-        if ratios := [(ratio, row.case.name) for row in rows if (ratio := row.ratio(peer))]:
-            mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
-            lowest, name = min(ratios)
-            lines.append(
-                f"- vs `{peer.name}`: geometric mean {ratio_cell(mean)} over {len(ratios)}; "
-                f"lowest {ratio_cell(lowest)}, {name}"
-            )
-    lines += [
-        f"- `{p}` failed {row.case.name}: {why}" for row in rows for p, why in row.failures.items()
-    ]
-    return "\n".join(lines)
 
 
 def main(argv: list[str]) -> int:

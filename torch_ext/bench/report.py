@@ -6,11 +6,12 @@ import re
 import statistics
 from pathlib import Path
 
+from torch_ext._table import table
 from torch_ext.bench.cases import CASES
 from torch_ext.bench.goals import GOAL_SIZE, GOALS, Goal
 from torch_ext.bench.measure import Row
 from torch_ext.bench.peers import EXT, Peer
-from torch_ext.bench.text import format_seconds, format_size, table
+from torch_ext.bench.text import format_seconds, format_size
 
 
 def cpu_name() -> str:
@@ -52,24 +53,8 @@ class Report:
         )
 
     def _timings(self, size: int) -> str:
-        header = [
-            "case",
-            *(peer.name for peer in [EXT, *self.peers]),
-            *(
-                "of copy bandwidth" if peer.fixed_expression else f"vs {peer.name}"
-                for peer in self.peers
-            ),
-        ]
-        rows = [
-            [
-                row.case.name,
-                *(time_cell(row, peer) for peer in [EXT, *self.peers]),
-                *(ratio_cell(row.ratio(peer)) for peer in self.peers),
-            ]
-            for row in self.rows
-            if row.size == size
-        ]
-        return f"### {format_size(size)} elements\n\n{table(header, rows)}"
+        rows = [row for row in self.rows if row.size == size]
+        return f"### {format_size(size)} elements\n\n{_timing_table(self.peers, rows)}"
 
     def _failures(self) -> str:
         lines = [
@@ -106,6 +91,40 @@ class Report:
         verdict = f"met by {len(ratios) - len(missed)} of {total}"
         verdict += f"; missed by {', '.join(missed)}" if missed else ""
         return [span, verdict + ("; the mean is missed" if mean < goal.mean else "")]
+
+
+def section(title: str, peers: list[Peer], rows: list[Row]) -> str:
+    """Timings and their means, for the commands that have no goals."""
+    lines = [f"### {title}\n\n{_timing_table(peers, rows)}\n"]
+    for peer in peers:
+        if ratios := [(ratio, row.case.name) for row in rows if (ratio := row.ratio(peer))]:
+            mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
+            lowest, name = min(ratios)
+            lines.append(
+                f"- vs `{peer.name}`: geometric mean {ratio_cell(mean)} over {len(ratios)}; "
+                f"lowest {ratio_cell(lowest)}, {name}"
+            )
+    lines += [
+        f"- `{p}` failed {row.case.name}: {why}" for row in rows for p, why in row.failures.items()
+    ]
+    return "\n".join(lines)
+
+
+def _timing_table(peers: list[Peer], rows: list[Row]) -> str:
+    header = [
+        "case",
+        *(peer.name for peer in [EXT, *peers]),
+        *("of copy bandwidth" if peer.fixed_expression else f"vs {peer.name}" for peer in peers),
+    ]
+    cells = [
+        [
+            row.case.name,
+            *(time_cell(row, peer) for peer in [EXT, *peers]),
+            *(ratio_cell(row.ratio(peer)) for peer in peers),
+        ]
+        for row in rows
+    ]
+    return table(header, cells)
 
 
 def time_cell(row: Row, peer: Peer) -> str:

@@ -1,7 +1,6 @@
-"""Sizes, times and tables as people read and write them."""
+"""Sizes and times as people read and write them."""
 
 import argparse
-from collections.abc import Sequence
 
 _SIZE_UNITS = {"M": 1 << 20, "K": 1 << 10, "": 1}
 
@@ -26,10 +25,3 @@ def format_size(size: int) -> str:
 
 def format_seconds(seconds: float) -> str:
     return f"{seconds * 1e6:.1f} us" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """A Markdown table whose columns also line up in a terminal."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [header, ["-" * width for width in widths], *rows]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from torch_ext.bench.text import table
+from torch_ext._table import table
 from torch_ext.testing.report import Mismatch, Report
 
 # Opens the JSON and the page, so that an earlier report can be told from another file.
