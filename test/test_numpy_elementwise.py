@@ -206,6 +206,7 @@ def test_plain_functions(name, dtype):
     Call("clip", values(9, "int32"), -1, 2, dtype="float64"),
     Call("clip", X, -1, 1, dtype="int8", casting="unsafe"),
     Call("clip", X, -1, 1, out=-X, where=MASK),
+    Call("sign", numpy.complex64([complex(inf, 1), complex(2, -inf), complex(-inf, nan), 0, 3j])),
     Call("sinc", X, slack=1),
     Call("angle", values(9, "complex64"), deg=True),
     Call("imag", values(9, "complex64")),
@@ -213,6 +214,10 @@ def test_plain_functions(name, dtype):
     Call("isclose", edge_values("float32")[:, None], edge_values("float32"), 0.3, 0.1, True),
     Call("isclose", values(9, "uint8"), 3, atol=1),
     Call("allclose", X, X + 1e-7, atol=1e-6),
+    Call("isclose", numpy.array([10**9, 10**9 + 1]), 1e9, 0, 0.5),
+    Call("isclose", numpy.float16([2048]), numpy.array([2048, 2049])),
+    Call("isclose", 10**9 + 1, 1e9, 0),
+    Call("allclose", [1e9], numpy.array([10**9 + 1]), 0),
     Call("allclose", [nan], [nan]),
     Call("array_equal", X, X),
     Call("array_equal", X, Y),
@@ -264,6 +269,12 @@ def test_out_is_written_and_returned(out):
     assert np.multiply(X, 2, out=part, where=MASK) is part
     numpy.testing.assert_array_equal(np.asnumpy(whole)[:, ::2], numpy.where(MASK, 2 * X, 0))
     assert not np.asnumpy(whole)[:, 1::2].any()
+
+
+@cases("place", {"device": on_device, "cpu": torch.from_numpy, "numpy": lambda array: array})
+def test_nan_to_num_without_a_copy_writes_its_argument(place):
+    x = place(numpy.float32([nan, 1]))
+    assert np.nan_to_num(x, copy=False).tolist() == x.tolist() == [0, 1]
 
 
 def test_out_may_overlap_an_input():

@@ -152,6 +152,14 @@ def test_quantile(dtype, method):
     assert_like_numpy("percentile", x, 50, axis=0, method=method, keepdims=True, slack=3)
 
 
+@cases("method", ["lower", "higher", "midpoint", "nearest"])
+@cases("dtype", ["float32", "float64"])
+def test_a_rank_is_rounded_in_the_dtype_of_q(dtype, method):
+    x, percents = numpy.arange(11), numpy.arange(0, 101, 5, dtype)
+    assert_like_numpy("quantile", x, percents / 100, method=method)
+    assert_like_numpy("percentile", x, percents, method=method)
+
+
 @cases("dtype", ["bool", "int32", "float16", "float32", "float64", "complex64"])
 @cases("rowvar", [True, False])
 @cases("name", ["cov", "corrcoef"])
@@ -186,6 +194,7 @@ def test_weighted_covariance(weights, options):
     Call("sum", X, where=False),
     Call("sum", X, initial=numpy.float32(2), slack=9),
     Call("sum", values(9, "int8") * 25, out=numpy.zeros((), "float64")),
+    Call("sum", numpy.array([2**24 + 1, -(2**24)]), out=numpy.zeros((), "float32")),
     Call("prod", numpy.uint32([2**32 - 1, 2**32 - 1])),
     Call("min", X, 0),
     Call("max", X, initial=inf),

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from torch_ext.numpy._operands import operand
-from torch_ext.numpy._promotion import Casting, check_cast
+from torch_ext.numpy._promotion import Casting, accumulator, check_cast, comparable
 
 Destination: TypeAlias = Tensor | numpy.typing.NDArray[Any]
 Out: TypeAlias = Destination | tuple[Destination | None] | None
@@ -22,6 +22,14 @@ def destination_of(out: Out) -> Destination | None:
     if out is None or isinstance(out, Tensor | numpy.ndarray):
         return out
     raise TypeError(f"`out` must be a tensor or a NumPy array, not {type(out).__name__}")
+
+
+def accumulator_for(dtype: torch.dtype, out: Out) -> torch.dtype:
+    """What a sum or a product runs in. Integers round to a floating `out` only at the end."""
+    destination = destination_of(out)
+    if destination is None:
+        return accumulator(dtype)
+    return comparable(dtype, operand(destination).dtype)
 
 
 def deliver(

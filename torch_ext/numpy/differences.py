@@ -7,7 +7,15 @@ from typing import SupportsIndex
 import torch
 from torch import Tensor
 
-from torch_ext.numpy._operands import ArrayLike, Operand, device_of, operand, to_tensor, together
+from torch_ext.numpy._operands import (
+    ArrayLike,
+    Operand,
+    device_of,
+    operand,
+    result_dtype,
+    to_tensor,
+    together,
+)
 from torch_ext.numpy._promotion import check_cast, inexact, is_inexact, precise, promote
 from torch_ext.numpy._shapes import Axis, along, cut, many_axes, one_axis
 from torch_ext.numpy.dtypes import result_type
@@ -139,7 +147,8 @@ def trapezoid(
     """Integrates by the trapezoidal rule."""
     source, given = operand(y), operand(dx if x is None else x)
     index = one_axis(axis, source.ndim)
-    heights = source.on(device_of(source, given))
+    dtype = result_dtype(source, given) if is_inexact(source.dtype) else source.dtype
+    heights = source.on(device_of(source, given), dtype)
     widths = dx
     if x is not None:
         # Python's floats would lose their last digits, and with them their differences.

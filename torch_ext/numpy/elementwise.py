@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
+import numpy
 import torch
 from torch import Tensor
 
@@ -134,7 +135,9 @@ class _Absolute(Unary):
 
 def _sign(x: Tensor) -> Tensor:
     if x.is_complex():
-        return x.sgn()
+        # With one infinite part, the number points along that part's axis.
+        along_axis = _by_parts(lambda part: part.sign().masked_fill(~part.isinf(), 0))(x)
+        return torch.where(x.real.isinf() != x.imag.isinf(), along_axis, x.sgn())
     return torch.where(x.isnan(), x, x.sign()) if x.is_floating_point() else x.sign()
 
 
@@ -348,4 +351,6 @@ def nan_to_num(
 ) -> Tensor:
     """Replaces NaN and the infinities with finite numbers."""
     result = _by_parts(lambda part: part.nan_to_num(nan, posinf, neginf))(to_tensor(x))
+    if not copy and isinstance(x, numpy.ndarray) and x.flags.writeable:
+        deliver(result, x)
     return deliver(result, x) if not copy and isinstance(x, Tensor) else result

@@ -79,6 +79,12 @@ def _data(source: Operand, device: torch.device) -> Tensor:
     return source.on(device, torch.uint8 if source.dtype == torch.bool else source.held_dtype)
 
 
+def _weights(weights: ArrayLike, device: torch.device) -> Tensor:
+    """Python's floats keep their digits, since the counts may be float64."""
+    source = operand(weights)
+    return source.on(device, source.held_dtype)
+
+
 def _limits(x: Tensor, given: Range) -> tuple[float, float]:
     if given is not None:
         low, high = map(float, given)
@@ -211,9 +217,9 @@ def histogram(
 ) -> tuple[Tensor, Tensor]:
     """The counts and the edges. `bins` is a number, the edges, or the name of a rule."""
     x, edges, shown_edges = _prepare(a, bins, range, weights)
-    factors = None if weights is None else operand(weights).on(x.device).reshape(-1)
+    factors = None if weights is None else _weights(weights, x.device).reshape(-1)
     counts = _counts(x, edges, factors, are_even=isinstance(bins, str) or operand(bins).ndim == 0)
-    dtype = torch.int64 if factors is None else factors.dtype
+    dtype = torch.int64 if weights is None else operand(weights).dtype
     if not density:
         return counts.to(dtype), shown_edges
     result = counts / _widths(edges, x.device) / counts.sum()
@@ -254,7 +260,7 @@ def histogramdd(
         raise ValueError(f"bins and range need an entry for each of the {len(columns)} dimensions")
     device = _device_among(*(column.value for column in columns), *choices, weights)
     dtype = inexact(promote(*(column.dtype for column in columns)))
-    factors = None if weights is None else operand(weights).on(device)
+    factors = None if weights is None else _weights(weights, device)
     if factors is not None and factors.shape != columns[0].shape:
         raise ValueError(
             f"weights have shape {tuple(factors.shape)}, for {columns[0].shape} points"
@@ -279,7 +285,7 @@ def histogramdd(
         counts = counts.double() / counts.sum()
         for axis, edges in enumerate(all_edges):
             counts = counts / along(_widths(edges, device), axis, len(grid))
-    dtype = dtype if factors is None else promote(dtype, factors.dtype)
+    dtype = dtype if weights is None else promote(dtype, operand(weights).dtype)
     return counts.to(widened(dtype)).contiguous(), shown_edges
 
 

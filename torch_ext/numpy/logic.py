@@ -123,8 +123,9 @@ def isclose(
     """Whether |a - b| <= atol + rtol |b|, for each element."""
     operands = [operand(value) for value in (a, b, rtol, atol)]
     broadcast(*(each.shape for each in operands))
-    device, dtype = device_of(*operands), result_dtype(*operands[:2])
-    dtype = dtype if is_inexact(dtype) else torch.float64
+    first, second = operands[:2]
+    dtype = comparable(_beside(first, second).dtype, _beside(second, first).dtype)
+    device, dtype = device_of(*operands), dtype if is_inexact(dtype) else torch.float64
     x, y = (each.on(device, dtype) for each in operands[:2])
     relative, absolute = (each.on(device, dtype.to_real()) for each in operands[2:])
     close = ((x - y).abs() <= absolute + relative * y.abs()) & y.isfinite() | (x == y)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torch_ext.numpy._complex_order import sort
-from torch_ext.numpy._operands import ArrayLike, operand
+from torch_ext.numpy._operands import ArrayLike, Operand, operand
 from torch_ext.numpy._outputs import Out
 from torch_ext.numpy._promotion import inexact, precise
 from torch_ext.numpy._reduction import Reduction
@@ -22,6 +22,12 @@ _METHODS: dict[str, Callable[[Tensor], Tensor]] = {
     "higher": torch.ceil,
     "nearest": torch.round,
 }
+_LAST_FLOAT32_RANK = 1 << 24
+
+
+def _is_float32(q: Operand) -> bool:
+    """Python's floats are not, as they keep their digits."""
+    return isinstance(q.value, Tensor) and q.value.dtype == torch.float32
 
 
 def _rows(a: ArrayLike, axis: Axis) -> tuple[Reduction, Tensor]:
@@ -89,14 +95,20 @@ def quantile(
     """The values below which the shares `q` of the data lie. The axes of `q` come first."""
     if method not in _METHODS:
         raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
-    shares = operand(q).unmoved(torch.float64)
+    given = operand(q)
+    shares = given.unmoved(torch.float64)
     if not ((shares >= 0) & (shares <= 1)).all():
         raise ValueError("quantiles must be from 0 to 1, and percentiles from 0 to 100")
     if operand(a).dtype.is_complex:
         raise TypeError("quantiles need real numbers")
     reduction, rows = _rows(a, axis)
     rows = sort(rows)
-    rank = _METHODS[method](shares.reshape(-1).to(rows.device) * (rows.shape[-1] - 1))
+    last = rows.shape[-1] - 1
+    rank = shares.reshape(-1).to(rows.device) * last
+    if _is_float32(given) and last <= _LAST_FLOAT32_RANK:
+        # NumPy's rounding, by which a float32 0.1 of 10 is rank 1, and not just above it.
+        rank = rank.float().double()
+    rank = _METHODS[method](rank)
     result = rows.index_select(-1, rank.floor().long())
     if method in ("linear", "midpoint"):
         low, high = result.double(), rows.index_select(-1, rank.ceil().long()).double()
@@ -117,5 +129,6 @@ def percentile(
     keepdims: bool = False,
 ) -> Tensor:
     """`quantile`, with `q` from 0 to 100."""
-    shares = operand(q).unmoved(torch.float64) / 100
+    given = operand(q)
+    shares = given.unmoved(torch.float32 if _is_float32(given) else torch.float64) / 100
     return quantile(a, shares, axis, out, overwrite_input, method, keepdims)

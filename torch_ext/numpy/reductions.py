@@ -10,8 +10,8 @@ from torch import Tensor
 from torch_ext.numpy._complex_order import index_of_extreme
 from torch_ext.numpy._function import Function
 from torch_ext.numpy._operands import ArrayLike, operand
-from torch_ext.numpy._outputs import Out, destination_of
-from torch_ext.numpy._promotion import DTypeLike, accumulator, chosen, is_inexact, promote, widened
+from torch_ext.numpy._outputs import Out, accumulator_for
+from torch_ext.numpy._promotion import DTypeLike, chosen, is_inexact, widened
 from torch_ext.numpy._reduction import Reduction
 from torch_ext.numpy._shapes import Axis
 from torch_ext.numpy.elementwise import fmax, fmin, maximum, minimum, subtract
@@ -69,10 +69,7 @@ class _Total(Function):
     ) -> Tensor:
         reduction = Reduction.of(a, axis, where, dtype)
         reduction = reduction.without_nan() if self._skips_nan else reduction
-        default = accumulator(reduction.x.dtype)
-        if (destination := destination_of(out)) is not None:
-            default = promote(reduction.x.dtype, operand(destination).dtype)
-        x = reduction.x.to(chosen(dtype, default))
+        x = reduction.x.to(chosen(dtype, accumulator_for(reduction.x.dtype, out)))
         result = self._combine(reduction, x, _initial_like(x, initial))
         return reduction.finish(result, keepdims, out)
 

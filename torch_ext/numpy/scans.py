@@ -8,8 +8,8 @@ from torch import Tensor
 
 from torch_ext.numpy._function import Function
 from torch_ext.numpy._operands import ArrayLike, operand, to_tensor
-from torch_ext.numpy._outputs import Out, deliver, destination_of
-from torch_ext.numpy._promotion import DTypeLike, accumulator, chosen, is_inexact, promote
+from torch_ext.numpy._outputs import Out, accumulator_for, deliver
+from torch_ext.numpy._promotion import DTypeLike, chosen, is_inexact, promote
 from torch_ext.numpy._shapes import one_axis, with_ndim
 
 __all__ = ["cumprod", "cumsum", "nancumprod", "nancumsum"]
@@ -39,10 +39,7 @@ class _Scan(Function):
         out: Out = None,
     ) -> Tensor:
         source = operand(a)
-        default = accumulator(source.dtype)
-        if (destination := destination_of(out)) is not None:
-            default = promote(source.dtype, operand(destination).dtype)
-        result_dtype = chosen(dtype, default)
+        result_dtype = chosen(dtype, accumulator_for(source.dtype, out))
         if self._in_place_of_nan is not None and is_inexact(source.dtype):
             x = to_tensor(source, promote(source.dtype, result_dtype))
             source = operand(x.masked_fill(x.isnan(), self._in_place_of_nan))
