@@ -90,10 +90,6 @@ void activation(torch::Library& library, const Overloads& names, Value (*formula
       }));
 }
 
-Overloads backward_of(const std::string& name) {
-  return {name + "_backward", "", name + "_backward.grad_input"};
-}
-
 Value sigmoid(Value x) { return apply(Op::Sigmoid, {x}); }
 Value tanh(Value x) { return apply(Op::Tanh, {x}); }
 
@@ -190,9 +186,7 @@ void threshold(Outputs& outputs, const at::Tensor& self, const at::Scalar& limit
   iterator.meta(self, limit, value);
   Pointwise work(iterator, "threshold", Dtypes::NoBool);
   const Value x = work.input(0);
-  const Value is_cut =
-      widen(x) <=
-      work.number(limit, at::isReducedFloatingType(work.type()) ? at::kFloat : work.type());
+  const Value is_cut = widen(x) <= work.wide_argument(limit);
   work.finish(where(is_cut, work.argument(value), x));
 }
 

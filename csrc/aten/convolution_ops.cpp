@@ -6,7 +6,6 @@
 #include "aten/indexing.h"
 #include "aten/routines.h"
 #include "aten/taps.h"
-#include "aten/tensors.h"
 #include "targets/routines.h"
 
 namespace ext::aten {

@@ -53,13 +53,6 @@ void convert(Work& work, const at::Tensor& to, const at::Tensor& from) {
                  : constant(real, 0));
 }
 
-DType unsigned_of_size(size_t bytes) {
-  return bytes == 1   ? DType::UInt8
-         : bytes == 2 ? DType::UInt16
-         : bytes == 4 ? DType::UInt32
-                      : DType::UInt64;
-}
-
 // Through the CPU, and in full: the source may be of another shape or dtype.
 void copy_through_cpu(const at::Tensor& to, const at::Tensor& from) {
   const at::Tensor staged =
@@ -148,7 +141,7 @@ void copy_on_device(const at::Tensor& to, const at::Tensor& from, bool is_transf
       to.dtype() == from.dtype() && to.is_conj() == from.is_conj() && to.is_neg() == from.is_neg();
   // A native dtype keeps its type, so that the copy fuses with what it reads and what reads it.
   if (is_plain_move && !is_native(to.scalar_type()) && to.itemsize() <= sizeof(uint64_t)) {
-    const DType bits = unsigned_of_size(to.itemsize());
+    const DType bits = integer_of_size(to.itemsize(), /*is_signed=*/false);
     work.store(view_of(to, bits), work.load(view_of(from, bits)));
   } else if (is_native(to.scalar_type()) && is_native(from.scalar_type())) {
     work.write(to, work.read(from));

@@ -25,6 +25,11 @@ inline Overloads forms_of(const std::string& name, const std::string& out_overlo
   return {name, base + "_" + name.substr(base.size()), base + "." + out_overload};
 }
 
+// "elu" gives "elu_backward" and its out= overload.
+inline Overloads backward_of(const std::string& name) {
+  return {name + "_backward", "", name + "_backward.grad_input"};
+}
+
 template <class... Args>
 using Kernel = std::function<void(Outputs&, Args...)>;
 

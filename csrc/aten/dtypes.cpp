@@ -3,6 +3,8 @@
 #include <c10/util/Load.h>
 #include <c10/util/TypeCast.h>
 
+#include <bit>
+
 #include "engine/value.h"
 
 // ATen's name, its C++ type, our name.
@@ -77,6 +79,14 @@ DType to_dtype(at::ScalarType type) {
     return type == at::kComplexFloat ? DType::Complex64 : DType::Complex128;
   }
   return with_native_type(type, [](auto, DType dtype) { return dtype; });
+}
+
+DType integer_of_size(int bytes, bool is_signed) {
+  constexpr DType kTypes[][2] = {{DType::UInt8, DType::Int8},
+                                 {DType::UInt16, DType::Int16},
+                                 {DType::UInt32, DType::Int32},
+                                 {DType::UInt64, DType::Int64}};
+  return kTypes[std::countr_zero<unsigned>(bytes)][is_signed];
 }
 
 void check_dtype(const char* op, Dtypes accepted, at::ScalarType type) {

@@ -11,6 +11,13 @@ namespace ext::aten {
 // Whether kernels compute in this dtype. The others can be stored, copied and fall back.
 bool is_native(at::ScalarType type);
 DType to_dtype(at::ScalarType type);
+// Of 1, 2, 4 or 8 bytes.
+DType integer_of_size(int bytes, bool is_signed);
+
+// What formulas on the tensor are computed in: double for double, and float for everything else.
+inline at::ScalarType real_type_for(const at::TensorBase& tensor) {
+  return tensor.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+}
 
 // The dtypes that an operator is defined for.
 enum class Dtypes {

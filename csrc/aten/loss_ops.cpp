@@ -72,8 +72,7 @@ void difference_loss(Outputs& outputs, const at::Tensor& self, const at::Tensor&
 }
 
 at::Tensor wide_like(const at::Tensor& tensor) {
-  return create_result(tensor.sizes(), dense_strides_of(tensor),
-                       tensor.scalar_type() == at::kDouble ? at::kDouble : at::kFloat,
+  return create_result(tensor.sizes(), dense_strides_of(tensor), real_type_for(tensor),
                        tensor.device());
 }
 
@@ -138,7 +137,7 @@ void nll_loss_of(Outputs& outputs, const at::Tensor& scores, const at::Tensor& t
   TORCH_CHECK(!weight || weight->dtype() == scores.dtype(), "expected scalar type ",
               scores.scalar_type(), " but found ", weight->scalar_type());
   const at::Tensor labels = target.unsqueeze(1);
-  const at::ScalarType type = scores.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+  const at::ScalarType type = real_type_for(scores);
   const at::Tensor losses = create_result(labels.sizes(), {}, type, scores.device());
   const at::Tensor weights = create_result(labels.sizes(), {}, type, scores.device());
   if (labels.numel() > 0) {

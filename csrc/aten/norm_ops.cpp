@@ -11,7 +11,6 @@
 #include "aten/indexing.h"
 #include "aten/meta.h"
 #include "aten/reducing.h"
-#include "aten/tensors.h"
 
 namespace ext::aten {
 namespace {

@@ -72,9 +72,7 @@ class Update {
   }
 
  private:
-  at::ScalarType type() const {
-    return parameter_.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
-  }
+  at::ScalarType type() const { return real_type_for(parameter_); }
 
   const at::Tensor& parameter_;
   Work work_;

@@ -18,6 +18,10 @@ class Pointwise : public Work {
   at::ScalarType type() const { return iterator_.common_dtype(); }
   Value input(int index) { return read(iterator_.input_base(index), type()); }
   Value argument(const at::Scalar& value) { return number(value, type()); }
+  // In float for half types, without being rounded to them first.
+  Value wide_argument(const at::Scalar& value) {
+    return number(value, at::isReducedFloatingType(type()) ? at::kFloat : type());
+  }
   void finish(Value result) { submit(iterator_.output_base(), result); }
 
  private:

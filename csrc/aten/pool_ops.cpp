@@ -269,8 +269,7 @@ void pad_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor
 template <class Meta, bool kReflect>
 void define_padding(torch::Library& library, const std::string& name) {
   define_boxed(library, {name, "", name + ".out"}, pad<Meta, kReflect>);
-  define_boxed(library, {name + "_backward", "", name + "_backward.grad_input"},
-               pad_backward<kReflect>);
+  define_boxed(library, backward_of(name), pad_backward<kReflect>);
 }
 
 // Returns the taps, and how many blocks they make.
@@ -327,13 +326,10 @@ void col2im(Outputs& outputs, const at::Tensor& self, IntArrayRef plane, IntArra
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   const auto forward = [](const std::string& name) { return Overloads{name, "", name + ".out"}; };
-  const auto backward = [](const std::string& name) {
-    return Overloads{name + "_backward", "", name + "_backward.grad_input"};
-  };
   define_boxed(library, forward("max_pool2d_with_indices"), max_pool);
-  define_boxed(library, backward("max_pool2d_with_indices"), max_pool_backward);
+  define_boxed(library, backward_of("max_pool2d_with_indices"), max_pool_backward);
   define_boxed(library, forward("avg_pool2d"), avg_pool);
-  define_boxed(library, backward("avg_pool2d"), avg_pool_backward);
+  define_boxed(library, backward_of("avg_pool2d"), avg_pool_backward);
   define_boxed(library, {"_adaptive_avg_pool2d", "", "adaptive_avg_pool2d.out"}, adaptive_avg_pool);
   define_boxed(library, {"_adaptive_avg_pool2d_backward"}, adaptive_avg_pool_backward);
   define_padding<structured_reflection_pad1d, true>(library, "reflection_pad1d");

@@ -51,7 +51,7 @@ void define_nearest(torch::Library& library, const std::string& name) {
         nearest_taps(self, outputs[0], {scales...}).sum(outputs[0], self);
       });
   define_boxed(
-      library, {name + "_backward", "", name + "_backward.grad_input"},
+      library, backward_of(name),
       +[](Outputs& outputs, const at::Tensor& gradient, IntArrayRef, IntArrayRef input_sizes,
           Scales... scales) {
         const at::Tensor& out = prepare_like(outputs, gradient, input_sizes);
@@ -176,8 +176,7 @@ void bilinear_backward(Outputs& outputs, const at::Tensor& gradient, IntArrayRef
 template <class Meta, class BackwardMeta, Filter kFilter>
 void define_bilinear(torch::Library& library, const std::string& name) {
   define_boxed(library, {name, "", name + ".out"}, bilinear<Meta, kFilter>);
-  define_boxed(library, {name + "_backward", "", name + "_backward.grad_input"},
-               bilinear_backward<BackwardMeta, kFilter>);
+  define_boxed(library, backward_of(name), bilinear_backward<BackwardMeta, kFilter>);
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {

@@ -3,8 +3,6 @@
 #include <ATen/Context.h>
 #include <ATen/MemoryOverlap.h>
 
-#include <bit>
-
 #include "aten/tensors.h"
 #include "engine/device.h"
 #include "engine/launch.h"
@@ -12,14 +10,6 @@
 
 namespace ext::aten {
 namespace {
-
-DType integer_of_size(int bytes, bool is_signed) {
-  constexpr DType kTypes[][2] = {{DType::UInt8, DType::Int8},
-                                 {DType::UInt16, DType::Int16},
-                                 {DType::UInt32, DType::Int32},
-                                 {DType::UInt64, DType::Int64}};
-  return kTypes[std::countr_zero<unsigned>(bytes)][is_signed];
-}
 
 // The stride between rows, if they are as BLAS wants them.
 std::optional<int64_t> leading_stride(const at::Tensor& batch, int64_t row_dim) {

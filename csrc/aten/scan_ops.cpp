@@ -10,7 +10,6 @@
 #include "aten/define_boxed.h"
 #include "aten/indexing.h"
 #include "aten/reducing.h"
-#include "aten/tensors.h"
 
 namespace ext::aten {
 namespace {

@@ -200,9 +200,7 @@ void threshold_backward(Outputs& outputs, const at::Tensor& gradient, const at::
   iterator.meta(gradient, self, threshold);
   Pointwise work(iterator, "threshold_backward", Dtypes::NoBool);
   const Value x = widen(work.read(self, work.type()));
-  const Value is_cut =
-      x <=
-      work.number(threshold, at::isReducedFloatingType(work.type()) ? at::kFloat : work.type());
+  const Value is_cut = x <= work.wide_argument(threshold);
   work.finish(apply(Op::Where, {is_cut, work.argument(0), work.read(gradient, work.type())}));
 }
 

@@ -11,8 +11,8 @@
 #include <ATen/ops/view_as_real.h>
 
 #include "aten/define.h"
+#include "aten/meta.h"
 #include "aten/reducing.h"
-#include "aten/tensors.h"
 
 namespace ext::aten {
 namespace {
@@ -121,9 +121,7 @@ void vector_norm(Outputs& outputs, const at::Tensor& self, const at::Scalar& ord
 template <class Meta, class... Type>
 void norm(Outputs& outputs, const at::Tensor& self, const std::optional<at::Scalar>& order,
           at::IntArrayRef dims, bool keepdim, Type... type) {
-  Inferred<Meta>(outputs).meta(self,
-                               order ? at::OptionalScalarRef(*order) : at::OptionalScalarRef(),
-                               dims, keepdim, type...);
+  Inferred<Meta>(outputs).meta(self, as_ref(order), dims, keepdim, type...);
   Outputs prepared(Outputs::Form::Out, outputs[0]);
   vector_norm(prepared, self, order.value_or(2), dims, keepdim, {type...});
 }

@@ -27,11 +27,6 @@ std::vector<Axis> axes_of(const at::Tensor& input, const at::Tensor& result, int
   return axes;
 }
 
-// What weights and sums of taps are computed in.
-inline at::ScalarType real_type_for(const at::Tensor& tensor) {
-  return tensor.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
-}
-
 // 0, 1, ... as Int64 on the tensor's device.
 at::Tensor count_to(int64_t end, const at::Tensor& like);
 

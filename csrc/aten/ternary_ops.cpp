@@ -11,10 +11,6 @@ namespace {
 
 using namespace at::meta;
 
-Value wide_argument(Pointwise& work, const at::Scalar& number) {
-  return work.number(number, at::isReducedFloatingType(work.type()) ? at::kFloat : work.type());
-}
-
 template <class Meta, bool kDivide>
 void add_scaled(Outputs& outputs, const at::Tensor& self, const at::Tensor& first,
                 const at::Tensor& second, const at::Scalar& factor) {
@@ -22,7 +18,7 @@ void add_scaled(Outputs& outputs, const at::Tensor& self, const at::Tensor& firs
   iterator.meta(self, first, second, factor);
   Pointwise work(iterator, kDivide ? "addcdiv" : "addcmul", Dtypes::Numbers);
   const Value base = work.input(0);
-  const Value scaled = apply(Op::Mul, {wide_argument(work, factor), widen(work.input(1))});
+  const Value scaled = apply(Op::Mul, {work.wide_argument(factor), widen(work.input(1))});
   const Value last = widen(work.input(2));
   const Value result = kDivide ? widen(base) + scaled / last : mul_add(scaled, last, widen(base));
   work.finish(cast(result, base.dtype));
@@ -44,7 +40,7 @@ void lerp(Outputs& outputs, const at::Tensor& self, const at::Tensor& end, const
   const Value start = work.input(0);
   const Value finish = work.input(1);
   if constexpr (std::is_same_v<Weight, at::Scalar>) {
-    work.finish(in_float<interpolate>(start, finish, wide_argument(work, weight)));
+    work.finish(in_float<interpolate>(start, finish, work.wide_argument(weight)));
   } else {
     work.finish(in_float<interpolate>(start, finish, work.input(2)));
   }
