@@ -21,6 +21,7 @@
 #include <ATen/ops/softplus_meta.h>
 #include <ATen/ops/softshrink_backward_meta.h>
 #include <ATen/ops/softshrink_meta.h>
+#include <ATen/ops/threshold_backward_meta.h>
 #include <ATen/ops/threshold_meta.h>
 
 #include <numbers>
@@ -190,6 +191,16 @@ void threshold(Outputs& outputs, const at::Tensor& self, const at::Scalar& limit
   work.finish(where(is_cut, work.argument(value), x));
 }
 
+void threshold_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
+                        const at::Scalar& limit) {
+  Inferred<structured_threshold_backward> iterator(outputs);
+  iterator.meta(gradient, self, limit);
+  Pointwise work(iterator, "threshold_backward", Dtypes::NoBool);
+  const Value x = widen(work.read(self, work.type()));
+  const Value is_cut = x <= work.wide_argument(limit);
+  work.finish(apply(Op::Where, {is_cut, work.argument(0), work.read(gradient, work.type())}));
+}
+
 // The buffer is CPU's; the gradient here does without it.
 void log_sigmoid(Outputs& outputs, const at::Tensor& self) {
   check_dtype("log_sigmoid", Dtypes::Floating, self.scalar_type());
@@ -267,6 +278,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   activation<structured_softplus>(library, {"softplus", "", "softplus.out"}, softplus);
   activation<structured_softplus_backward>(library, backward_of("softplus"), softplus_backward);
   define_boxed(library, forms_of("threshold"), threshold);
+  define(library, backward_of("threshold"), threshold_backward);
   define_boxed(library, {"log_sigmoid_forward", "", "log_sigmoid_forward.output"}, log_sigmoid);
   define_boxed(library, {"_prelu_kernel"}, prelu);
   define_boxed(library, {"_prelu_kernel_backward"}, prelu_backward);

@@ -1,4 +1,4 @@
-// Operators that write values without reading any: fill_, linspace, logspace and arange.
+// Operators that write values without reading any: fill_, linspace, logspace, arange and eye.
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/RangeUtils.h>
 #include <ATen/ops/scalar_tensor.h>
@@ -148,6 +148,16 @@ void arange(Outputs& outputs, const at::Scalar& start, const at::Scalar& end,
   work.submit(out, mul_add(increment, cast(work.position(), first.dtype), first));
 }
 
+at::Tensor& eye_out(int64_t rows, int64_t columns, at::Tensor& out) {
+  const engine::Call call("eye");
+  TORCH_CHECK(rows >= 0, "n must be greater or equal to 0, got ", rows);
+  TORCH_CHECK(columns >= 0, "m must be greater or equal to 0, got ", columns);
+  out.resize_({rows, columns}).zero_().diagonal().fill_(1);
+  return out;
+}
+
+at::Tensor& square_eye_out(int64_t size, at::Tensor& out) { return eye_out(size, size, out); }
+
 // A pending fill costs no more than the tensor without memory that autograd asks for.
 void efficient_zeros(Outputs& outputs, at::IntArrayRef sizes, std::optional<at::ScalarType> type,
                      std::optional<at::Layout>, std::optional<at::Device> device) {
@@ -166,6 +176,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"", "", "linspace.out"}, linspace);
   define(library, {"", "", "logspace.out"}, logspace);
   define(library, {"", "", "arange.start_out"}, arange);
+  library.impl("eye.m_out", eye_out);
+  library.impl("eye.out", square_eye_out);
 }
 
 }  // namespace

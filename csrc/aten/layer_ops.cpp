@@ -1,4 +1,4 @@
-// Embeddings, shuffles, fused transformer layers and loss scaling, written with other operators.
+// Embeddings, shuffles and fused transformer layers, written with other operators.
 #include <ATen/TensorOperators.h>
 #include <ATen/TensorUtils.h>
 #include <ATen/core/Tensor.h>
@@ -96,26 +96,6 @@ void attention(Outputs& outputs, const at::Tensor& query, const at::Tensor& key,
   }
 }
 
-// These two schemas write to more tensors than they return, so they are not boxed.
-void unscale(at::TensorList gradients, at::Tensor& found_overflow,
-             const at::Tensor& inverse_scale) {
-  for (const at::Tensor& gradient : gradients) {
-    found_overflow.masked_fill_(gradient.isfinite().all().logical_not(), 1);
-    gradient.mul_(inverse_scale.reshape({}));
-  }
-}
-
-at::Tensor& update_scale(at::Tensor& scale, at::Tensor& good_steps,
-                         const at::Tensor& found_overflow, double growth, double backoff,
-                         int64_t interval) {
-  const at::Tensor overflowed = found_overflow.reshape({}) != 0;
-  const at::Tensor is_due = good_steps.add_(1).reshape({}) == interval;
-  const at::Tensor grown = scale * growth;
-  scale.copy_((scale * backoff).where(overflowed, grown.where(is_due & grown.isfinite(), scale)));
-  good_steps.masked_fill_(overflowed | is_due, 0);
-  return scale;
-}
-
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_boxed(library, {"embedding_dense_backward"}, embedding_backward);
   define_boxed(library, {"", "embedding_renorm_"}, embedding_renorm);
@@ -124,8 +104,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_boxed(library, {"_addmm_activation"}, addmm_activation);
   define_boxed(library, {"_native_multi_head_attention"}, attention);
   define_shared(library, {"_transformer_encoder_layer_fwd"});
-  library.impl("_amp_foreach_non_finite_check_and_unscale_", unscale);
-  library.impl("_amp_update_scale_", update_scale);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
-// The optimizers' `fused=True` steps. The `_foreach` operators need no kernels: ATen runs them
-// tensor by tensor, and the window fuses the result.
+// The optimizers' `fused=True` steps, and GradScaler's. The `_foreach` operators need no kernels:
+// ATen runs them tensor by tensor, and the window fuses the result.
+#include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 #include <torch/library.h>
 
@@ -160,6 +161,25 @@ void adam(TensorList parameters, TensorList gradients, TensorList means, TensorL
   }
 }
 
+void unscale(at::TensorList gradients, at::Tensor& found_overflow,
+             const at::Tensor& inverse_scale) {
+  for (const at::Tensor& gradient : gradients) {
+    found_overflow.masked_fill_(gradient.isfinite().all().logical_not(), 1);
+    gradient.mul_(inverse_scale.reshape({}));
+  }
+}
+
+at::Tensor& update_scale(at::Tensor& scale, at::Tensor& good_steps,
+                         const at::Tensor& found_overflow, double growth, double backoff,
+                         int64_t interval) {
+  const at::Tensor overflowed = found_overflow.reshape({}) != 0;
+  const at::Tensor is_due = good_steps.add_(1).reshape({}) == interval;
+  const at::Tensor grown = scale * growth;
+  scale.copy_((scale * backoff).where(overflowed, grown.where(is_due & grown.isfinite(), scale)));
+  good_steps.masked_fill_(overflowed | is_due, 0);
+  return scale;
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("_fused_sgd_", sgd<double>);
   library.impl("_fused_sgd_.tensor_lr", sgd<const at::Tensor&>);
@@ -169,6 +189,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("_fused_adam_.tensor_lr", adam<const at::Tensor&, false>);
   library.impl("_fused_adamw_", adam<double, true>);
   library.impl("_fused_adamw_.tensor_lr", adam<const at::Tensor&, true>);
+  library.impl("_amp_foreach_non_finite_check_and_unscale_", unscale);
+  library.impl("_amp_update_scale_", update_scale);
 }
 
 }  // namespace

@@ -117,24 +117,12 @@ at::Tensor& narrow_copy_out(const at::Tensor& self, int64_t dim, int64_t start, 
   return out;
 }
 
-at::Tensor& eye_out(int64_t rows, int64_t columns, at::Tensor& out) {
-  const engine::Call call("eye");
-  TORCH_CHECK(rows >= 0, "n must be greater or equal to 0, got ", rows);
-  TORCH_CHECK(columns >= 0, "m must be greater or equal to 0, got ", columns);
-  out.resize_({rows, columns}).zero_().diagonal().fill_(1);
-  return out;
-}
-
-at::Tensor& square_eye_out(int64_t size, at::Tensor& out) { return eye_out(size, size, out); }
-
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("cat", cat);
   library.impl("cat.out", cat_out);
   define(library, {"flip", "", ""}, flip);
   define(library, forms_of("tril"), triangle<structured_tril, false>);
   define(library, forms_of("triu"), triangle<structured_triu, true>);
-  library.impl("eye.m_out", eye_out);
-  library.impl("eye.out", square_eye_out);
   library.impl("narrow_copy", narrow_copy);
   library.impl("narrow_copy.out", narrow_copy_out);
   library.impl("roll", at::native::roll);

@@ -1,11 +1,10 @@
-// Operators that choose between values: clamp, where, masked_fill_ and threshold_backward.
+// Operators that choose between values: clamp, where and masked_fill_.
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/TypeProperties.h>
 #include <ATen/ops/clamp_max_meta.h>
 #include <ATen/ops/clamp_meta.h>
 #include <ATen/ops/clamp_min_meta.h>
 #include <ATen/ops/result_type.h>
-#include <ATen/ops/threshold_backward_meta.h>
 
 #include "aten/meta.h"
 #include "aten/pointwise.h"
@@ -194,16 +193,6 @@ void masked_fill_tensor(Outputs& outputs, const at::Tensor& self, const at::Tens
               [&](Work& work) { return work.read(value, self.scalar_type()); });
 }
 
-void threshold_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
-                        const at::Scalar& threshold) {
-  Inferred<structured_threshold_backward> iterator(outputs);
-  iterator.meta(gradient, self, threshold);
-  Pointwise work(iterator, "threshold_backward", Dtypes::NoBool);
-  const Value x = widen(work.read(self, work.type()));
-  const Value is_cut = x <= work.wide_argument(threshold);
-  work.finish(apply(Op::Where, {is_cut, work.argument(0), work.read(gradient, work.type())}));
-}
-
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, forms_of("clamp"), clamp);
   define(library, forms_of("clamp_min"), clamp_min);
@@ -217,7 +206,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"", "masked_fill_.Tensor", ""}, masked_fill_tensor);
   library.impl("where.self", where_functional);
   library.impl("where.self_out", where_out);
-  define(library, {"threshold_backward", "", "threshold_backward.grad_input"}, threshold_backward);
 }
 
 }  // namespace
