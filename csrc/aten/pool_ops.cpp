@@ -1,15 +1,10 @@
-// Pooling, padding and unfolding, each as a table of taps.
+// Windows that slide over a plane: pooling and unfolding, each as a table of taps.
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/avg_pool2d_backward_meta.h>
 #include <ATen/ops/avg_pool2d_meta.h>
 #include <ATen/ops/max_pool2d_with_indices_backward_meta.h>
 #include <ATen/ops/max_pool2d_with_indices_meta.h>
-#include <ATen/ops/reflection_pad1d_meta.h>
-#include <ATen/ops/reflection_pad3d_meta.h>
-#include <ATen/ops/replication_pad1d_meta.h>
-#include <ATen/ops/replication_pad2d_meta.h>
-#include <ATen/ops/replication_pad3d_meta.h>
 
 #include "aten/define_boxed.h"
 #include "aten/meta.h"
@@ -215,63 +210,6 @@ void adaptive_avg_pool_backward(Outputs& outputs, const at::Tensor& gradient,
   gradient.numel() == 0 ? void(out.zero_()) : adaptive_boxes(self, gradient).spread(out, gradient);
 }
 
-// The padding lists the last dimension first.
-template <bool kReflect>
-Taps padding_taps(const at::Tensor& input, const at::Tensor& result, IntArrayRef padding) {
-  const int64_t rank = std::ssize(padding) / 2;
-  return Taps(axes_of(input, result, rank, [&](int64_t axis, int64_t length, int64_t results) {
-    const at::Tensor places =
-        Slide{1, 1, padding[2 * (rank - 1 - axis)], 1}.axis(length, results, input).places;
-    return Axis{length, kReflect ? (length - 1) - (places.abs() - (length - 1)).abs()
-                                 : places.clamp(0, length - 1)};
-  }));
-}
-
-// ATen has no meta class for this one.
-struct Reflection2dMeta : at::impl::MetaBase {
-  void meta(const at::Tensor& self, IntArrayRef padding) {
-    TORCH_CHECK(padding.size() == 4, "padding size is expected to be 4, but got: ", padding.size());
-    TORCH_CHECK((self.dim() == 3 || self.dim() == 4) &&
-                    std::ranges::count(self.sizes().slice(self.dim() - 3), 0) == 0,
-                "Expected 3D or 4D (batch mode) tensor with possibly 0 batch size and other "
-                "non-zero dimensions for input, but got: ",
-                self.sizes());
-    at::DimVector sizes(self.sizes());
-    for (const int64_t axis : {0, 1}) {
-      const int64_t dim = self.dim() - 1 - axis;
-      const int64_t before = padding[2 * axis];
-      const int64_t after = padding[2 * axis + 1];
-      TORCH_CHECK(std::max(before, after) < sizes[dim], "Argument #", 4 + 2 * axis,
-                  ": Padding size should be less than the corresponding input dimension, but got: "
-                  "padding (",
-                  before, ", ", after, ") at dimension ", dim, " of input ", self.sizes());
-      sizes[dim] += before + after;
-    }
-    set_output_raw_strided(0, sizes, {},
-                           self.options().memory_format(self.suggest_memory_format()));
-  }
-};
-
-template <class Meta, bool kReflect>
-void pad(Outputs& outputs, const at::Tensor& self, IntArrayRef padding) {
-  Inferred<Meta>(outputs).meta(self, padding);
-  check_dtype("pad", Dtypes::Numbers, self.scalar_type());
-  padding_taps<kReflect>(self, outputs[0], padding).sum(outputs[0], self);
-}
-
-template <bool kReflect>
-void pad_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
-                  IntArrayRef padding) {
-  padding_taps<kReflect>(self, gradient, padding)
-      .spread(prepare_like(outputs, self, self.sizes()), gradient);
-}
-
-template <class Meta, bool kReflect>
-void define_padding(torch::Library& library, const std::string& name) {
-  define_boxed(library, {name, "", name + ".out"}, pad<Meta, kReflect>);
-  define_boxed(library, backward_of(name), pad_backward<kReflect>);
-}
-
 // Returns the taps, and how many blocks they make.
 std::pair<Taps, int64_t> block_taps(IntArrayRef plane, Window window, const at::Tensor& like) {
   TORCH_CHECK(plane.size() == 2 && window.size.size() == 2 && window.stride.size() == 2 &&
@@ -332,12 +270,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_boxed(library, backward_of("avg_pool2d"), avg_pool_backward);
   define_boxed(library, {"_adaptive_avg_pool2d", "", "adaptive_avg_pool2d.out"}, adaptive_avg_pool);
   define_boxed(library, {"_adaptive_avg_pool2d_backward"}, adaptive_avg_pool_backward);
-  define_padding<structured_reflection_pad1d, true>(library, "reflection_pad1d");
-  define_padding<Reflection2dMeta, true>(library, "reflection_pad2d");
-  define_padding<structured_reflection_pad3d, true>(library, "reflection_pad3d");
-  define_padding<structured_replication_pad1d, false>(library, "replication_pad1d");
-  define_padding<structured_replication_pad2d, false>(library, "replication_pad2d");
-  define_padding<structured_replication_pad3d, false>(library, "replication_pad3d");
   define_boxed(library, forward("im2col"), im2col);
   define_boxed(library, forward("col2im"), col2im);
 }
