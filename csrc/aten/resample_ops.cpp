@@ -7,12 +7,14 @@
 #include <ATen/ops/stack.h>
 #include <ATen/ops/upsample_bilinear2d_backward_meta.h>
 #include <ATen/ops/upsample_bilinear2d_meta.h>
+#include <ATen/ops/upsample_nearest1d_backward_meta.h>
 #include <ATen/ops/upsample_nearest1d_meta.h>
+#include <ATen/ops/upsample_nearest2d_backward_meta.h>
 #include <ATen/ops/upsample_nearest2d_meta.h>
+#include <ATen/ops/upsample_nearest3d_backward_meta.h>
 #include <ATen/ops/upsample_nearest3d_meta.h>
 
 #include "aten/define_boxed.h"
-#include "aten/meta.h"
 #include "aten/taps.h"
 #include "aten/tensors.h"
 
@@ -29,33 +31,51 @@ void check_pixels(const at::Tensor& image) {
   check_dtype("upsample", is_unsigned ? Dtypes::Integers : Dtypes::Floating, type);
 }
 
-Taps nearest_taps(const at::Tensor& input, const at::Tensor& result, c10::ArrayRef<Scale> scales) {
+// CPU has two loops, which can pick different neighbours. This is the one that gradients take too.
+bool cpu_goes_by_pixels(const at::Tensor& input, const at::Tensor& result) {
+  if (input.dim() == 4 && result.size(2) + result.size(3) <= 128) {
+    return true;
+  }
+  return input.dim() > 3 && input.size(1) > 3 &&
+         input.is_contiguous(input.dim() == 4 ? at::MemoryFormat::ChannelsLast
+                                              : at::MemoryFormat::ChannelsLast3d);
+}
+
+// By pixels, places are computed in float, and a size that stays or doubles overrules the scale.
+Taps nearest_taps(const at::Tensor& input, const at::Tensor& result, c10::ArrayRef<Scale> scales,
+                  bool by_pixels) {
+  const at::ScalarType type = by_pixels ? at::kFloat : real_type_for(input);
   return Taps(axes_of(
       input, result, std::ssize(scales), [&](int64_t axis, int64_t length, int64_t results) {
-        const at::Tensor steps = count_to(results, input).unsqueeze(0);
-        const float scale = results == length       ? 1
-                            : results == 2 * length ? 0.5F
-                                                    : at::native::compute_scales_value<float>(
-                                                          scales[axis], length, results);
-        return Axis{length, (steps.to(at::kFloat) * scale).to(at::kLong).clamp_max_(length - 1)};
+        using at::native::compute_scales_value;
+        const bool is_overruled = by_pixels && (results == length || results == 2 * length);
+        const Scale given = is_overruled ? Scale() : scales[axis];
+        const double scale = type == at::kDouble
+                                 ? compute_scales_value<double>(given, length, results)
+                                 : compute_scales_value<float>(given, length, results);
+        const at::Tensor places = count_to(results, input).unsqueeze(0).to(type) * scale;
+        return Axis{length, places.to(at::kFloat).to(at::kLong).clamp_max_(length - 1)};
       }));
 }
 
-template <class Meta, class... Scales>
+template <class Meta, class BackwardMeta, class... Scales>
 void define_nearest(torch::Library& library, const std::string& name) {
   define_boxed(
       library, {name, "", name + ".out"},
       +[](Outputs& outputs, const at::Tensor& self, IntArrayRef sizes, Scales... scales) {
         Inferred<Meta>(outputs).meta(self, sizes, scales...);
         check_pixels(self);
-        nearest_taps(self, outputs[0], {scales...}).sum(outputs[0], self);
+        nearest_taps(self, outputs[0], {scales...}, cpu_goes_by_pixels(self, outputs[0]))
+            .sum(outputs[0], self);
       });
   define_boxed(
       library, backward_of(name),
-      +[](Outputs& outputs, const at::Tensor& gradient, IntArrayRef, IntArrayRef input_sizes,
+      +[](Outputs& outputs, const at::Tensor& gradient, IntArrayRef sizes, IntArrayRef input_sizes,
           Scales... scales) {
-        const at::Tensor& out = prepare_like(outputs, gradient, input_sizes);
-        nearest_taps(out, gradient, {scales...}).spread(out, gradient);
+        Inferred<BackwardMeta>(outputs).meta(gradient, sizes, input_sizes, scales...);
+        check_dtype("upsample_backward", Dtypes::Floating, gradient.scalar_type());
+        nearest_taps(outputs[0], gradient, {scales...}, /*by_pixels=*/true)
+            .spread(outputs[0], gradient);
       });
 }
 
@@ -88,8 +108,9 @@ struct Bilinear {
       // CPU merges the two taps at the edge before it rounds their weights.
       fraction.masked_fill_(below == length - 1, 0);
     }
-    return {length, at::stack({below, (below + 1).clamp_max_(length - 1)}),
-            at::stack({1 - fraction, fraction})};
+    // Where the size stays, a neighbour's weight of 0 would still spread its NaN.
+    const at::Tensor above = results == length ? below : (below + 1).clamp_max_(length - 1);
+    return {length, at::stack({below, above}), at::stack({1 - fraction, fraction})};
   }
 
   // With antialiasing, the triangle of weights widens as the image shrinks.
@@ -180,9 +201,12 @@ void define_bilinear(torch::Library& library, const std::string& name) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_nearest<structured_upsample_nearest1d, Scale>(library, "upsample_nearest1d");
-  define_nearest<structured_upsample_nearest2d, Scale, Scale>(library, "upsample_nearest2d");
-  define_nearest<structured_upsample_nearest3d, Scale, Scale, Scale>(library, "upsample_nearest3d");
+  define_nearest<structured_upsample_nearest1d, structured_upsample_nearest1d_backward, Scale>(
+      library, "upsample_nearest1d");
+  define_nearest<structured_upsample_nearest2d, structured_upsample_nearest2d_backward, Scale,
+                 Scale>(library, "upsample_nearest2d");
+  define_nearest<structured_upsample_nearest3d, structured_upsample_nearest3d_backward, Scale,
+                 Scale, Scale>(library, "upsample_nearest3d");
   define_bilinear<structured_upsample_bilinear2d, structured_upsample_bilinear2d_backward,
                   &Bilinear::neighbours>(library, "upsample_bilinear2d");
   define_bilinear<structured__upsample_bilinear2d_aa, structured__upsample_bilinear2d_aa_backward,

@@ -1,0 +1,64 @@
+"""Corners of operators that PyTorch's operator database has no samples for."""
+
+import math
+
+import pytest
+import torch
+from harness import (
+    DEVICE,
+    Match,
+    assert_matches_cpu,
+    assert_refused_like_cpu,
+    assert_same_values,
+    cases,
+)
+from inputs import sample
+from torch.nn import functional
+
+aten = torch.ops.aten
+
+
+def counting(shape, dtype=torch.float32):
+    return torch.arange(math.prod(shape)).view(shape).to(dtype)
+
+
+def channels_last(x):
+    return x.movedim(1, -1).contiguous().movedim(-1, 1)
+
+
+# On either side of each condition by which CPU picks its loop.
+IMAGES = {
+    "1d": counting((1, 1, 3)),
+    "2d_small": counting((1, 1, 3, 3)),
+    "2d_large": counting((1, 1, 3, 200)),
+    "2d_3_channels_last": channels_last(counting((1, 3, 3, 200))),
+    "2d_4_channels_last": channels_last(counting((1, 4, 3, 200))),
+    "3d": counting((1, 1, 3, 3, 3)),
+    "3d_4_channels_last": channels_last(counting((1, 4, 3, 3, 3))),
+}
+
+
+@cases("image", IMAGES)
+@cases("factor", [1.2, 2.3])
+def test_nearest_with_a_factor_that_keeps_or_doubles_the_size(image, factor):
+    assert_matches_cpu(functional.interpolate, image, scale_factor=factor)
+
+
+@cases("length, results", [(2, 82), (14, 46), (26, 22)])
+@cases("dtype", [torch.float32, torch.float64])
+def test_nearest_where_a_place_is_almost_whole(length, results, dtype):
+    assert_matches_cpu(functional.interpolate, counting((1, 1, length), dtype), results)
+    assert_matches_cpu(functional.interpolate, counting((1, 1, 1, length), dtype), (1, results))
+
+
+@cases("sizes", [(1, 2, 5, 5), (1, 3, 4, 4), (2, 4, 4)])
+def test_nearest_refuses_a_gradient_of_other_sizes(sizes):
+    assert_refused_like_cpu(aten.upsample_nearest2d_backward, sample(sizes), [4, 4], [1, 2, 2, 2])
+
+
+@cases("sizes", [(2, 3), (2, 6), (4, 3), (2, 200)])
+@cases("number", [math.nan, math.inf])
+def test_bilinear_spreads_nothing_along_a_dimension_that_keeps_its_size(sizes, number):
+    image = counting((1, 1, 2, 3))
+    image[0, 0, 1, 1] = number
+    assert_matches_cpu(functional.interpolate, image, sizes, mode="bilinear", match=Match.CLOSE)
