@@ -62,3 +62,13 @@ def test_bilinear_spreads_nothing_along_a_dimension_that_keeps_its_size(sizes, n
     image = counting((1, 1, 2, 3))
     image[0, 0, 1, 1] = number
     assert_matches_cpu(functional.interpolate, image, sizes, mode="bilinear", match=Match.CLOSE)
+
+
+@cases("number", [3, 77, 257, 1.1])
+@cases("count", [0, 1, 9, 10])
+@cases("invert", [False, True])
+def test_isin_of_a_single_number(number, count, invert):
+    as_tensor = torch.tensor(number, dtype=torch.float64 if number == 1.1 else torch.int64)
+    for members in (counting((count,), torch.uint8), counting((count,)) + 0.1):
+        assert_matches_cpu(torch.isin, number, members, invert=invert)
+        assert_matches_cpu(torch.isin, as_tensor, members, invert=invert)

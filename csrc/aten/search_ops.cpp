@@ -67,6 +67,14 @@ void bucketize_number(Outputs& outputs, const at::Scalar& number, const at::Tens
             boundaries, as_int32, right);
 }
 
+// From 10 members on, CPU flattens a single number, whose dtype then counts in full.
+at::ScalarType type_for_isin(const at::Tensor& self, const at::Tensor& members) {
+  const bool is_flattened = self.dim() == 0 && members.numel() >= 10 &&
+                            !at::isBarebonesUnsignedType(members.scalar_type());
+  return is_flattened ? at::promoteTypes(self.scalar_type(), members.scalar_type())
+                      : at::result_type(self, members);
+}
+
 // Searches keys, because a NaN among the values would mislead a bisection.
 void isin(Outputs& outputs, const at::Tensor& self, const at::Tensor& members, bool assume_unique,
           bool invert) {
@@ -76,7 +84,7 @@ void isin(Outputs& outputs, const at::Tensor& self, const at::Tensor& members, b
     out.fill_(invert);
     return;
   }
-  const at::ScalarType type = at::result_type(self, members);
+  const at::ScalarType type = type_for_isin(self, members);
   if (members.numel() == 1) {
     const at::Tensor member = members.reshape({}).to(type);
     out.copy_(invert ? self.to(type).ne(member) : self.to(type).eq(member));
@@ -105,8 +113,11 @@ void isin_number(Outputs& outputs, const at::Tensor& self, const at::Scalar& mem
 void number_isin(Outputs& outputs, const at::Scalar& number, const at::Tensor& members,
                  bool assume_unique, bool invert) {
   Inferred<structured_isin_Scalar_Tensor>(outputs).meta(number, members, assume_unique, invert);
-  const at::Tensor is_member = members.eq(number).any();
-  outputs[0].copy_(invert ? is_member.logical_not() : is_member);
+  const at::Tensor self = at::native::searchsorted_scalar_tensor(number, members.device());
+  const at::ScalarType type = type_for_isin(self, members);
+  const at::Tensor is_member = members.to(type).eq(self.to(type)).any();
+  // The meta function leaves the result empty.
+  outputs[0].resize_({}).copy_(invert ? is_member.logical_not() : is_member);
 }
 
 // Reads a vector that has an element for each sample.
