@@ -72,3 +72,17 @@ def test_isin_of_a_single_number(number, count, invert):
     for members in (counting((count,), torch.uint8), counting((count,)) + 0.1):
         assert_matches_cpu(torch.isin, number, members, invert=invert)
         assert_matches_cpu(torch.isin, as_tensor, members, invert=invert)
+
+
+@cases("shape", [(1, 1, 1, 3), (1, 1, 3, 1), (1, 1, 1, 1), (1, 1, 2, 2)])
+@cases("dtype", [torch.float32, torch.int8, torch.uint8, torch.int64])
+def test_max_pooling_with_taps_that_all_miss_the_plane(shape, dtype):
+    assert_matches_cpu(functional.max_pool2d, counting(shape, dtype) + 1, 2, 1, 1, 2)
+
+
+def test_the_gradient_of_max_pooling_into_a_transposed_tensor():
+    x = sample((1, 2, 4, 4))
+    y, places = functional.max_pool2d(x, 2, return_indices=True)
+    backward = aten.max_pool2d_with_indices_backward.grad_input
+    out = torch.ones_like(x).mT
+    assert_matches_cpu(backward, y, x, [2], [2], [0], [1], False, places, grad_input=out)

@@ -90,6 +90,17 @@ void max_of_views(const at::Tensor& out, const at::Tensor& places, const at::Ten
   work.submit(places, padded.is_same(self) ? place : where(best == -INFINITY, first_inside, place));
 }
 
+at::Tensor taps_within(const Axis& axis, int64_t margin) {
+  return ((axis.places >= -margin) & (axis.places < axis.size + margin)).sum(0);
+}
+
+at::Scalar lowest_of(const at::Tensor& tensor) {
+  if (tensor.is_floating_point()) {
+    return -INFINITY;
+  }
+  return tensor.is_signed() ? INT64_MIN >> (64 - 8 * tensor.element_size()) : 0;
+}
+
 void max_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArrayRef stride,
               IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
   Inferred<structured_max_pool2d_with_indices>(outputs).meta(self, size, stride, padding, dilation,
@@ -110,6 +121,13 @@ void max_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArr
     const at::Tensor last = (length - 1) - (length - 1 - places).remainder(slide.dilation);
     return Axis{length, places.clamp(first, last)};
   })).largest(outputs[0], outputs[1], self);
+  // Taps that are far enough apart can all miss the plane.
+  for (const auto& [slide, dim] : {std::pair(down, -2), std::pair(across, -1)}) {
+    if (slide.dilation > self.size(dim)) {
+      const Axis axis = slide.axis(self.size(dim), outputs[0].size(dim), self);
+      outputs[0].transpose(dim, -1).masked_fill_(taps_within(axis, 0) == 0, lowest_of(self));
+    }
+  }
 }
 
 void max_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
@@ -117,7 +135,12 @@ void max_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::T
                        IntArrayRef dilation, bool ceil_mode, const at::Tensor& places) {
   Inferred<structured_max_pool2d_with_indices_backward>(outputs).meta(
       gradient, self, size, stride, padding, dilation, ceil_mode, places);
-  outputs[0].zero_().flatten(-2).scatter_add_(-1, places.flatten(-2), gradient.flatten(-2));
+  const at::Tensor& out = outputs[0];
+  const at::Tensor planes = out.zero_().flatten(-2);
+  planes.scatter_add_(-1, places.flatten(-2), gradient.flatten(-2));
+  if (!planes.is_alias_of(out)) {
+    out.copy_(planes.view(out.sizes()));
+  }
 }
 
 // Sums over boxes, and what each is divided by.
@@ -137,10 +160,6 @@ struct Boxes {
     Taps(axes).spread(out, gradient.to(real_type_for(gradient)) / divisors);
   }
 };
-
-at::Tensor taps_within(const Axis& axis, int64_t margin) {
-  return ((axis.places >= -margin) & (axis.places < axis.size + margin)).sum(0);
-}
 
 Boxes sliding_boxes(const at::Tensor& input, const at::Tensor& result, Window window,
                     bool counts_padding, std::optional<int64_t> divisor) {
