@@ -86,3 +86,12 @@ def test_the_gradient_of_max_pooling_into_a_transposed_tensor():
     backward = aten.max_pool2d_with_indices_backward.grad_input
     out = torch.ones_like(x).mT
     assert_matches_cpu(backward, y, x, [2], [2], [0], [1], False, places, grad_input=out)
+
+
+@cases(
+    "weight",
+    {"column": (counting((1, 3)) + 1).T, "column_of_a_matrix": (counting((3, 2)) + 1)[:, :1]},
+)
+def test_nll_loss_of_images_with_weights_that_are_no_vector(weight):
+    target = counting((2, 2, 2), torch.int64) % 3
+    assert_matches_cpu(functional.nll_loss, sample((2, 3, 2, 2)), target, weight, match=Match.CLOSE)

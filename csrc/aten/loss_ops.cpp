@@ -122,10 +122,11 @@ struct Label {
     const Value given = work.read(target, at::kLong);
     is_counted = given != work.integer(ignored);
     index = where(is_counted, given, 0);
+    const at::Tensor row = weights ? weights->reshape(-1) : at::Tensor();
     Displacement place(work, "nll_loss", engine::Fault::Index, /*wraps=*/false);
-    place.add(index, scores.size(1), weights ? weights->stride(-1) : 1);
+    place.add(index, scores.size(1), weights ? row.stride(0) : 1);
     const Value own =
-        widen(weights ? place.gather(*weights, {}, {}) : work.number(1, scores.scalar_type()));
+        widen(weights ? place.gather(row, {}, {}) : work.number(1, scores.scalar_type()));
     weight = where(is_counted, own, 0);
   }
 };
