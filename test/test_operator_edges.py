@@ -4,14 +4,7 @@ import math
 
 import pytest
 import torch
-from harness import (
-    DEVICE,
-    Match,
-    assert_matches_cpu,
-    assert_refused_like_cpu,
-    assert_same_values,
-    cases,
-)
+from harness import DEVICE, Match, assert_matches_cpu, assert_refused_like_cpu, cases
 from inputs import sample
 from torch.nn import functional
 
@@ -95,3 +88,17 @@ def test_the_gradient_of_max_pooling_into_a_transposed_tensor():
 def test_nll_loss_of_images_with_weights_that_are_no_vector(weight):
     target = counting((2, 2, 2), torch.int64) % 3
     assert_matches_cpu(functional.nll_loss, sample((2, 3, 2, 2)), target, weight, match=Match.CLOSE)
+
+
+@cases(
+    "backward",
+    {
+        "reflection": lambda g, x: aten.reflection_pad2d_backward(g, x, [1, 1, 1, 1]),
+        "replication": lambda g, x: aten.replication_pad1d_backward(g, x, [1, 1]),
+        "no_padding": lambda g, x: aten.reflection_pad1d_backward(g, x, []),
+        "adaptive": aten._adaptive_avg_pool2d_backward,
+    },
+)
+def test_a_gradient_that_does_not_fit_is_refused(backward):
+    with pytest.raises(RuntimeError, match=r"gradient of|padding size"):
+        backward(torch.ones(4, 9, 9, device=DEVICE), torch.ones(2, 4, 4, device=DEVICE))

@@ -61,9 +61,14 @@ void pad(Outputs& outputs, const at::Tensor& self, IntArrayRef padding) {
   padding_taps<kReflect>(self, outputs[0], padding).sum(outputs[0], self);
 }
 
-template <bool kReflect>
+template <class Meta, bool kReflect>
 void pad_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
                   IntArrayRef padding) {
+  // The forward result only tells its sizes, and never gets memory.
+  Outputs forward;
+  Inferred<Meta>(forward).meta(self, padding);
+  TORCH_CHECK(gradient.sizes() == forward[0].sizes(), "The gradient of padding has sizes ",
+              gradient.sizes(), ", but its result ", forward[0].sizes());
   padding_taps<kReflect>(self, gradient, padding)
       .spread(prepare_like(outputs, self, self.sizes()), gradient);
 }
@@ -71,7 +76,7 @@ void pad_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor
 template <class Meta, bool kReflect>
 void define_padding(torch::Library& library, const std::string& name) {
   define_boxed(library, {name, "", name + ".out"}, pad<Meta, kReflect>);
-  define_boxed(library, backward_of(name), pad_backward<kReflect>);
+  define_boxed(library, backward_of(name), pad_backward<Meta, kReflect>);
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {

@@ -225,6 +225,11 @@ void adaptive_avg_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef res
 
 void adaptive_avg_pool_backward(Outputs& outputs, const at::Tensor& gradient,
                                 const at::Tensor& self) {
+  const auto planes_of = [](const at::Tensor& x) { return x.sizes().slice(0, x.dim() - 2); };
+  TORCH_CHECK((self.dim() == 3 || self.dim() == 4) && gradient.dim() == self.dim() &&
+                  planes_of(gradient) == planes_of(self),
+              "The gradient of adaptive_avg_pool2d has sizes ", gradient.sizes(),
+              ", but its input ", self.sizes());
   const at::Tensor& out = prepare_like(outputs, self, self.sizes());
   gradient.numel() == 0 ? void(out.zero_()) : adaptive_boxes(self, gradient).spread(out, gradient);
 }
