@@ -45,6 +45,7 @@
 #include <numbers>
 
 #include "aten/pointwise.h"
+#include "engine/complex.h"
 #include "engine/formula.h"
 
 namespace ext::aten {
@@ -84,7 +85,7 @@ Value log_of_near_double(Value x, Value excess) {
 
 Value asinh(Value x) {
   if (is_complex(x.dtype)) {
-    return apply(Op::Asinh, {x});
+    return engine::complex_asinh(x);
   }
   const Value size = abs(x);
   const Value square = size * size;
@@ -93,7 +94,7 @@ Value asinh(Value x) {
 
 Value acosh(Value x) {
   if (is_complex(x.dtype)) {
-    return apply(Op::Acosh, {x});
+    return engine::complex_acosh(x);
   }
   const Value above = x - 1;
   return where(x < 1, engine::kNan, log_of_near_double(x, above + sqrt(above * (x + 1))));

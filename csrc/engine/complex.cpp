@@ -79,10 +79,6 @@ Value unary(Op op, Value value) {
       return join(acos(z));
     case Op::Atan:
       return join(mirrored(atanh(mirrored(z))));
-    case Op::Asinh:
-      return join(mirrored(asin(mirrored(z))));
-    case Op::Acosh:
-      return join(acosh(z));
     case Op::Atanh:
       return join(atanh(z));
     default:
@@ -112,6 +108,10 @@ Value binary(Op op, Parts a, Parts b) {
 }
 
 }  // namespace
+
+Value complex_asinh(Value z) { return join(mirrored(asin(mirrored(split(z))))); }
+
+Value complex_acosh(Value z) { return join(acosh(split(z))); }
 
 Value apply_complex(Op op, std::initializer_list<Value> operands) {
   const Value* z = operands.begin();

@@ -14,16 +14,10 @@ namespace {
 constinit Profiler profiler{[] { return false; }, nullptr};
 std::atomic<int> open_traces = 0;
 
-struct Log {
-  std::vector<WindowReport> windows;
-};
-
 ForkSafeMutex log_mutex(LockRank::Leaf);
 
-Log& log() {
-  static auto* const log = new Log;
-  return *log;
-}
+// Never destroyed: other threads may outlive static destructors.
+auto& windows = *new std::vector<WindowReport>;
 
 // "aten::add.Tensor" gives "add".
 std::string plain(std::string_view name) {
@@ -94,7 +88,6 @@ void trace(const Work& work, c10::function_ref<void()> run) {
   }
   if (open_traces > 0) {
     const std::scoped_lock lock(log_mutex);
-    auto& windows = log().windows;
     if (std::is_same_v<Work, Routine> || windows.empty()) {
       windows.push_back({plain(Call::name()) + " runs at once", {}});
     }
@@ -107,12 +100,11 @@ void trace(const Work& work, c10::function_ref<void()> run) {
 size_t start_trace() {
   const std::scoped_lock lock(log_mutex);
   ++open_traces;
-  return log().windows.size();
+  return windows.size();
 }
 
 std::vector<WindowReport> stop_trace(size_t start) {
   const std::scoped_lock lock(log_mutex);
-  auto& windows = log().windows;
   std::vector<WindowReport> found(windows.begin() + start, windows.end());
   std::erase_if(found, [](const WindowReport& window) { return window.kernels.empty(); });
   if (--open_traces == 0) {
@@ -124,7 +116,7 @@ std::vector<WindowReport> stop_trace(size_t start) {
 void trace_flush(Ending ending) {
   if (open_traces > 0) {
     const std::scoped_lock lock(log_mutex);
-    log().windows.push_back({reason_for(ending), {}});
+    windows.push_back({reason_for(ending), {}});
   }
 }
 

@@ -31,8 +31,6 @@
   OP(Atan, 1, Floats, Same, 30)    \
   OP(Sinh, 1, Floats, Same, 50)    \
   OP(Cosh, 1, Floats, Same, 50)    \
-  OP(Asinh, 1, Floats, Same, 200)  \
-  OP(Acosh, 1, Floats, Same, 200)  \
   OP(Atanh, 1, Floats, Same, 50)   \
   OP(Erf, 1, Floats, Same, 20)     \
   OP(Erfc, 1, Floats, Same, 60)    \
@@ -70,8 +68,6 @@ EXT_PRIMITIVE(Acos, acos);
 EXT_PRIMITIVE(Atan, atan);
 EXT_PRIMITIVE(Sinh, sinh);
 EXT_PRIMITIVE(Cosh, cosh);
-EXT_PRIMITIVE(Asinh, asinh);
-EXT_PRIMITIVE(Acosh, acosh);
 EXT_PRIMITIVE(Atanh, atanh);
 EXT_PRIMITIVE(Erf, erf);
 EXT_PRIMITIVE(Erfc, erfc);

@@ -54,9 +54,7 @@ const Functions& cublas() {
         open_toolkit_library("libcublas.so.13", "TORCH_EXT_CUBLAS",
                              "cuBLAS, which multiplies matrices,", "nvidia-cublas");
     Functions found{};
-#define EXT_LOAD(name, Result, ...)                      \
-  found.name = library.find<Result(__VA_ARGS__)>(#name); \
-  TORCH_CHECK(found.name != nullptr, library.path(), " is not cuBLAS 13: it lacks " #name ".");
+#define EXT_LOAD(name, ...) library.bind(found.name, #name, "cuBLAS 13");
     EXT_CUBLAS_FUNCTIONS(EXT_LOAD)
 #undef EXT_LOAD
     return found;

@@ -41,13 +41,13 @@ class Gpu {
   // `key` stands for the source, which is made only the first time.
   void launch(Stream stream, const std::string& key, c10::function_ref<Source()> source,
               Launch& launch);
-  CUfunction function(const std::string& key, c10::function_ref<Source()> make_source);
   bool has_function(const std::string& key);
   Compiler& compiler() const { return *compiler_; }
   void multiply(Stream stream, const Matmul& matmul);
 
  private:
   CUcontext context();
+  CUfunction function(const std::string& key, c10::function_ref<Source()> make_source);
 
   const int index_;
   CUdevice device_ = 0;

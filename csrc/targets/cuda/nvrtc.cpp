@@ -47,11 +47,12 @@ void check(int result, const char* call) {
 
 #define EXT_NVRTC_CALL(functions, name, ...) check((functions).name(__VA_ARGS__), #name)
 
-Nvrtc load_from(const SharedLibrary& library) {
+Nvrtc load_nvrtc() {
+  const SharedLibrary library =
+      open_toolkit_library("libnvrtc.so.13", "TORCH_EXT_NVRTC",
+                           "NVRTC, NVIDIA's run-time compiler,", "nvidia-cuda-nvrtc");
   Nvrtc functions{};
-#define EXT_LOAD(name, ...)                               \
-  functions.name = library.find<int(__VA_ARGS__)>(#name); \
-  TORCH_CHECK(functions.name != nullptr, library.path(), " is not NVRTC 13: it lacks " #name ".");
+#define EXT_LOAD(name, ...) library.bind(functions.name, #name, "NVRTC 13");
   EXT_NVRTC_FUNCTIONS(EXT_LOAD)
 #undef EXT_LOAD
   int major = 0;
@@ -63,11 +64,6 @@ Nvrtc load_from(const SharedLibrary& library) {
   const SharedLibrary builtins(
       fs::path(functions.file).replace_filename("libnvrtc-builtins.so." + functions.version));
   return functions;
-}
-
-Nvrtc load_nvrtc() {
-  return load_from(open_toolkit_library("libnvrtc.so.13", "TORCH_EXT_NVRTC",
-                                        "NVRTC, NVIDIA's run-time compiler,", "nvidia-cuda-nvrtc"));
 }
 
 const Nvrtc& nvrtc() {

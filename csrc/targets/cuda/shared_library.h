@@ -1,6 +1,8 @@
 // A library that is loaded at run time and never unloaded.
 #pragma once
 
+#include <c10/util/Exception.h>
+
 #include <string>
 
 namespace ext::cuda {
@@ -19,6 +21,13 @@ class SharedLibrary {
   template <class Function>
   Function* find(const char* name) const {
     return reinterpret_cast<Function*>(find_symbol(name));
+  }
+
+  // `title` says what the library should be, for the error.
+  template <class Function>
+  void bind(Function*& function, const char* name, const char* title) const {
+    function = find<Function>(name);
+    TORCH_CHECK(function != nullptr, path_, " is not ", title, ": it lacks ", name, ".");
   }
 
  private:

@@ -117,8 +117,6 @@ EXT_INLINE Pack<float> erf(Pack<float> x) {
 EXT_LIBRARY(moderate_log1p, log1p, u10)
 EXT_LIBRARY(moderate_sinh, sinh, u10)
 EXT_LIBRARY(moderate_cosh, cosh, u10)
-EXT_LANEWISE(asinh, asinh)
-EXT_LANEWISE(acosh, acosh)
 
 template <class T>
 EXT_INLINE Pack<T> log1p(Pack<T> x) {
