@@ -102,3 +102,36 @@ def test_nll_loss_of_images_with_weights_that_are_no_vector(weight):
 def test_a_gradient_that_does_not_fit_is_refused(backward):
     with pytest.raises(RuntimeError, match=r"gradient of|padding size"):
         backward(torch.ones(4, 9, 9, device=DEVICE), torch.ones(2, 4, 4, device=DEVICE))
+
+
+@cases(
+    "function",
+    {
+        "interpolate": lambda x: functional.interpolate(x, (5, 3), mode="bilinear"),
+        "average": lambda x: functional.avg_pool2d(x, 2),
+        "adaptive": lambda x: functional.adaptive_avg_pool2d(x, 3),
+        "pad": lambda x: functional.pad(x, [1, 2, 1, 0], "reflect"),
+        "convolution": lambda x: functional.conv2d(x, x[:1, :, :2, :2].detach()),
+    },
+)
+def test_the_gradient_of_one_channel_that_comes_last(function):
+    def gradient(x):
+        x = x.detach().requires_grad_()
+        y = function(x)
+        return torch.autograd.grad(y, x, torch.ones_like(y, memory_format=torch.channels_last))[0]
+
+    image = sample((2, 1, 4, 6)).clone(memory_format=torch.channels_last)
+    assert_matches_cpu(gradient, image, match=Match.CLOSE)
+
+
+@cases("mode", ["reflect", "replicate"])
+@cases("shape", [(2, 3, 4, 5), (2, 3, 4, 5, 6)])
+def test_padding_keeps_channels_last(mode, shape):
+    padding = [1, 2] * (len(shape) - 2)
+    assert_matches_cpu(functional.pad, channels_last(counting(shape)), padding, mode)
+
+
+@cases("dtype", [torch.float64, torch.int64])
+def test_a_convolution_of_volumes_with_channels_last(dtype):
+    volume = channels_last(counting((2, 3, 4, 4, 4), dtype))
+    assert_matches_cpu(functional.conv3d, volume, counting((2, 3, 2, 2, 2), dtype))

@@ -97,6 +97,10 @@ void multiply_channels(const at::Tensor& out, at::Tensor input, const at::Tensor
 }
 
 at::TensorOptions options_for_results(const at::Tensor& input, const at::Tensor& weight) {
+  // In three dimensions, only oneDNN keeps channels last on CPU, and it lacks these dtypes.
+  if (input.dim() == 5 && (input.scalar_type() == at::kDouble || !input.is_floating_point())) {
+    return input.options();
+  }
   const at::MemoryFormat format = input.suggest_memory_format();
   return input.options().memory_format(
       format == at::MemoryFormat::Contiguous ? weight.suggest_memory_format() : format);

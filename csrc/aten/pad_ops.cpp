@@ -58,6 +58,10 @@ template <class Meta, bool kReflect>
 void pad(Outputs& outputs, const at::Tensor& self, IntArrayRef padding) {
   Inferred<Meta>(outputs).meta(self, padding);
   check_dtype("pad", Dtypes::Numbers, self.scalar_type());
+  // CPU's kernels keep the memory format, which their meta functions do not tell.
+  if (outputs.form() == Outputs::Form::Functional) {
+    outputs[0].unsafeGetTensorImpl()->empty_tensor_restride(self.suggest_memory_format());
+  }
   padding_taps<kReflect>(self, outputs[0], padding).sum(outputs[0], self);
 }
 

@@ -128,7 +128,9 @@ void Taps::spread(const at::Tensor& out, const at::Tensor& values) const {
                 DimMask(0b110), /*is_shared=*/true},
                term, Reducer::Sum);
   work.submit();
-  out.copy_(planes.view(out.sizes()));
+  if (!is_direct) {
+    out.copy_(planes.view(out.sizes()));
+  }
 }
 
 }  // namespace ext::aten
