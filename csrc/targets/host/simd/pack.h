@@ -72,11 +72,13 @@ template <>
 struct Registers<float> {
   using Numbers = float __attribute__((vector_size(EXT_REGISTER_BYTES)));
   using Integers = math::Int32 __attribute__((vector_size(EXT_REGISTER_BYTES)));
+  using Unsigned = math::UInt32 __attribute__((vector_size(EXT_REGISTER_BYTES)));
 };
 template <>
 struct Registers<double> {
   using Numbers = double __attribute__((vector_size(EXT_REGISTER_BYTES)));
   using Integers = math::Int64 __attribute__((vector_size(EXT_REGISTER_BYTES)));
+  using Unsigned = math::UInt64 __attribute__((vector_size(EXT_REGISTER_BYTES)));
 };
 
 // Integers as wide as T. Comparisons give these too: all ones where they are true.
@@ -92,8 +94,17 @@ struct Bits {
     }
   }
 
-  EXT_PACK_OPERATOR(Bits, Bits, +)
-  EXT_PACK_OPERATOR(Bits, Bits, -)
+  EXT_INLINE auto unsigned_part(int i) const {
+    return reinterpret_cast<Registers<T>::Unsigned>(part[i]);
+  }
+
+  // Sums wrap around, which is only defined for unsigned lanes.
+  friend EXT_INLINE Bits operator+(Bits a, Bits b) {
+    EXT_EACH_REGISTER(Bits, a.unsigned_part(i) + b.unsigned_part(i));
+  }
+  friend EXT_INLINE Bits operator-(Bits a, Bits b) {
+    EXT_EACH_REGISTER(Bits, a.unsigned_part(i) - b.unsigned_part(i));
+  }
   EXT_PACK_OPERATOR(Bits, Bits, &)
   EXT_PACK_OPERATOR(Bits, Bits, |)
   EXT_PACK_OPERATOR(Bits, Bits, ^)
