@@ -160,6 +160,12 @@ EXCEPTIONS = [
         "CPU rounds the steps in between to the half type",
         HALVES,
     ),
+    Excused(
+        "*.interpolate.bilinear",
+        no_further_from_float64,
+        "in large images, CPU rounds steps in between to the half type",
+        HALVES,
+    ),
     Excused("addr", no_further_from_float64, "CPU rounds each product to the half type", HALVES),
     Excused("logit", no_further_from_float64, "CPU rounds the odds to the half type", HALVES),
 ]
