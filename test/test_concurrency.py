@@ -112,6 +112,22 @@ def test_a_process_ends_quietly_with_work_pending():
     assert (process.returncode, process.stderr) == (7, "")
 
 
+@cases("ending", ["pass", "os.fork() and os.wait()", "torch.inference_mode().__enter__()"])
+def test_a_process_ends_quietly_right_after_a_backward_pass(ending):
+    # On one core and with Python's lock held, autograd's thread is the last to let go of the pass.
+    code = f"""
+        import os, sys, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        sys.setswitchinterval(100)
+        x = torch.ones(4).ext().requires_grad_()
+        (x * x).sum().backward()
+        {ending}
+    """
+    process = run_python(code)
+    assert (process.returncode, process.stderr) == (0, "")
+
+
 FORKS = """
     import os, signal, threading
 

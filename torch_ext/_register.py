@@ -1,5 +1,7 @@
 """Gives PyTorch the device, unless the process is only here to check another one."""
 
+import atexit
+import contextlib
 import os
 import warnings
 
@@ -33,6 +35,14 @@ def _warn_of_torch_cuda() -> None:
     )
 
 
+def _wait_for_autograd_threads() -> None:
+    from torch_ext import _C
+
+    # A forked child has none of the threads, and a failed device has reported its error.
+    with contextlib.suppress(RuntimeError):
+        _C.wait_for_autograd_threads()
+
+
 def register() -> None:
     if not _is_wanted():
         return
@@ -46,3 +56,4 @@ def register() -> None:
     for patches in (_compile, _distributed, _jit_files, _profiler, _tensor_patches):
         patches.apply()
     torch.cuda._lazy_call(_warn_of_torch_cuda)
+    atexit.register(_wait_for_autograd_threads)

@@ -6,6 +6,7 @@
 #include "aten/fallback.h"
 #include "engine/device.h"
 #include "engine/launch.h"
+#include "runtime/autograd_threads.h"
 #include "runtime/generator.h"
 #include "runtime/storage.h"
 #include "runtime/streams.h"
@@ -83,6 +84,7 @@ PYBIND11_MODULE(_C, module) {
   add("set_memory_fraction",
       [](int device, double fraction) { device_at(device).pool.set_fraction(fraction); });
   add("share_memory", [](const at::Tensor& tensor) { share_memory(tensor); });
+  add("wait_for_autograd_threads", [] { runtime::wait_for_autograd_threads(); });
 
   // The profiler calls this in CPU programs too, which start no device.
   add("synchronize", [] {

@@ -1,8 +1,11 @@
 #include "runtime/autograd_threads.h"
 
 #include <ATen/detail/CUDAHooksInterface.h>
+#include <ATen/ops/empty.h>
+#include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/engine.h>
 
+#include "engine/device.h"
 #include "targets/forks.h"
 
 namespace ext::runtime {
@@ -49,6 +52,18 @@ void ensure_autograd_threads() {
     }
     return true;
   }();
+}
+
+void wait_for_autograd_threads() {
+  const c10::InferenceMode ordinary_tensors(false);
+  for (c10::DeviceIndex index = 0; index < Target::kMaxDevices; ++index) {
+    if (engine::is_started(index) && Autograd::has_threads()) {
+      // A thread takes passes in turn, and this one holds nothing of Python's.
+      const at::Tensor nothing = at::empty({0}, at::Device(at::kPrivateUse1, index));
+      const at::Tensor leaf = nothing.detach().requires_grad_();
+      torch::autograd::grad({leaf}, {leaf}, {nothing});
+    }
+  }
 }
 
 }  // namespace ext::runtime

@@ -9,5 +9,8 @@ namespace ext::runtime {
 bool hides_devices_from_autograd();
 // Call before any of the device's tensors enters a graph.
 void ensure_autograd_threads();
+// A thread lets go of a backward pass after its caller has gone on, and may need Python for that.
+// If Python is ending by then, the process aborts. This returns once they all have let go.
+void wait_for_autograd_threads();
 
 }  // namespace ext::runtime
