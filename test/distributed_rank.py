@@ -120,7 +120,8 @@ def subgroup(x):
 @collective
 def functional_forms(x):
     group = dist.group.WORLD
-    return functional.all_reduce(x, "sum", group) + 0, functional.all_gather_tensor(x, 0, group) + 0
+    gathered = functional.all_gather_tensor(x.contiguous(), 0, group)  # as PyTorch 2.11 demands
+    return functional.all_reduce(x, "sum", group) + 0, gathered + 0
 
 
 def check_collectives():
