@@ -95,7 +95,8 @@ def test_nvrtc_is_found_outside_the_wheels(variable, folder, tmp_path):
     }
     output = output_of(PROGRAM + "    print(torch_ext._C.describe_nvrtc())", **variables)
     assert output.startswith(f"{RESULT} cuda")
-    assert str(toolkit) in output
+    # PyTorch's CUDA wheel has loaded its own by then, and a process holds only one.
+    assert (site if torch.version.cuda else str(toolkit)) in output
 
 
 def test_a_failed_launch_is_named_and_tried_again_once(simulator):

@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+import torch
 from forked import result_of, results_of
 from harness import cases
 from processes import ON_SIMULATOR
@@ -147,6 +148,7 @@ def test_a_flush_compiles_each_kernel_once_before_the_first_launch(tmp_path):
     assert count == len(list(tmp_path.iterdir())) == 3
 
 
+@pytest.mark.skipif(bool(torch.version.cuda), reason="PyTorch's CUDA wheel loads the built-ins")
 def test_a_failed_compilation_is_reported_and_not_cached(tmp_path):
     """NVRTC cannot compile without the library of built-ins that belongs beside it."""
     library = tmp_path / "libnvrtc.so.13"
