@@ -1,5 +1,7 @@
 // Operators that go between complex numbers and their parts.
 #include <ATen/ops/conj_physical.h>
+#include <ATen/ops/polar.h>
+#include <torch/version.h>
 
 #include <numbers>
 
@@ -89,8 +91,10 @@ at::Tensor& complex_out(const at::Tensor& re, const at::Tensor& im, at::Tensor& 
 at::Tensor& polar_out(const at::Tensor& radius, const at::Tensor& angle, at::Tensor& out) {
   Outputs outputs(Outputs::Form::Out, out);
   Inferred<FromPartsMeta>(outputs).meta(radius, angle);
-  TORCH_CHECK_NOT_IMPLEMENTED(radius.scalar_type() != at::kHalf,
-                              "\"polar\" not implemented for 'Half'");
+  if (radius.scalar_type() == at::kHalf) {
+    TORCH_CHECK_NOT_IMPLEMENTED(TORCH_VERSION_MINOR >= 14, "\"polar\" not implemented for 'Half'");
+    return out.copy_(at::polar(radius.to(at::kFloat), angle.to(at::kFloat)));
+  }
   Work work(out);
   const Value r = work.read(radius);
   const Value theta = work.read(angle);

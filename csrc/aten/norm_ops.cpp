@@ -4,6 +4,7 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/native/layer_norm.h>
+#include <torch/version.h>
 
 #include <numeric>
 
@@ -229,7 +230,7 @@ void group_norm(Outputs& outputs, const at::Tensor& input, const OptionalTensor&
                 const OptionalTensor& bias, int64_t batch, int64_t channels, int64_t area,
                 int64_t groups, double epsilon) {
   const at::ScalarType type = parameter_type(input, {weight, bias});
-  TORCH_CHECK(input.is_contiguous(input.suggest_memory_format()),
+  TORCH_CHECK(TORCH_VERSION_MINOR >= 14 || input.is_contiguous(input.suggest_memory_format()),
               "native_group_norm takes a contiguous input");
   check_channels(channels, {weight, bias});
   const at::DimVector sizes = grouped_sizes(batch, channels, area, groups);
