@@ -135,3 +135,9 @@ def test_padding_keeps_channels_last(mode, shape):
 def test_a_convolution_of_volumes_with_channels_last(dtype):
     volume = channels_last(counting((2, 3, 4, 4, 4), dtype))
     assert_matches_cpu(functional.conv3d, volume, counting((2, 3, 2, 2, 2), dtype))
+
+
+@cases("shape", [(), (0, 2), (5,), (2, 3)])
+@cases("size", [0, 2, 9])
+def test_nonzero_static_cuts_or_fills(shape, size):
+    assert_matches_cpu(torch.nonzero_static, counting(shape) % 3 - 1, size=size, fill_value=-7)

@@ -113,6 +113,14 @@ void nonzero(Outputs& outputs, const at::Tensor& self) {
   }
 }
 
+void nonzero_static(Outputs& outputs, const at::Tensor& self, int64_t size, int64_t filler) {
+  TORCH_CHECK(size >= 0, "nonzero_static: 'size' must be a non-negative integer");
+  const at::Tensor found = self.nonzero().slice(0, 0, size);
+  const at::Tensor& out = outputs.prepare(0, {size, self.dim()}, {}, found.options());
+  out.slice(0, 0, found.size(0)).copy_(found);
+  out.slice(0, found.size(0)).fill_(filler);
+}
+
 void masked_select(Outputs& outputs, const at::Tensor& self, const at::Tensor& mask) {
   TORCH_CHECK(mask.scalar_type() == at::kBool, "masked_select: expected BoolTensor for mask");
   if (const at::Tensor& given = outputs[0]; given.defined()) {
@@ -215,6 +223,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_boxed(library, {"_cummax_helper"}, cumulative_extreme<Reducer::Max>);
   define_boxed(library, {"_logcumsumexp", "", "_logcumsumexp.out"}, logcumsumexp);
   define_boxed(library, {"nonzero", "", "nonzero.out"}, nonzero);
+  define_boxed(library, {"nonzero_static", "", "nonzero_static.out"}, nonzero_static);
   define_boxed(library, {"masked_select", "", "masked_select.out"}, masked_select);
   define_boxed(library, {"", "masked_scatter_"}, masked_scatter);
   define_boxed(library, {"repeat_interleave.Tensor"}, repeat_interleave);

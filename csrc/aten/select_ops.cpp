@@ -108,7 +108,11 @@ void where_self(Outputs& outputs, const at::Tensor& condition, const at::Tensor&
                                             work.read(other, type)}));
 }
 
-// A complex number and a float16 tensor make complex32, which only copies handle.
+// A complex number and a tensor of a half type make a type that only copies handle.
+bool has_half_parts(at::ScalarType type) {
+  return at::isComplexType(type) && at::elementSize(type) == 4;
+}
+
 at::Tensor widened(const at::Tensor& tensor) { return tensor.to(at::kComplexFloat); }
 
 template <class Overload>
@@ -120,16 +124,16 @@ at::Tensor where_functional(const at::Tensor& condition, const at::Tensor& self,
                             const at::Tensor& other) {
   using T = const at::Tensor&;
   static auto overload = where_overload<detail::Functional<1, T, T, T>>("where.self");
-  return at::result_type(self, other) == at::kComplexHalf
-             ? overload(condition, widened(self), widened(other)).to(at::kComplexHalf)
-             : overload(condition, self, other);
+  const at::ScalarType type = at::result_type(self, other);
+  return has_half_parts(type) ? overload(condition, widened(self), widened(other)).to(type)
+                              : overload(condition, self, other);
 }
 
 at::Tensor& where_out(const at::Tensor& condition, const at::Tensor& self, const at::Tensor& other,
                       at::Tensor& out) {
   using T = const at::Tensor&;
   static auto overload = where_overload<detail::OneOut<T, T, T>>("where.self_out");
-  if (at::result_type(self, other) != at::kComplexHalf) {
+  if (!has_half_parts(at::result_type(self, other))) {
     return overload(condition, self, other, out);
   }
   const at::Tensor result = where_functional(condition, self, other);
