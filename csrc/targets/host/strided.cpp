@@ -4,7 +4,8 @@
 #include <cstring>
 
 // They only move bits, so the loader may pick the widest whatever PyTorch's setting.
-#ifdef __x86_64__
+// It picks before ThreadSanitizer's calls are bound, which crashes.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define EXT_FOR_EACH_WIDTH [[gnu::flatten, gnu::target_clones("avx512f", "avx2", "default")]]
 #else
 #define EXT_FOR_EACH_WIDTH
