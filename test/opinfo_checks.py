@@ -83,11 +83,11 @@ class ExactProducts(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         result = function(*args, **kwargs or {})
-        is_product = function.overloadpacket.__name__ in ("mm", "bmm", "addmm", "baddbmm")
-        if is_product and result.dtype == torch.float32:
+        name = function.overloadpacket.__name__
+        if name in ("mm", "bmm", "addmm", "baddbmm", "addbmm") and result.dtype == torch.float32:
             call = on_cpu(function, args, kwargs or {})
             exact, magnitude = in_float64(call), in_float64(call.map(torch.abs))
-            roundings = args[-1].size(-2) + 1
+            roundings = args[-1].size(-2) + (len(args[-1]) if name == "addbmm" else 1)
             bound = roundings * torch.finfo(torch.float32).eps / 2 * magnitude
             assert not ((result.cpu() - exact).abs() > bound).any(), "a product is too far off"
             result.copy_(exact.where(exact.isfinite() & result.cpu().isfinite(), result.cpu()))
@@ -262,6 +262,18 @@ def any_infinity_on_overflow(function):
         overflowed = functools.reduce(torch.logical_and, are_finite, ~result.cpu().isfinite())
         if overflowed.any():
             result.copy_(result.cpu().masked_fill(overflowed, torch.inf))
+        return result
+
+    return checked
+
+
+def any_imaginary_part_of_an_infinite_variance(function):
+    def checked(*args, **kwargs):
+        result = function(*args, **kwargs)
+        diagonal = torch.atleast_2d(result.detach()).diagonal()
+        variances = diagonal.cpu()
+        if variances.real.isinf().any():
+            diagonal.copy_(torch.where(variances.real.isinf(), variances.real, variances))
         return result
 
     return checked

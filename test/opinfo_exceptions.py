@@ -8,6 +8,7 @@ import torch
 from inputs import COMPLEX, FLOATS, HALVES, WIDE_UNSIGNED
 from opinfo_checks import (
     any_branch_of_the_logarithm,
+    any_imaginary_part_of_an_infinite_variance,
     any_index_of_a_tie,
     any_infinity_on_overflow,
     any_of_the_scattered_values,
@@ -71,6 +72,18 @@ EXCEPTIONS = [
         any_order_of_additions,
         "each BLAS adds in its own order, and the softmax magnifies the last bits of large scores",
         [torch.float32],
+    ),
+    Excused(
+        "addbmm",
+        any_order_of_additions,
+        "each BLAS adds in its own order, which shows where large terms cancel",
+        [torch.float32],
+    ),
+    Excused(
+        "cov",
+        any_imaginary_part_of_an_infinite_variance,
+        "with no degree of freedom, it is the BLAS's rounding error divided by zero",
+        COMPLEX,
     ),
     Excused(
         "std_mean* var_mean*",
