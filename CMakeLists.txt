@@ -17,9 +17,10 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${EXT_WERROR})
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # With paths relative to the source, another checkout reuses this one's objects.
+  # With paths relative to the source, another checkout reuses this one's objects. The same
+  # path can be a link to another PyTorch, so its version is part of the key.
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
-      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+      CCACHE_EXTRAFILES=${TORCH_ROOT}/version.py CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 foreach(dependency cuda openmp python torch)
