@@ -75,6 +75,15 @@ def no_further_from_float64(function):
     return checked
 
 
+def roundings_in(name, args, result):
+    """For each element of a product's result, or None if the operator is no product."""
+    if name == "convolution":
+        return args[1].numel() // max(result.size(1), 1) + 1
+    if name == "addbmm":
+        return args[-1].size(-2) + len(args[-1])
+    return args[-1].size(-2) + 1 if name in ("mm", "bmm", "addmm", "baddbmm") else None
+
+
 class ExactProducts(TorchDispatchMode):
     """Checks that a float32 matrix product errs no more than an order of additions can explain.
 
@@ -83,11 +92,10 @@ class ExactProducts(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         result = function(*args, **kwargs or {})
-        name = function.overloadpacket.__name__
-        if name in ("mm", "bmm", "addmm", "baddbmm", "addbmm") and result.dtype == torch.float32:
+        roundings = roundings_in(function.overloadpacket.__name__, args, result)
+        if roundings and result.dtype == torch.float32:
             call = on_cpu(function, args, kwargs or {})
             exact, magnitude = in_float64(call), in_float64(call.map(torch.abs))
-            roundings = args[-1].size(-2) + (len(args[-1]) if name == "addbmm" else 1)
             bound = roundings * torch.finfo(torch.float32).eps / 2 * magnitude
             assert not ((result.cpu() - exact).abs() > bound).any(), "a product is too far off"
             result.copy_(exact.where(exact.isfinite() & result.cpu().isfinite(), result.cpu()))

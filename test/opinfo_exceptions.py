@@ -74,7 +74,7 @@ EXCEPTIONS = [
         [torch.float32],
     ),
     Excused(
-        "addbmm",
+        "addbmm *.conv*",
         any_order_of_additions,
         "each BLAS adds in its own order, which shows where large terms cancel",
         [torch.float32],

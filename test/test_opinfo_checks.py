@@ -74,3 +74,15 @@ def test_attention_may_magnify_only_the_last_bits_of_a_product():
         assert_calls_match(name, torch.float32, [("last bits", call)])
     with ProductsOffBy(1 + 2**-20), pytest.raises(pytest.fail.Exception, match="too far off"):
         assert_calls_match(name, torch.float32, [("more", call)])
+
+
+def test_a_convolution_is_refused_beyond_what_an_order_of_additions_explains():
+    class OffByALittle(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            is_ours = function is torch.ops.aten.convolution.default and not result.is_cpu
+            return result + 1e-3 if is_ours else result
+
+    call = Call(torch.conv2d, (sample((1, 2, 4, 4)), sample((3, 2, 2, 2))), {})
+    with OffByALittle(), pytest.raises(pytest.fail.Exception, match="a product is too far off"):
+        assert_calls_match("nn.functional.conv2d", torch.float32, [("input", call)])
