@@ -77,7 +77,7 @@ EXCEPTIONS = [
         "addbmm *.conv*",
         any_order_of_additions,
         "each BLAS adds in its own order, which shows where large terms cancel",
-        [torch.float32],
+        [torch.float32, torch.complex64],  # a complex convolution is three real ones
     ),
     Excused(
         "cov",
