@@ -11,12 +11,12 @@ share = $(if $(filter 1,$(FULL)),1,$(1))
 # Even one case of each function is too much there, so odd and even seeds take half each.
 HALF := $(if $(filter 1,$(FULL)),,--shard $(shell expr $(SEED) % 2 + 1)/2)
 comma := ,
-tests = $(patsubst %,test/test_%.py,$(1))
+tests = $(wildcard $(patsubst %,test/*/test_%.py,$(1)))
 # These test the check's Python, which no target changes.
 WITHOUT_REPORTS := $(addprefix --ignore ,$(call tests,check_reports check_verdicts testing))
 LOOP_TESTS := $(call tests,accuracy chains compare copy elementwise minmax sum ternary unary unsigned)
 OPINFO_TESTS := $(call tests,opinfo opinfo_checks opinfo_kinds)
-NUMPY_TESTS := $(wildcard test/test_numpy_*.py)
+NUMPY_TESTS := $(wildcard test/numpy_api/test_*.py)
 OTHER_TESTS := $(addprefix --ignore ,$(OPINFO_TESTS) $(NUMPY_TESTS))
 # Each pretrained model is a download, so a sample takes the smallest.
 PRETRAINED := $(if $(filter 1,$(FULL)),,-k 'not (test_pretrained and not minilm)')
@@ -51,7 +51,7 @@ test-host: build
 
 test-cuda: export TORCH_EXT_TARGET = cuda
 test-cuda: build
-	test/sim/run env $(PYTEST) test/sim $(call tests,fusion memory runtime)
+	test/sim/run env $(PYTEST) test/sim $(call tests,cuda_target kernel_cache fusion memory runtime)
 	test/sim/run env $(PYTEST) $(OTHER_TESTS) $(WITHOUT_REPORTS) $(WITHOUT_PROGRAMS) $(WITHOUT_TRAINING) --sample $(call share,0.01) $(HALF)
 	test/sim/run env $(PYTEST) $(OPINFO_TESTS) $(NUMPY_TESTS) --sample $(call share,0.005) $(HALF)
 

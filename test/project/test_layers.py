@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-SOURCES = Path(__file__).parents[1] / "csrc"
+SOURCES = Path(__file__).parents[2] / "csrc"
 LAYERS = ["math", "targets", "engine", "runtime", "aten", "python"]
 
 

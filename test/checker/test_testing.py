@@ -185,6 +185,7 @@ def test_a_pair_of_leaves_and_a_misspelt_layout():
         make_pair(3, layout="fortran")
 
 
+HERE = Path(__file__).parent
 SUITE = """
     import planted, pytest, torch
 
@@ -219,7 +220,7 @@ def test_the_plugin(tmp_path):
     output = output_of(f"""
         import os, sys, pytest
         os.chdir({str(tmp_path)!r})
-        sys.path.append({str(Path(__file__).parent)!r})
+        sys.path += {[str(HERE), str(HERE.parent / "support")]!r}
         plugin = ["-p", "torch_ext.testing.plugin"]
         for options in (["-k", "plain"], plugin, [*plugin, "--check-against-cpu"]):
             pytest.main(["-q", *options])

@@ -6,7 +6,9 @@ import pytest
 import torch
 from harness import DEVICE, assert_same_tensor, cases, fallback, to_device
 from inputs import COMPLEX, CPU_DTYPES, sample
-from opinfo import (
+from opinfo_checks import any_values_if_drawn, no_further_from_float64
+from opinfo_exceptions import checks_for
+from opinfo_harness import (
     COMPOSED,
     ELEMENTWISE,
     NATIVE,
@@ -17,8 +19,6 @@ from opinfo import (
     with_dtypes,
     with_gaps,
 )
-from opinfo_checks import any_values_if_drawn, no_further_from_float64
-from opinfo_exceptions import checks_for
 
 from torch_ext.opinfo import ENTRIES, calls_of, sample_calls, tensors_in
 

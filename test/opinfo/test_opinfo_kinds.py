@@ -22,7 +22,7 @@ from inputs import (
     small_integers,
     special_values,
 )
-from opinfo import (
+from opinfo_harness import (
     ELEMENTWISE,
     NATIVE,
     assert_calls_match,

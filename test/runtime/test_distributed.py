@@ -5,8 +5,8 @@ from pathlib import Path
 
 from processes import PACKAGE_PARENT, TWO_DEVICES, output_of
 
-TESTS = Path(__file__).parent
-WITH_HARNESS = f"{PACKAGE_PARENT}:{TESTS}"
+HERE = Path(__file__).parent
+WITH_HARNESS = f"{PACKAGE_PARENT}:{HERE}:{HERE.parent / 'support'}"
 
 
 def test_collectives_equal_cpus_and_data_parallel_equals_one_process(tmp_path):

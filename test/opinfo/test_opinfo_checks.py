@@ -4,7 +4,7 @@ import pytest
 import torch
 from harness import cases
 from inputs import sample
-from opinfo import assert_calls_match
+from opinfo_harness import assert_calls_match
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ext.opinfo import Call

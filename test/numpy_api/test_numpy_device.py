@@ -184,6 +184,6 @@ def test_tensors_gain_no_methods():
 
 
 def test_the_manual_lists_every_name():
-    page = (Path(__file__).parents[1] / "docs" / "numpy.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "numpy.md").read_text()
     names = {name for name in dir(np) if hasattr(numpy, name) and not name.startswith("_")}
     assert names - {"dtypes"} <= set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", page))))

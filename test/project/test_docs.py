@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import cases
 from processes import output_of
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 EXAMPLES = {
     f"{page.stem}_{number}": code
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
