@@ -1,20 +1,21 @@
 """Options that choose which tests run. Imports no PyTorch, as the simulator's tests need none."""
 
 import argparse
-import collections
-import math
+import functools
 import os
-import random
+from pathlib import Path
 
 import pytest
+from plans import ALL, PLANS
+from sampling import Share, may_take, sampled, share_in
+
+HERE = Path(__file__).parent
+FULL = os.environ.get("FULL") == "1"
 
 # A trip through the CPU would compare CPU with itself.
 os.environ.setdefault("TORCH_EXT_FALLBACK", "error")
 
 pytest.register_assert_rewrite("harness")
-
-# pytest still collects an ignored path that is named on the command line.
-collect_ignore = ["sim"]
 
 
 def fraction(text):
@@ -32,6 +33,11 @@ def shard(text):
 
 def pytest_addoption(parser):
     group = parser.getgroup("torch_ext")
+    group.addoption(
+        "--plan",
+        choices=PLANS,
+        help="run what this table of test/support/plans.py takes; with FULL=1, without sampling",
+    )
     group.addoption(
         "--sample",
         type=fraction,
@@ -78,20 +84,37 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("program_seed", [f"{seed}.{index}" for index in range(count)])
 
 
-def sampled(items, share, seed):
-    cases_of = collections.defaultdict(list)
-    for item in items:
-        cases_of[item.nodeid.partition("[")[0]].append(item)
-    chosen = set()
-    for function, cases in cases_of.items():
-        # Seeded by name, so that a new test leaves the other samples, and their kernels, alone.
-        generator = random.Random(f"{seed} {function}")
-        chosen.update(generator.sample(cases, math.ceil(share * len(cases))))
-    return [item for item in items if item in chosen]
+def folder_of(path):
+    return path.relative_to(HERE).parts[0] if path.is_relative_to(HERE) else None
+
+
+def pytest_ignore_collect(collection_path, config):
+    """pytest still collects an ignored path that is named on the command line."""
+    plan, folder = PLANS.get(config.option.plan), folder_of(collection_path)
+    if not plan:
+        return collection_path == HERE / "sim" or None
+    if collection_path.match("test_*.py"):
+        return not may_take(plan, folder, collection_path.read_text()) or None
+    return None
+
+
+def planned_share(plan, item):
+    share = share_in(plan, folder_of(item.path), [mark.name for mark in item.iter_markers()])
+    return ALL if share and FULL else share
 
 
 @pytest.hookimpl(trylast=True)  # After -k and -m have had their say.
 def pytest_collection_modifyitems(config, items):
-    kept = sampled(items, config.option.sample, config.option.seed)[config.option.shard]
+    option, kept = config.option, items
+    if option.plan:
+        kept = sampled(kept, functools.partial(planned_share, PLANS[option.plan]), option.seed)
+    share = Share(option.sample)
+    kept = sampled(kept, lambda _: share, option.seed)[option.shard]
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if plan := config.option.plan:
+        seed, full = config.option.seed, " FULL=1" * FULL
+        terminalreporter.line(f"Plan {plan}, seed {seed}. To repeat, give make SEED={seed}{full}.")

@@ -19,7 +19,10 @@ import torch_ext
 from torch_ext.testing import checker, command, compare
 from torch_ext.testing.report import Point, Trace
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+pytestmark = [
+    pytest.mark.target_independent,
+    pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated"),
+]
 MARKUP = "<img src=x onerror=alert(1)>&amp;'\"\n{x}"
 
 

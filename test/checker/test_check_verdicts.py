@@ -14,6 +14,8 @@ from torch_ext.bench.networks import Workload, cnn, transformer
 from torch_ext.testing import Verdict
 from torch_ext.testing.judge import may_use_tf32
 
+pytestmark = pytest.mark.target_independent
+
 aten = torch.ops.aten
 
 

@@ -16,7 +16,10 @@ from torch import nn
 
 from torch_ext.testing import LAYOUTS, MismatchError, assert_matches_cpu, compare, make_pair
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+pytestmark = [
+    pytest.mark.target_independent,
+    pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated"),
+]
 X = sample((4, 6))
 
 

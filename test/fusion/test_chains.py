@@ -2,9 +2,12 @@
 
 import random
 
+import pytest
 import torch
 from harness import DEVICE, assert_same_values, cases, fusion
 from inputs import sample
+
+pytestmark = pytest.mark.loops
 
 STEPS = [
     torch.add,

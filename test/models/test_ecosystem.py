@@ -11,6 +11,8 @@ from inputs import sample
 from small_models import KINDS, Cnn, build
 from torch.utils.data import DataLoader, TensorDataset
 
+pytestmark = pytest.mark.training
+
 
 def assert_same_model(model, reference, device=DEVICE):
     for name, tensor in model.state_dict().items():

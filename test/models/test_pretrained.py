@@ -7,9 +7,11 @@ import torch
 from harness import DEVICE
 from hugging_face import outputs_eager_and_traced
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*torch.jit.*deprecated", "ignore::torch.jit.TracerWarning"
-)
+pytestmark = [
+    pytest.mark.network,
+    pytest.mark.large,
+    pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated", "ignore::torch.jit.TracerWarning"),
+]
 
 
 def pretrained(kind, name):
@@ -34,12 +36,14 @@ def test_minilm_matches_cpu():
     assert_outputs_match_cpus(pretrained("AutoModel", name), batch.input_ids, batch.attention_mask)
 
 
+@pytest.mark.full
 def test_resnet50_matches_cpu():
     model = pretrained("AutoModelForImageClassification", "microsoft/resnet-50")
     images = torch.randn(2, 3, 224, 224, generator=torch.Generator().manual_seed(0))
     assert_outputs_match_cpus(model, images)
 
 
+@pytest.mark.full
 def test_distilgpt2_generates_cpus_tokens():
     name = "distilbert/distilgpt2"
     model = pretrained("AutoModelForCausalLM", name)

@@ -97,6 +97,7 @@ def test_a_network_stays_right_after_the_profiling_runs(kind, convert):
             assert_same_values(model(inputs.to(DEVICE)), reference(inputs), Match.CLOSE)
 
 
+@pytest.mark.training
 @cases("kind", KINDS)
 def test_a_scripted_network_has_cpus_gradients(kind):
     model, reference = torch.jit.script(build(kind, DEVICE)), build(kind, "cpu")

@@ -9,6 +9,8 @@ from harness import DEVICE, assert_same_values, cases
 from small_models import KINDS, Transformer, build, loss_of, train_step
 from torch.utils.checkpoint import checkpoint
 
+pytestmark = pytest.mark.training
+
 
 def train(model, optimizer, steps):
     return [train_step(model, optimizer, *model.batch(step)) for step in steps]

@@ -4,9 +4,10 @@ import pytest
 from harness import DEVICE, Match, assert_same_values, cases
 from hugging_face import TOKENS, outputs_eager_and_traced, small_bert, small_gpt2, small_resnet
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*torch.jit.*deprecated", "ignore::torch.jit.TracerWarning"
-)
+pytestmark = [
+    pytest.mark.network,
+    pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated", "ignore::torch.jit.TracerWarning"),
+]
 
 
 def test_a_language_model_generates_cpus_tokens():

@@ -1,8 +1,11 @@
 """The elementary functions' error in units of the last place, over their whole range."""
 
 import numpy as np
+import pytest
 import torch
 from harness import DEVICE, assert_same_values, cases
+
+pytestmark = pytest.mark.loops
 
 # The worse of the two targets: ours on the host, and those that NVIDIA documents.
 # Like NVIDIA's, they count from the correctly rounded result.

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import pytest
 import torch
 from harness import (
     assert_matches_cpu,
@@ -23,6 +24,8 @@ from inputs import (
     small_integers,
     special_values,
 )
+
+pytestmark = pytest.mark.loops
 
 COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
 

@@ -3,6 +3,7 @@
 import copy
 import itertools
 
+import pytest
 import torch
 from harness import (
     DEVICE,
@@ -25,6 +26,8 @@ from inputs import (
     sample,
     special_values,
 )
+
+pytestmark = pytest.mark.loops
 
 DIRECTIONS = {
     "to_device": (torch.Tensor.detach, to_device),

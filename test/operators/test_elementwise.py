@@ -1,8 +1,11 @@
 """The rest of the elementwise operators, on every special value or pair of them."""
 
+import pytest
 import torch
 from harness import Match, assert_matches_cpu, assert_out_matches_cpu, cases, in_place
 from inputs import CPU_DTYPES, INTEGERS, all_pairs, laid_out, small_integers, special_values
+
+pytestmark = pytest.mark.loops
 
 EXACT_UNARY = """
     angle bitwise_not ceil floor frac isneginf isposinf logical_not nan_to_num round sgn sign

@@ -2,6 +2,7 @@
 
 import math
 
+import pytest
 import torch
 from harness import (
     Match,
@@ -26,6 +27,8 @@ from inputs import (
     small_integers,
     special_values,
 )
+
+pytestmark = pytest.mark.loops
 
 NAMES = ["min", "max", "amin", "amax", "argmin", "argmax"]
 WITH_INDICES = ["min", "max", "argmin", "argmax"]

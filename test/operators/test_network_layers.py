@@ -11,8 +11,7 @@ from inputs import WIDE_UNSIGNED, sample, small_integers
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import rnn
-
-from torch_ext.opinfo import tensors_in
+from torch.utils._pytree import tree_leaves
 
 RECURRENT = {
     "lstm": lambda: nn.LSTM(4, 3, num_layers=2, bidirectional=True),
@@ -32,7 +31,7 @@ def test_recurrent_layers_and_their_gradients(make, is_packed):
         output, state = layer(
             rnn.pack_padded_sequence(x, [2, 5, 4], enforce_sorted=False) if is_packed else x
         )
-        outputs = tensors_in((rnn.pad_packed_sequence(output)[0] if is_packed else output, state))
+        outputs = tree_leaves((rnn.pad_packed_sequence(output)[0] if is_packed else output, state))
         sum(y.sin().sum() for y in outputs).backward()
         return [*(y.detach() for y in outputs), x.grad, *(y.grad for y in layer.parameters())]
 
@@ -49,7 +48,7 @@ def test_recurrent_cells_without_autograd(kind, mode):
     cell, x = kind(4, 3), sample((5, 4))
     twin, y = copy.deepcopy(cell).to(DEVICE), to_device(x)
     with mode():
-        pairs = zip(tensors_in(twin(y, twin(y))), tensors_in(cell(x, cell(x))), strict=True)
+        pairs = zip(tree_leaves(twin(y, twin(y))), tree_leaves(cell(x, cell(x))), strict=True)
     for actual, expected in pairs:
         assert_same_values(actual, expected, Match.CLOSE)
 

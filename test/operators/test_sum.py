@@ -2,6 +2,7 @@
 
 import math
 
+import pytest
 import torch
 from harness import (
     DEVICE,
@@ -29,6 +30,8 @@ from inputs import (
     small_integers,
     special_values,
 )
+
+pytestmark = pytest.mark.loops
 
 # For small integers, whose sums are exact whatever the order of addition.
 MATCH = {"sum": Match.BITS, "mean": Match.CLOSE}

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import pytest
 import torch
 from harness import (
     Match,
@@ -25,6 +26,8 @@ from inputs import (
     sample,
     special_values,
 )
+
+pytestmark = pytest.mark.loops
 
 FORMS = {"functional": operator, "in_place": in_place}
 BOUNDS = {"both": ["min", "max"], "min": ["min"], "max": ["max"]}

@@ -1,5 +1,6 @@
 """Elementwise operators of one tensor."""
 
+import pytest
 import torch
 from harness import (
     Match,
@@ -23,6 +24,8 @@ from inputs import (
     sample,
     special_values,
 )
+
+pytestmark = pytest.mark.loops
 
 EXACT = ["neg", "negative", "abs", "relu"]
 ROUNDED = ["exp", "log", "sqrt", "sin", "cos", "tanh", "sigmoid"]

@@ -1,6 +1,7 @@
 """uint16, uint32 and uint64: against CPU where it has a kernel, against NumPy elsewhere."""
 
 import numpy as np
+import pytest
 import torch
 from harness import (
     DEVICE,
@@ -22,6 +23,8 @@ from inputs import (
     small_integers,
     special_values,
 )
+
+pytestmark = pytest.mark.loops
 
 SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 

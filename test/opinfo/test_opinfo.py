@@ -16,6 +16,7 @@ from opinfo_harness import (
     assert_calls_match,
     in_forms,
     main_dtype,
+    matching,
     with_dtypes,
     with_gaps,
 )
@@ -25,13 +26,25 @@ from torch_ext.opinfo import ENTRIES, calls_of, sample_calls, tensors_in
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 LARGE = 100_000
+ESSENTIAL = matching("mm nn.functional.linear *.conv2d *.scaled_dot_product_attention")
 
 
 def numbered(calls):
     return ((f"input {index}", call) for index, call in enumerate(calls))
 
 
-@cases("name, dtype", with_dtypes(NATIVE))
+def marked(pairs):
+    """Marks each entry's main dtype, which every sample then takes."""
+
+    def marks(name, dtype):
+        if dtype != main_dtype(name):
+            return []
+        return [pytest.mark.main_dtype, *[pytest.mark.essential] * (name in ESSENTIAL)]
+
+    return [pytest.param(*pair, marks=marks(*pair)) for pair in pairs]
+
+
+@cases("name, dtype", marked(with_dtypes(NATIVE)))
 def test_samples(name, dtype, exhaustive):
     in_turn = not exhaustive and dtype != main_dtype(name)
     assert_calls_match(name, dtype, in_forms(name, dtype, sample_calls(name, dtype), in_turn))
@@ -107,7 +120,7 @@ def test_gradients(name, dtype):
         assert_calls_match(name, dtype, numbered(calls), checks=checks)
 
 
-@cases("name, dtype", with_dtypes(COMPOSED, CPU_DTYPES))
+@cases("name, dtype", marked(with_dtypes(COMPOSED, CPU_DTYPES)))
 def test_composed(name, dtype):
     calls = sample_calls(name, dtype)
     if dtype == main_dtype(name):
@@ -118,11 +131,14 @@ def test_composed(name, dtype):
 
 @cases(
     "name, dtype",
-    [
+    marked(
         (name, dtype)
-        for name, dtype in with_dtypes(OTHERS, [torch.int64, torch.float32, torch.complex64])
+        for name in OTHERS
+        for _, dtype in with_dtypes(
+            [name], [torch.int64, torch.float32, torch.complex64, main_dtype(name)]
+        )
         if name not in COMPOSED or dtype.is_complex
-    ],
+    ),
 )
 def test_through_the_fallback(name, dtype):
     """One dtype of each kind, since the fallback moves bytes."""

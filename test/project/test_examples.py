@@ -16,7 +16,7 @@ from processes import PACKAGE_PARENT
 
 import torch_ext
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+pytestmark = [pytest.mark.large, pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")]
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -50,6 +50,7 @@ def losses_in(output):
     return [float(loss) for loss in re.findall(r"loss (\S+)", output)]
 
 
+@pytest.mark.network
 def test_inference(run_example, tmp_path):
     import tokenizers
     import transformers

@@ -3,10 +3,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import torch
 from forked import result_of
 from harness import DEVICE, assert_same_values, cases
 from processes import ON_SIMULATOR, run_python
+
+pytestmark = pytest.mark.threads
 
 THREADS = 8
 # Threads interleave anew in each round, and on a GPU each new mixture may be a new kernel.
@@ -156,6 +159,7 @@ def in_child(value):
     return REFUSAL if torch.ext.target() == "cuda" else str(value)
 
 
+@pytest.mark.openmp
 def test_a_child_computes_after_its_parent_has_used_several_threads():
     code = """
     torch.set_num_threads(2)

@@ -4,6 +4,8 @@ import pytest
 import torch
 from processes import output_of, run_python
 
+pytestmark = pytest.mark.target_independent
+
 BACKWARD = """
 def backward(device):
     x = torch.ones(2, device=device, requires_grad=True)

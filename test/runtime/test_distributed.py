@@ -3,12 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from processes import PACKAGE_PARENT, TWO_DEVICES, output_of
 
 HERE = Path(__file__).parent
 WITH_HARNESS = f"{PACKAGE_PARENT}:{HERE}:{HERE.parent / 'support'}"
 
 
+@pytest.mark.training
 def test_collectives_equal_cpus_and_data_parallel_equals_one_process(tmp_path):
     def run_rank(rank):
         code = f"import sys; sys.argv[1:] = [{rank}, {str(tmp_path)!r}]; import distributed_rank"

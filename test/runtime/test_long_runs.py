@@ -53,6 +53,7 @@ def test_kernels_cover_more_than_two_to_the_31_elements(huge):
     assert huge.cpu()[-6:].tolist() == [1, 200, 1, 1, 1, 1]
 
 
+@pytest.mark.resident_memory
 def test_a_long_chain_that_is_never_read_needs_no_more_memory():
     count = 1_000_000 if FULL else 20_000 if ON_SIMULATOR else 100_000
     code = f"""
@@ -72,6 +73,7 @@ def test_a_long_chain_that_is_never_read_needs_no_more_memory():
     assert peak <= 16 * 512
 
 
+@pytest.mark.resident_memory
 def test_changing_shapes_and_scalars_need_no_more_memory_or_kernels():
     steps = 100_000 if FULL else 400 if ON_SIMULATOR else 4000
     code = f"""

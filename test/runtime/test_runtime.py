@@ -10,6 +10,8 @@ import torch
 from harness import DEVICE, assert_same_values, cases, saved_and_loaded
 from processes import TWO_DEVICES, output_of
 
+pytestmark = pytest.mark.threads
+
 
 def pending():
     return torch.arange(6.0, device=DEVICE).view(2, 3) * 2
