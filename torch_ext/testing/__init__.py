@@ -4,7 +4,8 @@ from torch_ext.testing.checker import check
 from torch_ext.testing.comparison import assert_matches_cpu, compare
 from torch_ext.testing.copies import copy_to
 from torch_ext.testing.pairs import LAYOUTS, make_pair
-from torch_ext.testing.report import Mismatch, MismatchError, Report, Verdict
+from torch_ext.testing.record import Mismatch, Verdict
+from torch_ext.testing.report import MismatchError, Report
 
 __all__ = [
     "LAYOUTS",

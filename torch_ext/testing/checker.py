@@ -21,9 +21,10 @@ from torch_ext.testing.judge import Finding
 from torch_ext.testing.locations import Locator
 from torch_ext.testing.nonfinite import newly_nonfinite
 from torch_ext.testing.operators import RANDOM, Call, Input, Operator, operator_of
+from torch_ext.testing.record import Mismatch, NonFinite, Point, Site
 from torch_ext.testing.registration import registering_lines
 from torch_ext.testing.replay import NOT_PLAIN, Outcome, ViewReplay, replay
-from torch_ext.testing.report import Mismatch, NonFinite, Point, Report, Site
+from torch_ext.testing.report import Report
 from torch_ext.testing.reproduction import InputStore, Reproduction
 from torch_ext.testing.snapshot import Snapshot
 

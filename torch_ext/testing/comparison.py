@@ -8,7 +8,8 @@ import torch
 from torch_ext.testing.copies import DeviceLike, parse_device
 from torch_ext.testing.difference import Tolerance
 from torch_ext.testing.locations import UNKNOWN, user_line
-from torch_ext.testing.report import Mismatch, MismatchError, Report, TensorInfo
+from torch_ext.testing.record import Mismatch, TensorInfo
+from torch_ext.testing.report import MismatchError, Report
 from torch_ext.testing.runs import Comparison, Run
 from torch_ext.testing.trees import named_tensors
 

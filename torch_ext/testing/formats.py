@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 from torch_ext._table import table
-from torch_ext.testing.report import Mismatch, Report
+from torch_ext.testing.record import Mismatch, Record
 
 # Opens the JSON and the page, so that an earlier report can be told from another file.
 SIGNATURE = "torch_ext check"
@@ -53,7 +53,7 @@ def _mismatch_table(mismatches: Sequence[Mismatch]) -> str:
     return text if len(rows) == len(groups) else f"{text}\nand {len(groups) - len(rows):,} more"
 
 
-def as_text(report: Report) -> str:
+def as_text(report: Record) -> str:
     sections = [report.summary()]
     if report.mismatches:
         sections += [_mismatch_table(report.mismatches), f"First: {report.mismatches[0]}"]
@@ -81,10 +81,10 @@ def _plain(value: Any) -> Any:
     return value if value is None or is_number else str(value)
 
 
-def as_dict(report: Report) -> dict[str, Any]:
+def as_dict(report: Record) -> dict[str, Any]:
     fields = _plain(report) | {"trace": _plain(report.trace.points)}
     return {"format": SIGNATURE, "ok": report.ok, **fields}
 
 
-def as_json(report: Report) -> str:
+def as_json(report: Record) -> str:
     return json.dumps(as_dict(report), indent=1) + "\n"

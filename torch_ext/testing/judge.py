@@ -18,7 +18,7 @@ from torch_ext.testing.difference import (
     widened,
 )
 from torch_ext.testing.operators import Call
-from torch_ext.testing.report import Verdict
+from torch_ext.testing.record import Verdict
 from torch_ext.testing.snapshot import Snapshot
 
 # One side is less exact than the other if its error is this many times as large.

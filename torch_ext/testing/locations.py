@@ -12,7 +12,7 @@ from types import FrameType
 import torch
 from torch._C._profiler import gather_traceback, symbolize_tracebacks
 
-from torch_ext.testing.report import Site
+from torch_ext.testing.record import Site
 
 UNKNOWN = "unknown"
 _LIBRARIES = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parents[1]}{os.sep}")

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from torch_ext.testing.formats import SIGNATURE, by_place, number
 from torch_ext.testing.plot import error_plot
-from torch_ext.testing.report import Mismatch, Report
+from torch_ext.testing.record import Mismatch, Record
 
 _HEAD = f"""<!DOCTYPE html>
 <html lang="en">
@@ -73,7 +73,7 @@ def _entries(mismatches: list[Mismatch], open_first: bool) -> str:
     return "\n".join(_entry(group, open_first and group is groups[0]) for group in groups)
 
 
-def as_html(report: Report) -> str:
+def as_html(report: Record) -> str:
     nonfinite, points = report.first_nonfinite, report.trace.points
     unchecked = (
         (op, f"{count:,}", report.why_not_checked[op])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from html import escape
 
 from torch_ext.testing.formats import number
-from torch_ext.testing.report import Point
+from torch_ext.testing.record import Point
 
 _WIDTH, _HEIGHT = 960, 320
 _LEFT, _RIGHT, _TOP = 56, _WIDTH - 24, 14

@@ -19,7 +19,7 @@ from torch_ext.testing.difference import (
 from torch_ext.testing.judge import Finding, Judge
 from torch_ext.testing.operators import RANDOM, Call
 from torch_ext.testing.readback import read_back
-from torch_ext.testing.report import Verdict
+from torch_ext.testing.record import Verdict
 from torch_ext.testing.snapshot import CPU, Snapshot
 
 NOT_PLAIN = "has a sparse, nested or otherwise special tensor"

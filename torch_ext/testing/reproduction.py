@@ -11,7 +11,7 @@ import torch
 
 from torch_ext.testing.difference import Tolerance
 from torch_ext.testing.operators import Call
-from torch_ext.testing.report import Mismatch
+from torch_ext.testing.record import Mismatch
 
 _SCRIPT = """\
 # Runs one operator on the device and on CPU, and exits with 1 if they still differ.

@@ -14,7 +14,7 @@ from torch_ext.testing.difference import (
 )
 from torch_ext.testing.operators import Call, Input
 from torch_ext.testing.readback import read_back
-from torch_ext.testing.report import TensorInfo
+from torch_ext.testing.record import TensorInfo
 
 CPU = torch.device("cpu")
 # A view that uses less than this share of the memory that it spans is copied without its gaps.
