@@ -1,25 +1,12 @@
-"""The places where PyTorch's Python has no hook for what the device needs."""
+"""Lets the device's tensors be exported by DLPack."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import _tensor_str
 from torch.utils.dlpack import DLDeviceType
 
 from torch_ext import _C
-
-
-def _print_from_cpu() -> None:
-    """Formatting runs operators that would fall back, and then reads each element by itself."""
-    format_values: Callable[[torch.Tensor, int], str] = _tensor_str._tensor_str
-
-    @functools.wraps(format_values)
-    def format_values_on_cpu(tensor: torch.Tensor, indent: int) -> str:
-        return format_values(tensor.cpu() if tensor.device.type == "ext" else tensor, indent)
-
-    _tensor_str._tensor_str = format_values_on_cpu
 
 
 def _settle_before_export() -> None:
@@ -51,5 +38,4 @@ def _name_dlpack_device() -> None:
 
 def apply() -> None:
     _name_dlpack_device()
-    _print_from_cpu()
     _settle_before_export()

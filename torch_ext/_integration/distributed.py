@@ -1,4 +1,4 @@
-"""Makes Gloo the device's backend. csrc/aten/collectives.cpp hands it the tensors."""
+"""Makes Gloo the device's backend. The library's collectives hand it the tensors."""
 
 import functools
 
