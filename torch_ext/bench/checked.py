@@ -14,6 +14,7 @@ from torch_ext.testing import check
 
 # The most that a checked run may take, in CPU runs.
 GOAL = 5
+NETWORKS: dict[str, Callable[[], Workload]] = {"cnn": cnn, "transformer": transformer}
 
 
 def _seconds(step: Callable[[], torch.Tensor]) -> float:
@@ -26,7 +27,7 @@ def main(rounds: int) -> int:
     """Fails on a mismatch, but not if the goal is missed."""
     rows = []
     ok = True
-    for make in (cnn, transformer):
+    for name, make in NETWORKS.items():
         for task in (Workload.inference, Workload.training):
             torch.manual_seed(0)
             on_cpu, on_device = task(make()), task(make().to("ext"))
@@ -39,7 +40,7 @@ def main(rounds: int) -> int:
             cpu, ext, checked = map(statistics.median, zip(*samples[1:], strict=True))
             ratio = f"{checked / cpu:.1f}x{'' if checked <= GOAL * cpu else ', missed'}"
             times = map(format_seconds, (cpu, ext, checked))
-            rows.append([f"{make.__name__} {task.__name__}", f"{report.checked}", *times, ratio])
+            rows.append([f"{name} {task.__name__}", f"{report.checked}", *times, ratio])
 
     print(f"- CPU: {cpu_name()}, {torch.get_num_threads()} threads; PyTorch {torch.__version__}")
     print(f"- float32; medians of {rounds} interleaved rounds; the goal is at most {GOAL}x\n")

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import math
 import tempfile
 from typing import Any
 
@@ -11,10 +12,9 @@ from torch_ext._table import table
 from torch_ext.bench.cases import CASES, Kind
 from torch_ext.bench.peers import CPU, CPU_COMPILE, EXT, Peer, PeerError, PeerProcess
 from torch_ext.bench.report import cpu_name
-from torch_ext.bench.text import count, format_seconds, format_size
+from torch_ext.bench.text import count, format_seconds, format_size, parse_size
 
 WORKLOADS = {case.name: case.expression for case in CASES if case.kind == Kind.WORKLOAD}
-SIZE = 16 << 20
 
 
 def ask_a_new_process(peer: Peer, threads: int, request: str, **arguments: Any) -> Any:
@@ -26,7 +26,7 @@ def ask_a_new_process(peer: Peer, threads: int, request: str, **arguments: Any) 
             return process.ask(request, **arguments)
 
 
-def first_call(threads: int) -> str:
+def first_call(threads: int, size: int) -> str:
     rows = []
     for name, expression in WORKLOADS.items():
         ours, theirs = (
@@ -35,7 +35,7 @@ def first_call(threads: int) -> str:
                 threads,
                 "first_call",
                 expression=expression,
-                size=SIZE,
+                size=size,
                 compiled=peer.compiled,
             )
             for peer in (EXT, CPU_COMPILE)
@@ -45,30 +45,31 @@ def first_call(threads: int) -> str:
     return f"### The first call in a new process\n\n{table(header, rows)}"
 
 
-def memory(threads: int) -> str:
-    expression, size = WORKLOADS["nearest_neighbour"], 4096 * 4096 * 16
+def memory(threads: int, size: int) -> str:
+    expression, points = WORKLOADS["nearest_neighbour"], math.isqrt(size)
     ours, theirs = (
-        ask_a_new_process(peer, threads, "peak_bytes", expression=expression, size=size)
+        ask_a_new_process(peer, threads, "peak_bytes", expression=expression, size=16 * size)
         for peer in (EXT, CPU)
     )
     rows = [["ext", f"{ours / 2**20:.1f} MiB"], ["cpu", f"{theirs / 2**20:.1f} MiB"]]
-    return f"### Nearest neighbour, 4096 x 4096 x 16\n\n{table(['peer', 'peak memory'], rows)}"
+    title = f"Nearest neighbour, {points} x {points} x 16"
+    return f"### {title}\n\n{table(['peer', 'peak memory'], rows)}"
 
 
-def growth(threads: int) -> str:
+def growth(threads: int, size: int) -> str:
     chain = "functools.reduce(lambda t, i: t * 0.5 + i, range({} // 2), x)"
     pieces = "[out[i // 128, i % 128].add_(1) for i in range({})][0]"
     series = {
-        "tanh_gelu": [(WORKLOADS["tanh_gelu"], size) for size in (SIZE, 10 * SIZE)],
-        "softmax_by_hand": [(WORKLOADS["softmax_by_hand"], size) for size in (SIZE, 10 * SIZE)],
+        "tanh_gelu": [(WORKLOADS["tanh_gelu"], n) for n in (size, 10 * size)],
+        "softmax_by_hand": [(WORKLOADS["softmax_by_hand"], n) for n in (size, 10 * size)],
         "1,000 chained operators": [(chain.format(n), 1024) for n in (1000, 10_000)],
         "1,000 updates of one tensor": [(pieces.format(n), 1 << 14) for n in (1000, 10_000)],
     }
     rows = []
     for name, pair in series.items():
         less, more = (
-            ask_a_new_process(EXT, threads, "best_call", expression=expression, size=size)
-            for expression, size in pair
+            ask_a_new_process(EXT, threads, "best_call", expression=expression, size=n)
+            for expression, n in pair
         )
         label = f"{name}, {format_size(pair[0][1])} elements"
         rows.append([label, format_seconds(less), format_seconds(more), f"{more / less:.1f}x"])
@@ -91,12 +92,13 @@ def main(argv: list[str]) -> int:
         default=list(PARTS),
         help="(default: all)",
     )
+    parser.add_argument("--size", type=parse_size, default="16M", help="elements (default: 16M)")
     parser.add_argument("--threads", type=count, default=torch.get_num_threads())
     options = parser.parse_args(argv)
     print(f"- CPU: {cpu_name()}, {options.threads} threads; PyTorch {torch.__version__}")
     try:
         for part in options.parts:
-            print(f"\n{PARTS[part](options.threads)}", flush=True)
+            print(f"\n{PARTS[part](options.threads, options.size)}", flush=True)
     except PeerError as error:
         print(f"- A measurement failed: {error}")
         return 1

@@ -71,7 +71,13 @@ def transformer_step(device: str) -> Step:
     return workload.to(device).training()
 
 
-CASES = {case.__name__: case for case in (distilgpt2, minilm, resnet50, cnn_step, transformer_step)}
+def toy(device: str) -> Step:
+    """logits of a tiny CNN, to see quickly whether a peer works"""
+    return networks.cnn(width=2, batch=2, size=8).to(device).inference()
+
+
+DEFAULT_CASES = (distilgpt2, minilm, resnet50, cnn_step, transformer_step)
+CASES = {case.__name__: case for case in (*DEFAULT_CASES, toy)}
 
 
 def build(name: str, device: str) -> Step:

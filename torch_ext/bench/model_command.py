@@ -7,7 +7,7 @@ import torch
 
 from torch_ext.bench.cases import Case, Kind
 from torch_ext.bench.measure import measure
-from torch_ext.bench.model_cases import CASES
+from torch_ext.bench.model_cases import CASES, DEFAULT_CASES
 from torch_ext.bench.peers import CPU, CPU_TUNED, CUDA, EXT, Peer, PeerError, PeerProcess
 from torch_ext.bench.report import cpu_name, section
 from torch_ext.bench.text import count
@@ -27,9 +27,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
         nargs="+",
         type=str.lower,
         choices=CASES,
-        default=list(CASES),
+        default=[case.__name__ for case in DEFAULT_CASES],
         metavar="CASE",
-        help=f"{', '.join(CASES)} (default: all)",
+        help=f"{', '.join(CASES)} (default: all but toy)",
     )
     parser.add_argument(
         "--peers",

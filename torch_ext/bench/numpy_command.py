@@ -15,6 +15,7 @@ from torch_ext.bench.text import count, format_size, parse_size
 NUMPY = Peer("numpy", "NumPy as it comes", "numpy")
 NUMPY_TUNED = Peer("numpy-tuned", "NumPy with tuned malloc", "numpy", tuned_malloc=True)
 NUMEXPR = Peer("numexpr", "numexpr with tuned malloc", "numexpr", tuned_malloc=True)
+PEERS = {peer.name: peer for peer in (NUMPY, NUMPY_TUNED, NUMEXPR)}
 SECTIONS = {
     Kind.SINGLE: ("Functions", [NUMPY, NUMPY_TUNED]),
     Kind.CHAIN: ("Expressions", [NUMPY, NUMPY_TUNED, NUMEXPR]),
@@ -31,6 +32,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--cases", nargs="+", choices=names, default=names, metavar="CASE", help="(default: all)"
     )
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="(default: all)")
     parser.add_argument("--size", type=parse_size, default="16M", help="elements (default: 16M)")
     parser.add_argument("--rounds", type=count, default=5, help="timings a median is taken of")
     parser.add_argument("--threads", type=count, default=torch.get_num_threads())
@@ -44,7 +46,7 @@ def main(argv: list[str]) -> int:
     device_failed = False
     with contextlib.ExitStack() as cleanup:
         processes: dict[Peer, PeerProcess] = {}
-        for peer in (EXT, NUMPY, NUMPY_TUNED, NUMEXPR):
+        for peer in [EXT, *(peer for name, peer in PEERS.items() if name in options.peers)]:
             process = cleanup.enter_context(
                 contextlib.closing(PeerProcess(peer, "numpy_worker.py"))
             )
@@ -57,8 +59,9 @@ def main(argv: list[str]) -> int:
             else:
                 print(f"- `{peer.name}`: {peer.description} ({', '.join(facts.values())})")
                 processes[peer] = process
-        for kind, (title, peers) in SECTIONS.items():
-            present = {peer: processes[peer] for peer in [EXT, *peers] if peer in processes}
+        for kind, (title, suitable) in SECTIONS.items():
+            peers = [peer for peer in suitable if peer in processes]
+            present = {peer: processes[peer] for peer in [EXT, *peers]}
             cases = [case for case in CASES if case.kind == kind and case.name in options.cases]
             if rows := [measure(case, options.size, present, options.rounds) for case in cases]:
                 print(f"\n{section(title, peers, rows)}", flush=True)

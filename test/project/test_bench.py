@@ -1,0 +1,89 @@
+"""Each subcommand of the benchmark runs, on tiny sizes. Nothing here depends on a time."""
+
+import functools
+import json
+import re
+import sys
+from xml.etree import ElementTree
+
+import pytest
+import torch
+
+from torch_ext import __main__ as cli
+from torch_ext.bench import checked, networks
+
+pytestmark = [
+    pytest.mark.target_independent,
+    pytest.mark.skipif(torch.ext.target() != "host", reason="its peers are the host's"),
+]
+
+
+@pytest.fixture
+def bench(monkeypatch, capsys):
+    """Runs a command line that must succeed, and returns what it printed."""
+
+    def run(arguments, *more):
+        monkeypatch.setattr(
+            sys, "argv", ["torch_ext", "bench", *arguments.split(), *map(str, more)]
+        )
+        status = cli.main()
+        printed = capsys.readouterr()
+        assert status == 0, printed
+        return printed
+
+    return run
+
+
+def has_ratio(text, case):
+    return re.search(rf"^\| {case} .*\dx", text, re.MULTILINE)
+
+
+def test_operators(bench, tmp_path):
+    results, chart = tmp_path / "results.json", tmp_path / "chart.svg"
+    printed = bench(
+        "--cases neg rand haversine --sizes 1K --peers cpu-tuned --rounds 1 --strict",
+        *("--json", results, "--chart", chart),
+    )
+    rows = json.loads(results.read_text())["rows"]
+    assert [row["case"]["name"] for row in rows] == ["neg", "rand", "haversine"]
+    assert all(has_ratio(printed.out, row["case"]["name"]) for row in rows)
+    assert "haversine" in ElementTree.parse(chart).getroot().itertext()
+
+
+def test_numpy(bench):
+    printed = bench("numpy --cases hypot linear --size 1K --peers numpy --rounds 1")
+    assert has_ratio(printed.out, "hypot")
+    assert has_ratio(printed.out, "linear")
+
+
+def test_models(bench):
+    assert has_ratio(bench("models --cases toy --rounds 1").out, "toy")
+
+
+def test_costs(bench):
+    printed = bench("costs --parts memory --size 1K")
+    assert re.findall(r"^\| (\w+) +\| [\d.]+ MiB", printed.out, re.MULTILINE) == ["ext", "cpu"]
+
+
+def test_checked(bench, monkeypatch):
+    tiny = functools.partial(networks.transformer, width=8, batch=1, size=2, layers=0)
+    monkeypatch.setattr(checked, "NETWORKS", {"tiny": tiny})
+    printed = bench("--checked --rounds 1")
+    assert has_ratio(printed.out, "tiny inference")
+    assert has_ratio(printed.out, "tiny training")
+
+
+@pytest.mark.parametrize(
+    "arguments, complaint",
+    [
+        ("--cases nothing", "no case matches 'nothing'"),
+        ("--sizes 3G", "3G"),
+        ("numpy --rounds 0", "must be at least 1"),
+        ("models --cases nothing", "'nothing'"),
+        ("costs --parts nothing", "'nothing'"),
+    ],
+)
+def test_bad_arguments_are_named(bench, capsys, arguments, complaint):
+    with pytest.raises(SystemExit):
+        bench(arguments)
+    assert complaint in capsys.readouterr().err
