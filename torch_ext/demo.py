@@ -8,9 +8,8 @@ from typing import Any
 import torch
 
 from torch_ext._table import table
-from torch_ext.bench.cases import BASIC_CASES, Kind
-from torch_ext.bench.text import format_seconds, format_size
-from torch_ext.bench.worker import (
+from torch_ext.bench.harness.text import format_seconds, format_size
+from torch_ext.bench.harness.worker import (
     bind,
     evaluate,
     make_inputs,
@@ -18,6 +17,7 @@ from torch_ext.bench.worker import (
     seconds_per_call,
     tensors_of,
 )
+from torch_ext.bench.operators.cases import BASIC_CASES, Kind
 from torch_ext.testing.runs import torchscript_allowed
 
 DEVICE = "ext"

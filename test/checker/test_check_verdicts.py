@@ -10,7 +10,7 @@ from planted import Kernels
 from torch.nn import functional
 
 import torch_ext
-from torch_ext.bench.networks import Workload, cnn, transformer
+from torch_ext.bench.models.networks import Workload, cnn, transformer
 from torch_ext.testing import Verdict
 from torch_ext.testing.judge import may_use_tf32
 

@@ -5,7 +5,7 @@ from counting import launches_of, peak_of
 from harness import DEVICE, Match, assert_same_values, cases, fusion
 from inputs import sample
 
-from torch_ext.bench.workloads import layer_norm, nearest_neighbour, softmax
+from torch_ext.bench.operators.workloads import layer_norm, nearest_neighbour, softmax
 
 
 def standardised(x):

@@ -5,8 +5,8 @@ from counting import launches_of, peak_of
 from harness import DEVICE, Match, assert_same_values, cases, fusion
 
 from torch_ext import _C
-from torch_ext.bench import worker
-from torch_ext.bench.cases import CASES, Kind
+from torch_ext.bench.harness import worker
+from torch_ext.bench.operators.cases import CASES, Kind
 
 
 def matrix(rows=48, columns=48):

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from torch_ext import __main__ as cli
-from torch_ext.bench import checked, networks
+from torch_ext.bench.models import checked, networks
 
 pytestmark = [
     pytest.mark.target_independent,

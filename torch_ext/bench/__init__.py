@@ -1,5 +1,5 @@
 """`python -m torch_ext bench`: times the device beside PyTorch's own backends."""
 
-from torch_ext.bench.command import main
+from torch_ext.bench.operators.command import main
 
 __all__ = ["main"]

@@ -5,12 +5,12 @@ import contextlib
 
 import torch
 
-from torch_ext.bench.cases import Case, Kind
-from torch_ext.bench.measure import measure
-from torch_ext.bench.model_cases import CASES, DEFAULT_CASES
-from torch_ext.bench.peers import CPU, CPU_TUNED, CUDA, EXT, Peer, PeerError, PeerProcess
-from torch_ext.bench.report import cpu_name, section
-from torch_ext.bench.text import count
+from torch_ext.bench.harness.measure import measure
+from torch_ext.bench.harness.peers import CPU, CPU_TUNED, CUDA, EXT, Peer, PeerError, PeerProcess
+from torch_ext.bench.harness.text import count
+from torch_ext.bench.models.cases import CASES, DEFAULT_CASES
+from torch_ext.bench.operators.cases import Case, Kind
+from torch_ext.bench.operators.report import cpu_name, section
 
 PEERS = {peer.name: peer for peer in (CPU_TUNED, CPU, CUDA)}
 
@@ -47,7 +47,7 @@ def spawn(peer: Peer) -> PeerProcess:
     """The other peers run as they would without the device."""
     registers = "1" if peer == EXT else "0"
     return PeerProcess(
-        peer, "model_worker.py", TORCH_EXT_REGISTER=registers, HF_HUB_DISABLE_PROGRESS_BARS="1"
+        peer, "models/worker.py", TORCH_EXT_REGISTER=registers, HF_HUB_DISABLE_PROGRESS_BARS="1"
     )
 
 

@@ -1,6 +1,6 @@
-"""What `bench numpy` measures, as source text over `np` and the inputs of `numpy_worker.py`."""
+"""What `bench numpy` measures, as source text over `np` and the inputs of `numpy/worker.py`."""
 
-from torch_ext.bench.cases import Case, Kind
+from torch_ext.bench.operators.cases import Case, Kind
 
 _ELEMENTWISE = {
     "x": "negative absolute square sign exp expm1 sin cos tan arctan tanh arcsinh floor isnan",

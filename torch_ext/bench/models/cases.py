@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from torch_ext.bench import networks
+from torch_ext.bench.models import networks
 
 Step = Callable[[], torch.Tensor]
 

@@ -2,10 +2,10 @@
 
 from xml.etree import ElementTree
 
-from torch_ext.bench.cases import Kind
-from torch_ext.bench.peers import CPU_TUNED, CUDA, EXT
-from torch_ext.bench.report import Report
-from torch_ext.bench.text import format_size
+from torch_ext.bench.harness.peers import CPU_TUNED, CUDA, EXT
+from torch_ext.bench.harness.text import format_size
+from torch_ext.bench.operators.cases import Kind
+from torch_ext.bench.operators.report import Report
 
 _WIDTH, _LEFT, _TOP, _BAR, _ROW = 720, 150, 78, 13, 36
 _SERIES = {

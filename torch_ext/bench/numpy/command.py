@@ -5,12 +5,12 @@ import contextlib
 
 import torch
 
-from torch_ext.bench.cases import Kind
-from torch_ext.bench.measure import measure
-from torch_ext.bench.numpy_cases import CASES
-from torch_ext.bench.peers import EXT, Peer, PeerError, PeerProcess
-from torch_ext.bench.report import cpu_name, section
-from torch_ext.bench.text import count, format_size, parse_size
+from torch_ext.bench.harness.measure import measure
+from torch_ext.bench.harness.peers import EXT, Peer, PeerError, PeerProcess
+from torch_ext.bench.harness.text import count, format_size, parse_size
+from torch_ext.bench.numpy.cases import CASES
+from torch_ext.bench.operators.cases import Kind
+from torch_ext.bench.operators.report import cpu_name, section
 
 NUMPY = Peer("numpy", "NumPy as it comes", "numpy")
 NUMPY_TUNED = Peer("numpy-tuned", "NumPy with tuned malloc", "numpy", tuned_malloc=True)
@@ -48,7 +48,7 @@ def main(argv: list[str]) -> int:
         processes: dict[Peer, PeerProcess] = {}
         for peer in [EXT, *(peer for name, peer in PEERS.items() if name in options.peers)]:
             process = cleanup.enter_context(
-                contextlib.closing(PeerProcess(peer, "numpy_worker.py"))
+                contextlib.closing(PeerProcess(peer, "numpy/worker.py"))
             )
             try:
                 facts = process.ask("start", device=peer.device, threads=options.threads)

@@ -3,8 +3,8 @@
 import dataclasses
 import statistics
 
-from torch_ext.bench.cases import Case
-from torch_ext.bench.peers import EXT, Peer, PeerError, PeerProcess
+from torch_ext.bench.harness.peers import EXT, Peer, PeerError, PeerProcess
+from torch_ext.bench.operators.cases import Case
 
 
 @dataclasses.dataclass

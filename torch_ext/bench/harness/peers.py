@@ -53,7 +53,7 @@ class PeerError(Exception):
 
 def _environment(peer: Peer) -> Mapping[str, str]:
     environment = {key: value for key, value in os.environ.items() if key not in TUNED_MALLOC}
-    package_parent = str(Path(__file__).parents[2])
+    package_parent = str(Path(__file__).parents[3])
     search_path = filter(None, [package_parent, environment.get("PYTHONPATH")])
     return {
         **environment,
@@ -68,9 +68,9 @@ def _environment(peer: Peer) -> Mapping[str, str]:
 class PeerProcess:
     """A worker that is stopped between requests, as idle OpenMP threads spin for a while."""
 
-    def __init__(self, peer: Peer, worker: str = "worker.py", **variables: str) -> None:
+    def __init__(self, peer: Peer, worker: str = "harness/worker.py", **variables: str) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name(worker))],
+            [sys.executable, "-P", str(Path(__file__).parents[1] / worker)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**_environment(peer), **variables},

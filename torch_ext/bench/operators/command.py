@@ -11,13 +11,23 @@ from pathlib import Path
 
 import torch
 
-from torch_ext.bench import chart, checked, costs, model_command, numpy_command
-from torch_ext.bench.cases import BASIC_CASES, CASES, Case, Kind
-from torch_ext.bench.goals import GOAL_SIZE
-from torch_ext.bench.measure import measure
-from torch_ext.bench.peers import CPU_COPY, EXT, PEERS_OF_TARGET, Peer, PeerError, PeerProcess
-from torch_ext.bench.report import Report, cpu_name
-from torch_ext.bench.text import count, format_size, parse_size
+from torch_ext.bench.harness.measure import measure
+from torch_ext.bench.harness.peers import (
+    CPU_COPY,
+    EXT,
+    PEERS_OF_TARGET,
+    Peer,
+    PeerError,
+    PeerProcess,
+)
+from torch_ext.bench.harness.text import count, format_size, parse_size
+from torch_ext.bench.models import checked
+from torch_ext.bench.models import command as model_command
+from torch_ext.bench.numpy import command as numpy_command
+from torch_ext.bench.operators import chart, costs
+from torch_ext.bench.operators.cases import BASIC_CASES, CASES, Case, Kind
+from torch_ext.bench.operators.goals import GOAL_SIZE
+from torch_ext.bench.operators.report import Report, cpu_name
 
 DEFAULT_SIZES = {"host": [64, 64 << 10, 1 << 20, GOAL_SIZE["host"]], "cuda": [GOAL_SIZE["cuda"]]}
 SUBCOMMANDS = {"numpy": numpy_command.main, "models": model_command.main, "costs": costs.main}

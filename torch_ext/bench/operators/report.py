@@ -7,11 +7,11 @@ import statistics
 from pathlib import Path
 
 from torch_ext._table import table
-from torch_ext.bench.cases import CASES
-from torch_ext.bench.goals import GOAL_SIZE, GOALS, Goal
-from torch_ext.bench.measure import Row
-from torch_ext.bench.peers import EXT, Peer
-from torch_ext.bench.text import format_seconds, format_size
+from torch_ext.bench.harness.measure import Row
+from torch_ext.bench.harness.peers import EXT, Peer
+from torch_ext.bench.harness.text import format_seconds, format_size
+from torch_ext.bench.operators.cases import CASES
+from torch_ext.bench.operators.goals import GOAL_SIZE, GOALS, Goal
 
 
 def cpu_name() -> str:

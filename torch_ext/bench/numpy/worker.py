@@ -10,7 +10,7 @@ import numpy
 import torch
 
 import torch_ext.numpy
-from torch_ext.bench.worker import Worker, make_inputs, serve
+from torch_ext.bench.harness.worker import Worker, make_inputs, serve
 
 _NUMBERS = {"a": 0.75, "b": 2.5}
 # After the check, NumPy's BLAS threads spin on the cores that are about to be timed.

@@ -26,7 +26,7 @@ BATCH_SECONDS = 0.005
 @functools.cache
 def workloads() -> dict[str, Any]:
     spec = importlib.util.spec_from_file_location(
-        "workloads", Path(__file__).with_name("workloads.py")
+        "workloads", Path(__file__).parents[1] / "operators" / "workloads.py"
     )
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

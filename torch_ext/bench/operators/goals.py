@@ -2,8 +2,16 @@
 
 import dataclasses
 
-from torch_ext.bench.cases import KERNEL_KINDS, Kind
-from torch_ext.bench.peers import COPY, CPU_COMPILE, CPU_COPY, CPU_TUNED, CUDA, CUDA_COMPILE, Peer
+from torch_ext.bench.harness.peers import (
+    COPY,
+    CPU_COMPILE,
+    CPU_COPY,
+    CPU_TUNED,
+    CUDA,
+    CUDA_COMPILE,
+    Peer,
+)
+from torch_ext.bench.operators.cases import KERNEL_KINDS, Kind
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from torch_ext.bench.model_cases import Step, build
-from torch_ext.bench.worker import Worker, serve
+from torch_ext.bench.harness.worker import Worker, serve
+from torch_ext.bench.models.cases import Step, build
 
 
 def first_results(step: Step) -> torch.Tensor:

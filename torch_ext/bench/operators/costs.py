@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from torch_ext._table import table
-from torch_ext.bench.cases import CASES, Kind
-from torch_ext.bench.peers import CPU, CPU_COMPILE, EXT, Peer, PeerError, PeerProcess
-from torch_ext.bench.report import cpu_name
-from torch_ext.bench.text import count, format_seconds, format_size, parse_size
+from torch_ext.bench.harness.peers import CPU, CPU_COMPILE, EXT, Peer, PeerError, PeerProcess
+from torch_ext.bench.harness.text import count, format_seconds, format_size, parse_size
+from torch_ext.bench.operators.cases import CASES, Kind
+from torch_ext.bench.operators.report import cpu_name
 
 WORKLOADS = {case.name: case.expression for case in CASES if case.kind == Kind.WORKLOAD}
 

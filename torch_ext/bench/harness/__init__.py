@@ -1,0 +1,1 @@
+"""What every subcommand shares: the peers, their processes, the clock and the tables."""

@@ -1,0 +1,1 @@
+"""torch_ext.numpy beside NumPy and numexpr."""

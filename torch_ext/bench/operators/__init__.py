@@ -1,0 +1,1 @@
+"""Operators, chains and workloads, and what they cost besides time."""
