@@ -12,7 +12,7 @@ endif
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --seed $(SEED)
 comma := ,
 
-.PHONY: build demo test test-host test-cuda test-asan test-tsan test-install bench gpu-check lint format clean
+.PHONY: build demo test test-host test-cuda test-asan test-tsan test-install bench gpu-check lint lint-base format clean
 
 build: .venv/installed
 	EXT_WERROR=$(EXT_WERROR) $(BIN)/python setup.py --quiet build_ext --inplace
@@ -78,6 +78,9 @@ lint: build
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	test/sim/run $(BIN)/python .ci/clang_tidy.py
+
+lint-base: build
+	test/sim/run $(BIN)/python .ci/clang_tidy.py --move-base
 
 format: .venv/installed
 	$(BIN)/ruff format

@@ -9,6 +9,13 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+find_program(CCACHE ccache)
+if(CCACHE)
+  # With paths relative to the checkout, another one reuses this one's objects.
+  cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${root} ${CCACHE})
+endif()
+
 # Optimizing the driver would only lengthen the build. It is linked last, so that the linker keeps
 # the optimized copy of any inline function that it shares with the interpreter.
 file(GLOB interpreter_sources CONFIGURE_DEPENDS isa/*.cpp machine/*.cpp ptx/*.cpp)
