@@ -4,6 +4,7 @@ import torch
 from counting import launches_of
 from harness import DEVICE, Match, assert_matches_cpu, assert_same_tensor, cases
 from inputs import sample
+from products import assert_product_is_right
 from torch.nn import functional
 
 
@@ -46,7 +47,7 @@ def test_attention_is_two_products_and_one_row_program():
 def test_a_convolution_of_one_tap(stride, memory_format, with_bias):
     images = noise(2, 5, 25, 24).contiguous(memory_format=memory_format)
     parameters = [noise(7, 5, 1, 1), noise(7)][: 1 + with_bias]
-    assert_close_to_cpu(
+    assert_product_is_right(
         lambda *operands: functional.conv2d(*operands, stride=stride), images, *parameters
     )
 

@@ -13,7 +13,6 @@ import math
 import torch
 from harness import DEVICE, Match
 from inputs import HALVES, WIDE_UNSIGNED
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_ext.opinfo import Call, tensors_in
@@ -71,41 +70,6 @@ def no_further_from_float64(function):
                 )
                 result.detach().copy_(cpu)
         return results
-
-    return checked
-
-
-def roundings_in(name, args, result):
-    """For each element of a product's result, or None if the operator is no product."""
-    if name == "convolution":
-        return args[1].numel() // max(result.size(1), 1) + 1
-    if name == "addbmm":
-        return args[-1].size(-2) + len(args[-1])
-    return args[-1].size(-2) + 1 if name in ("mm", "bmm", "addmm", "baddbmm") else None
-
-
-class ExactProducts(TorchDispatchMode):
-    """Checks that a float32 matrix product errs no more than an order of additions can explain.
-
-    Then it rounds the exact product in its place, so that later steps have no error to magnify.
-    """
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        result = function(*args, **kwargs or {})
-        roundings = roundings_in(function.overloadpacket.__name__, args, result)
-        if roundings and result.dtype == torch.float32:
-            call = on_cpu(function, args, kwargs or {})
-            exact, magnitude = in_float64(call), in_float64(call.map(torch.abs))
-            bound = roundings * torch.finfo(torch.float32).eps / 2 * magnitude
-            assert not ((result.cpu() - exact).abs() > bound).any(), "a product is too far off"
-            result.copy_(exact.where(exact.isfinite() & result.cpu().isfinite(), result.cpu()))
-        return result
-
-
-def any_order_of_additions(function):
-    def checked(*args, **kwargs):
-        with ExactProducts():
-            return function(*args, **kwargs)
 
     return checked
 
@@ -212,14 +176,6 @@ def any_branch_of_the_logarithm(function):
         phase = result.detach().imag
         phase.copy_(phase.cpu().double().add(math.pi).remainder(2 * math.pi) - math.pi)
         return result
-
-    return checked
-
-
-def by_the_plain_attention_formula(function):
-    def checked(*args, **kwargs):
-        with sdpa_kernel(SDPBackend.MATH):
-            return function(*args, **kwargs)
 
     return checked
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import fnmatch
+import functools
 from collections.abc import Callable
 
 import torch
@@ -12,12 +13,10 @@ from opinfo_checks import (
     any_index_of_a_tie,
     any_infinity_on_overflow,
     any_of_the_scattered_values,
-    any_order_of_additions,
     any_order_of_ties,
     any_unbounded_mean,
     any_values,
     any_values_if_drawn,
-    by_the_plain_attention_formula,
     cpu_writes_a_contiguous_out,
     is_under_cpus_out,
     nan_has_no_rank,
@@ -26,6 +25,7 @@ from opinfo_checks import (
     with_copies_at,
     without_overlap_at,
 )
+from opinfo_products import with_exact_products, within_attentions_bound, within_the_products_bound
 
 from torch_ext.opinfo import DTYPES
 
@@ -39,6 +39,21 @@ class Excused:
 
 
 EXCEPTIONS = [
+    # The rule for products, in the three ways that an entry can hold one.
+    Excused(
+        """__rmatmul__ addbmm addmm* addmv addr baddbmm bmm dot einsum inner linalg.multi_dot
+        linalg.vecdot matmul mm mv tensordot vdot *.conv* nn.functional.linear""",
+        within_the_products_bound,
+        "the terms may be added in any order",
+        FLOATS + COMPLEX,
+    ),
+    Excused("*.scaled_dot_product_attention", within_attentions_bound, "so may these", FLOATS),
+    Excused(
+        "corrcoef cov linalg.matrix_power *.multi_head_attention_forward",
+        with_exact_products,
+        "and these, where later steps magnify the last bits",
+        FLOATS + COMPLEX,
+    ),
     # PyTorch leaves these open.
     Excused("empty* new_empty*", any_values, "the memory is not initialised"),
     Excused(
@@ -61,23 +76,6 @@ EXCEPTIONS = [
         any_branch_of_the_logarithm,
         "the imaginary part is defined up to whole turns",
         COMPLEX,
-    ),
-    Excused(
-        "*.scaled_dot_product_attention *.multi_head_attention_forward",
-        by_the_plain_attention_formula,
-        "PyTorch lets the result depend on the attention kernel that it picks",
-    ),
-    Excused(
-        "*attention*",
-        any_order_of_additions,
-        "each BLAS adds in its own order, and the softmax magnifies the last bits of large scores",
-        [torch.float32],
-    ),
-    Excused(
-        "addbmm *.conv*",
-        any_order_of_additions,
-        "each BLAS adds in its own order, which shows where large terms cancel",
-        [torch.float32, torch.complex64],  # a complex convolution is three real ones
     ),
     Excused(
         "cov",
@@ -160,12 +158,6 @@ EXCEPTIONS = [
         "CPU's vector loop gives NaN where the quotient overflows float32",
         [torch.bfloat16, torch.float32],
     ),
-    Excused(
-        """__rmatmul__ addbmm addmm* addmv baddbmm bmm corrcoef cov einsum inner linalg.multi_dot
-        matmul mm mv tensordot *.conv* *.linear *.*attention*""",
-        no_further_from_float64,
-        "cuBLAS and CPU's BLAS add the products in different orders",
-    ),
     Excused("nansum nanmean", no_further_from_float64, "CPU rounds partial sums", HALVES),
     Excused(
         "*batch_norm* *group_norm *.instance_norm *layer_norm *.binary_cross_entropy *.nll_loss",
@@ -179,14 +171,15 @@ EXCEPTIONS = [
         "in large images, CPU rounds steps in between to the half type",
         HALVES,
     ),
-    Excused("addr", no_further_from_float64, "CPU rounds each product to the half type", HALVES),
     Excused("logit", no_further_from_float64, "CPU rounds the odds to the half type", HALVES),
 ]
 
 
 def checks_for(name, dtype):
     return [
-        exception.check
+        functools.partial(exception.check, name=name)
+        if exception.check is within_the_products_bound
+        else exception.check
         for exception in EXCEPTIONS
         if dtype in exception.dtypes
         and any(fnmatch.fnmatchcase(name, pattern) for pattern in exception.entries.split())

@@ -10,8 +10,9 @@ import pytest
 import torch
 from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, error_on
 from inputs import OUTS
-from opinfo_checks import any_order_of_additions, no_further_from_float64
+from opinfo_checks import no_further_from_float64
 from opinfo_exceptions import checks_for
+from opinfo_products import with_exact_products
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -246,21 +247,22 @@ def failure_of(call, dtype, checks, match):
 def assert_calls_match(name, dtype, labelled_calls, match=Match.CLOSE, checks=None):
     """Runs all calls, and reports the first of each sort of failure."""
     checks = checks_for(name, dtype) if checks is None else checks
+    # These cost time, so only a call whose values differ gets them.
     usual = [
-        check for check in checks if check not in (no_further_from_float64, any_order_of_additions)
+        check for check in checks if check not in (no_further_from_float64, with_exact_products)
     ]
     failures, total = {}, 0
     for label, call in labelled_calls:
         total += 1
         failure = failure_of(call, dtype, usual, match)
         if failure and "elements differ" in failure and dtype not in WIDE_UNSIGNED:
-            in_float64 = failure_of(call, dtype, [*usual, no_further_from_float64], match)
-            if in_float64 and any_order_of_additions in checks:
-                last_resort = [*usual, any_order_of_additions, no_further_from_float64]
-                in_float64 = failure_of(call, dtype, last_resort, match)
-            if not in_float64 and usual != checks:
+            excused = usual != checks
+            again = failure_of(
+                call, dtype, checks if excused else [*usual, no_further_from_float64], match
+            )
+            if excused and not again:
                 continue
-            failure += f"\nAs an exception: {in_float64 or 'no further from float64 than CPU'}"
+            failure += f"\nAs an exception: {again or 'no further from float64 than CPU'}"
         if failure:
             sort = re.sub(r"[^A-Za-z]", "", failure.partition("\n")[0])[:60]
             failures.setdefault(sort, []).append((label, call, failure))

@@ -4,10 +4,10 @@ import pytest
 import torch
 from harness import cases
 from inputs import sample
-from opinfo_harness import assert_calls_match
+from opinfo_harness import assert_calls_match, matching
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from torch_ext.opinfo import Call
+from torch_ext.opinfo import Call, sample_calls
 
 TIES = torch.tensor([2.0, 1, 2, 0])
 
@@ -76,13 +76,36 @@ def test_attention_may_magnify_only_the_last_bits_of_a_product():
         assert_calls_match(name, torch.float32, [("more", call)])
 
 
-def test_a_convolution_is_refused_beyond_what_an_order_of_additions_explains():
-    class OffByALittle(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            result = function(*args, **kwargs or {})
-            is_ours = function is torch.ops.aten.convolution.default and not result.is_cpu
-            return result + 1e-3 if is_ours else result
+@cases("factor", {"dropped": 0, "doubled": 2})
+@cases("dtype", [torch.bfloat16, torch.float32, torch.float64])
+@cases("name", matching("mm addbmm dot nn.functional.linear *.conv2d *.conv_transpose1d"))
+def test_an_entry_with_one_wrong_term_is_refused(name, dtype, factor):
+    call = max(sample_calls(name, dtype), key=lambda call: call.args[1].numel())
 
-    call = Call(torch.conv2d, (sample((1, 2, 4, 4)), sample((3, 2, 2, 2))), {})
-    with OffByALittle(), pytest.raises(pytest.fail.Exception, match="a product is too far off"):
-        assert_calls_match("nn.functional.conv2d", torch.float32, [("input", call)])
+    def planted(first, second, *args, **kwargs):
+        if second.is_ext:
+            values = second.cpu().clone(memory_format=torch.contiguous_format)
+            values.view(-1)[values.argmax()] *= factor
+            second = values.to(second.device)
+        return call.function(first, second, *args, **kwargs)
+
+    with pytest.raises(pytest.fail.Exception, match="a product is too far off"):
+        assert_calls_match(name, dtype, [("planted", Call(planted, call.args, call.kwargs))])
+
+
+@pytest.mark.essential
+def test_the_samples_of_attention_reach_and_judge_the_devices_own():
+    name = "nn.functional.scaled_dot_product_attention"
+    calls = [call for call in sample_calls(name, torch.float32) if call.args[0].dim() == 4]
+    call = calls[-1]
+    with torch.autograd.profiler.profile() as profile:
+        assert_calls_match(name, torch.float32, [("right", call)])
+    names = {event.name for event in profile.function_events}
+    assert "aten::_scaled_dot_product_fused_attention_overrideable" in names
+
+    def planted(*args, **kwargs):
+        result = call.function(*args, **kwargs)
+        return result * 1.001 if result.is_ext else result
+
+    with pytest.raises(pytest.fail.Exception, match="a product is too far off"):
+        assert_calls_match(name, torch.float32, [("wrong", Call(planted, call.args, call.kwargs))])
