@@ -2,7 +2,10 @@
 
 import argparse
 import functools
+import gc
 import os
+import random
+import sys
 from pathlib import Path
 
 import pytest
@@ -78,10 +81,30 @@ def exhaustive(request):
     return request.config.option.exhaustive
 
 
+def pytest_runtest_setup():
+    """What a test draws must not depend on the tests that the sample ran before it."""
+    random.seed(0)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(0)
+    if "torch_ext" in sys.modules:
+        # torch.manual_seed would take milliseconds.
+        sys.modules["torch"].default_generator.manual_seed(0)
+        sys.modules["torch"].ext.manual_seed_all(0)
+
+
 def pytest_generate_tests(metafunc):
     if "program_seed" in metafunc.fixturenames:
         seed, count = metafunc.config.option.seed, metafunc.config.option.programs
         metafunc.parametrize("program_seed", [f"{seed}.{index}" for index in range(count)])
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection():
+    """What collection makes lives to the end, so looking for garbage in it only costs time."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def folder_of(path):

@@ -3,11 +3,12 @@
 import ctypes
 import os
 
+import processes
 import pytest
 import torch
-from forked import result_of
+from forked import error_of, output_of, result_of, run_python
 from harness import DEVICE, assert_same_values, cases
-from processes import ON_SIMULATOR, PACKAGE_PARENT, error_of, output_of, run_python
+from processes import ON_SIMULATOR, PACKAGE_PARENT
 
 pytestmark = pytest.mark.skipif(not ON_SIMULATOR, reason="start pytest with test/sim/run")
 
@@ -58,7 +59,7 @@ def test_the_toolkits_stub_is_named():
 
 def test_a_missing_driver_is_named(tmp_path):
     (tmp_path / "libcuda.so.1").touch()
-    error = error_of(PROGRAM, LD_LIBRARY_PATH=tmp_path)
+    error = processes.error_of(PROGRAM, LD_LIBRARY_PATH=tmp_path)
     assert "the NVIDIA driver cannot be loaded" in error
     assert "Install driver 580" in error
 
@@ -93,7 +94,7 @@ def test_nvrtc_is_found_outside_the_wheels(variable, folder, tmp_path):
         "CUDA_HOME": None,
         variable: toolkit if folder else f"{os.environ['LD_LIBRARY_PATH']}:{toolkit}",
     }
-    output = output_of(PROGRAM + "    print(torch_ext._C.describe_nvrtc())", **variables)
+    output = processes.output_of(PROGRAM + "    print(torch_ext._C.describe_nvrtc())", **variables)
     assert output.startswith(f"{RESULT} cuda")
     # PyTorch's CUDA wheel has loaded its own by then, and a process holds only one.
     assert (site if torch.version.cuda else str(toolkit)) in output

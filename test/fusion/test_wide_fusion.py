@@ -5,8 +5,10 @@ from counting import launches_of, peak_of
 from harness import DEVICE, Match, assert_same_values, cases, fusion
 
 from torch_ext import _C
-from torch_ext.bench.harness import worker
 from torch_ext.bench.operators.cases import CASES, Kind
+from torch_ext.bench.operators.checks import estimates_alike, matches, tensors_of
+from torch_ext.bench.operators.expressions import bind
+from torch_ext.bench.operators.inputs import make_further_inputs, make_inputs
 
 
 def matrix(rows=48, columns=48):
@@ -16,7 +18,7 @@ def matrix(rows=48, columns=48):
 def assert_fuses_rightly(function, *arguments, launches=1):
     def run(device):
         torch.manual_seed(0)
-        return worker.tensors_of(function(*(each.to(device, copy=True) for each in arguments)))
+        return tensors_of(function(*(each.to(device, copy=True) for each in arguments)))
 
     assert launches_of(function, *(each.to(DEVICE) for each in arguments)) == launches
     fused = run(DEVICE)
@@ -116,17 +118,17 @@ def test_a_workload_is_one_launch(case):
     size = 64 * 64
 
     def bound(device):
-        inputs = worker.make_inputs(size, device)
-        further = worker.make_further_inputs(case.expression, size, device)
-        return worker.bind(case.expression, inputs | further)
+        inputs = make_inputs(size, device)
+        further = make_further_inputs(case.expression, size, device)
+        return bind(case.expression, inputs | further)
 
     function, arguments = bound(DEVICE)
     assert launches_of(function, *arguments) == 1
     results = [function(*arguments) for function, arguments in map(bound, [DEVICE, "cpu"])]
     if case.name == "monte_carlo_pi":
-        assert worker.estimates_alike(*results, size)
+        assert estimates_alike(*results, size)
     else:
-        assert worker.matches(*results)
+        assert matches(*results)
 
 
 def test_a_backward_pass_fuses():

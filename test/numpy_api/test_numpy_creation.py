@@ -6,10 +6,10 @@ import math
 import numpy
 import pytest
 import torch
+from forked import output_of
 from harness import DEVICE, cases
 from inputs import ALL_DTYPES, WIDE_UNSIGNED
 from numpy_harness import DTYPES, Call, assert_like_numpy, calls, inf, nan, values
-from processes import output_of
 
 import torch_ext.numpy as np
 

@@ -1,4 +1,7 @@
-"""torch_ext.numpy against NumPy, on inputs that Hypothesis draws from --seed."""
+"""torch_ext.numpy against NumPy, on inputs that Hypothesis draws.
+
+They are the same in every run, unless --hypothesis-seed asks for others.
+"""
 
 import random
 
@@ -21,13 +24,16 @@ from numpy_names import (
 hypothesis = pytest.importorskip("hypothesis", reason="Hypothesis is not installed")
 from hypothesis import strategies  # noqa: E402
 from hypothesis.extra import numpy as arrays  # noqa: E402
+from hypothesis.internal.conjecture import providers  # noqa: E402
 
 SHAPES = {"min_dims": 0, "max_dims": 3, "min_side": 0, "max_side": 4}
 
 
 @pytest.fixture
-def seed(request):
-    return f"{request.config.option.seed} {request.node.name}"
+def seed(request, monkeypatch):
+    # Hypothesis also draws constants from the source of whatever modules have been imported.
+    monkeypatch.setattr(providers, "_get_local_constants", lambda: providers._local_constants)
+    return f"{request.config.getoption('hypothesis_seed') or 0} {request.node.name}"
 
 
 def check(seed, dtypes, body):

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import forked
 import pytest
 from processes import PACKAGE_PARENT, TWO_DEVICES, output_of
 
@@ -60,4 +61,4 @@ def test_copies_between_two_devices():
             x.to("ext:0")[torch.tensor([9], device="ext:0")].to("ext:1").cpu()
         print("done")
     """
-    assert output_of(code, PYTHONPATH=WITH_HARNESS, **TWO_DEVICES) == "done"
+    assert forked.output_of(code, **TWO_DEVICES) == "done"

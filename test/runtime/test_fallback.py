@@ -2,8 +2,8 @@
 
 import pytest
 import torch
+from forked import error_of, run_python
 from harness import DEVICE, Match, assert_matches_cpu, cases, fallback
-from processes import error_of, run_python
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +37,8 @@ def test_each_trip_is_counted():
 
 
 TWO_TRIPS = """
+    import warnings
+    warnings.simplefilter("always")
     x = torch.eye(2).to("ext")
     torch.linalg.matrix_exp(x)
     torch.linalg.matrix_exp(x)
@@ -45,7 +47,7 @@ TWO_TRIPS = """
 
 @cases("mode, warnings", [(None, 1), (" Warn ", 1), ("ALLOW", 0)])
 def test_the_variable_decides_on_a_warning(mode, warnings):
-    process = run_python(TWO_TRIPS, TORCH_EXT_FALLBACK=mode, PYTHONWARNINGS="always")
+    process = run_python(TWO_TRIPS, TORCH_EXT_FALLBACK=mode)
     assert process.returncode == 0
     assert process.stderr.count("aten::linalg_matrix_exp has no kernel") == warnings
 

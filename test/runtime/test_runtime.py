@@ -7,8 +7,9 @@ import threading
 
 import pytest
 import torch
+from forked import output_of
 from harness import DEVICE, assert_same_values, cases, saved_and_loaded
-from processes import TWO_DEVICES, output_of
+from processes import TWO_DEVICES
 
 pytestmark = pytest.mark.threads
 

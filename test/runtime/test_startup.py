@@ -2,10 +2,11 @@
 
 import shutil
 
+import processes
 import pytest
 import torch
+from forked import error_of, output_of
 from harness import cases
-from processes import PACKAGE_PARENT, error_of, output_of
 
 USE_THE_DEVICE = 'print((-torch.arange(3, device="ext") * 2).tolist())\n'
 
@@ -33,20 +34,22 @@ def test_settings_ignore_letter_case_and_spaces():
     ],
 )
 def test_a_misspelt_setting_is_named(variable, value, expected):
-    error = error_of(USE_THE_DEVICE, **{"TORCH_EXT_TARGET": "host", variable: value})
+    # This one is read at the import.
+    run = processes.error_of if variable == "TORCH_EXT_REGISTER" else error_of
+    error = run(USE_THE_DEVICE, **{"TORCH_EXT_TARGET": "host", variable: value})
     assert f'{variable} is "{value}", but must be {expected}' in error
 
 
 @pytest.fixture
 def package_copy(tmp_path):
     ignore = shutil.ignore_patterns("*.so")
-    shutil.copytree(PACKAGE_PARENT / "torch_ext", tmp_path / "torch_ext", ignore=ignore)
+    shutil.copytree(processes.PACKAGE_PARENT / "torch_ext", tmp_path / "torch_ext", ignore=ignore)
     return tmp_path
 
 
 def test_another_pytorch_asks_for_a_rebuild(package_copy):
     (package_copy / "torch_ext/lib/torch_version.txt").write_text("2.3.1")
-    error = error_of("", PYTHONPATH=package_copy)
+    error = processes.error_of("", PYTHONPATH=package_copy)
     assert f"built for PyTorch 2.3.1, but this is PyTorch {torch.__version__}" in error
     assert "pip install --no-build-isolation" in error
 
