@@ -9,15 +9,11 @@ import torch
 
 from torch_ext._table import table
 from torch_ext.bench.harness.text import format_seconds, format_size
-from torch_ext.bench.harness.worker import (
-    bind,
-    evaluate,
-    make_inputs,
-    matches,
-    seconds_per_call,
-    tensors_of,
-)
+from torch_ext.bench.harness.timing import seconds_per_call
 from torch_ext.bench.operators.cases import BASIC_CASES, Kind
+from torch_ext.bench.operators.checks import matches, tensors_of
+from torch_ext.bench.operators.expressions import bind, evaluate
+from torch_ext.bench.operators.inputs import make_inputs
 from torch_ext.testing.runs import torchscript_allowed
 
 DEVICE = "ext"

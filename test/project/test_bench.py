@@ -10,6 +10,10 @@ import pytest
 import torch
 
 from torch_ext import __main__ as cli
+from torch_ext.bench.harness import tables
+from torch_ext.bench.harness.case import Case
+from torch_ext.bench.harness.measure import Row
+from torch_ext.bench.harness.peers import CPU
 from torch_ext.bench.models import checked, networks
 
 pytestmark = [
@@ -56,8 +60,26 @@ def test_numpy(bench):
     assert has_ratio(printed.out, "linear")
 
 
-def test_models(bench):
-    assert has_ratio(bench("models --cases toy --rounds 1").out, "toy")
+def test_models_with_a_peer_that_is_missing(bench, monkeypatch, tmp_path):
+    (tmp_path / "openvino.py").write_text("raise ImportError('it is not installed')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    printed = bench("models --cases toy --peers cpu-tuned openvino --rounds 1")
+    assert has_ratio(printed.out, "toy")
+    assert "`openvino` could not run: ImportError: it is not installed" in printed.out
+    assert re.search(rf"mean .* lowest .*, toy; on {re.escape(tables.cpu_name())}", printed.out)
+
+
+def test_a_row_is_printed_before_the_next_is_measured(capsys):
+    printed_before = []
+
+    def measure(case):
+        printed_before.append(capsys.readouterr().out)
+        return Row(case, 1, seconds={"ext": 1, "cpu": 2})
+
+    cases = [Case(name, "kind", "") for name in ("first", "second")]
+    tables.print_lines(tables.section("Title", [CPU], cases, measure, "a processor"))
+    _, before_second = printed_before
+    assert has_ratio(before_second, "first")
 
 
 def test_costs(bench):
@@ -78,6 +100,7 @@ def test_checked(bench, monkeypatch):
     [
         ("--cases nothing", "no case matches 'nothing'"),
         ("--sizes 3G", "3G"),
+        ("--json /no/folder/file", "a folder that exists"),
         ("numpy --rounds 0", "must be at least 1"),
         ("models --cases nothing", "'nothing'"),
         ("costs --parts nothing", "'nothing'"),

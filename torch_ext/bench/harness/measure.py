@@ -3,8 +3,11 @@
 import dataclasses
 import statistics
 
-from torch_ext.bench.harness.peers import EXT, Peer, PeerError, PeerProcess
-from torch_ext.bench.operators.cases import Case
+from torch_ext.bench.harness.case import Case
+from torch_ext.bench.harness.peers import EXT, Peer
+from torch_ext.bench.harness.process import PeerError, PeerProcess
+
+WRONG_RESULT = "its result differs from CPU's"
 
 
 @dataclasses.dataclass
@@ -43,7 +46,7 @@ def measure(case: Case, size: int, processes: dict[Peer, PeerProcess], rounds: i
         try:
             prepared = process.receive()
             if not prepared["correct"]:
-                raise PeerError("its result differs from CPU's")
+                raise PeerError(WRONG_RESULT)
             row.bytes_moved[peer.name] = prepared["bytes_moved"]
             samples[peer] = []
         except PeerError as error:

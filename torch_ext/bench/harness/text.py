@@ -1,6 +1,7 @@
-"""Sizes and times as people read and write them."""
+"""Sizes, times and options as people read and write them."""
 
 import argparse
+from pathlib import Path
 
 _SIZE_UNITS = {"M": 1 << 20, "K": 1 << 10, "": 1}
 
@@ -17,6 +18,16 @@ def count(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")
     return int(text)
+
+
+def output_file(text: str) -> Path:
+    if Path(text).is_dir() or not Path(text).parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text} must name a file in a folder that exists")
+    return Path(text)
+
+
+def format_ratio(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.2f}x"
 
 
 def format_size(size: int) -> str:

@@ -1,57 +1,26 @@
 """What `bench models` measures. Each case takes a device, and returns one call's work on it."""
 
-import importlib
+import enum
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
-from torch_ext.bench.models import networks
-
-Step = Callable[[], torch.Tensor]
-
-_PROMPT = "The lighthouse keeper climbed the stairs for the last time, and at the top he found"
-_NEW_TOKENS = 32
+from torch_ext.bench.harness.case import Case
+from torch_ext.bench.models import networks, pretrained
+from torch_ext.bench.models.work import Inference, Step
 
 
-def _pretrained(kind: str, name: str) -> Any:
-    return getattr(importlib.import_module("transformers"), kind).from_pretrained(name)
+class Kind(enum.StrEnum):
+    # Only these can be exported or compiled.
+    INFERENCE = "inference"
+    DECODING = "decoding"
+    TRAINING = "training"
 
 
-def distilgpt2(device: str) -> Step:
-    """32 greedy tokens after one prompt"""
-    name = "distilbert/distilgpt2"
-    model = _pretrained("AutoModelForCausalLM", name).to(device)
-    prompt = _pretrained("AutoTokenizer", name)(_PROMPT, return_tensors="pt").to(device)
-    return lambda: model.generate(
-        **prompt,
-        do_sample=False,
-        min_new_tokens=_NEW_TOKENS,
-        max_new_tokens=_NEW_TOKENS,
-        pad_token_id=model.config.eos_token_id,
-    )
-
-
-def minilm(device: str) -> Step:
-    """all-MiniLM-L6-v2: embeddings of 32 sentences, padded to 64 tokens"""
-    model = _pretrained("AutoModel", "sentence-transformers/all-MiniLM-L6-v2").to(device)
-    tokens = torch.randint(1000, 30000, (32, 64)).to(device)
-    mask = (torch.arange(64) < torch.arange(33, 65).unsqueeze(1)).long().to(device)
-
-    @torch.no_grad()
-    def embed() -> torch.Tensor:
-        states = model(tokens, attention_mask=mask).last_hidden_state
-        mean = (states * mask.unsqueeze(2)).sum(1) / mask.sum(1, keepdim=True)
-        return torch.nn.functional.normalize(mean)
-
-    return embed
-
-
-def resnet50(device: str) -> Step:
-    """logits of 8 images of 224 by 224"""
-    model = _pretrained("AutoModelForImageClassification", "microsoft/resnet-50").to(device)
-    images = torch.randn(8, 3, 224, 224).to(device)
-    return torch.no_grad()(lambda: model(images).logits)
+def toy(device: str) -> Step:
+    """logits of a tiny CNN, to see quickly whether a peer works"""
+    workload = networks.cnn(width=2, batch=2, size=8)
+    return Inference(workload.model, (workload.batch,)).to(device)
 
 
 def cnn_step(device: str) -> Step:
@@ -71,16 +40,41 @@ def transformer_step(device: str) -> Step:
     return workload.to(device).training()
 
 
-def toy(device: str) -> Step:
-    """logits of a tiny CNN, to see quickly whether a peer works"""
-    return networks.cnn(width=2, batch=2, size=8).to(device).inference()
+def lstm_step(device: str) -> Step:
+    """an AdamW step of 2 LSTM layers of width 256, on 32 by 64 tokens"""
+    return networks.lstm().to(device).training()
 
 
-DEFAULT_CASES = (distilgpt2, minilm, resnet50, cnn_step, transformer_step)
-CASES = {case.__name__: case for case in (*DEFAULT_CASES, toy)}
+_KINDS: dict[Kind, list[Callable[[str], Step]]] = {
+    Kind.INFERENCE: [
+        toy,
+        pretrained.bert_query,
+        pretrained.bert_batch,
+        pretrained.minilm,
+        pretrained.vit,
+        pretrained.resnet50,
+        pretrained.mobilenet,
+        pretrained.whisper_encoder,
+        pretrained.smollm_prompt,
+    ],
+    Kind.DECODING: [pretrained.distilgpt2, pretrained.smollm_decode, pretrained.smollm_decode_bf16],
+    Kind.TRAINING: [cnn_step, transformer_step, lstm_step, pretrained.smollm_step],
+}
+BUILDERS = {make.__name__: make for makers in _KINDS.values() for make in makers}
+CASES = [Case(make.__name__, kind, make.__name__) for kind in Kind for make in _KINDS[kind]]
+# It would only skew the means.
+TOY = CASES.pop(0)
+
+
+def is_float32(case: Case) -> bool:
+    return not case.name.endswith("_bf16")
+
+
+def needs_transformers(case: Case) -> bool:
+    return BUILDERS[case.name].__module__ == pretrained.__name__
 
 
 def build(name: str, device: str) -> Step:
     """With the same weights and inputs on every device."""
     torch.manual_seed(0)
-    return CASES[name](device)
+    return BUILDERS[name](device)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import torch
 
 from torch_ext._table import table
+from torch_ext.bench.harness.tables import cpu_name
 from torch_ext.bench.harness.text import format_seconds
 from torch_ext.bench.models.networks import Workload, cnn, transformer
-from torch_ext.bench.operators.report import cpu_name
 from torch_ext.testing import check
 
 # The most that a checked run may take, in CPU runs.

@@ -1,4 +1,4 @@
-"""A CNN and a transformer that need no download, each with a batch to run or to train on."""
+"""A CNN, a transformer and an LSTM that need no download, each with a batch."""
 
 import dataclasses
 from collections.abc import Callable
@@ -14,6 +14,16 @@ class Residual(nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return torch.relu(x + self.layers(x))
+
+
+class Recurrent(nn.Module):
+    def __init__(self, width: int, layers: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(width, width, layers, batch_first=True)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        states: torch.Tensor = self.lstm(x)[0]
+        return states
 
 
 @dataclasses.dataclass
@@ -59,13 +69,21 @@ def cnn(width: int = 64, batch: int = 16, size: int = 32) -> Workload:
     return Workload(model, torch.randn(batch, 3, size, size), torch.randint(10, (batch,)))
 
 
-def transformer(width: int = 512, batch: int = 8, size: int = 128, layers: int = 2) -> Workload:
+def _over_words(width: int, batch: int, size: int, *layers: nn.Module) -> Workload:
     words = 2 * width
+    model = nn.Sequential(nn.Embedding(words, width), *layers, nn.Linear(width, words))
+    return Workload(
+        model, torch.randint(words, (batch, size)), torch.randint(words, (batch * size,))
+    )
+
+
+def transformer(width: int = 512, batch: int = 8, size: int = 128, layers: int = 2) -> Workload:
     encoders = [
         nn.TransformerEncoderLayer(width, 8, 4 * width, activation="gelu", batch_first=True)
         for _ in range(layers)
     ]
-    model = nn.Sequential(nn.Embedding(words, width), *encoders, nn.Linear(width, words))
-    return Workload(
-        model, torch.randint(words, (batch, size)), torch.randint(words, (batch * size,))
-    )
+    return _over_words(width, batch, size, *encoders)
+
+
+def lstm(width: int = 256, batch: int = 32, size: int = 64, layers: int = 2) -> Workload:
+    return _over_words(width, batch, size, Recurrent(width, layers))

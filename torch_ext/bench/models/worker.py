@@ -1,29 +1,53 @@
 """The process of one peer of `bench models`."""
 
+import gc
+import os
 from typing import Any
 
 import torch
 
 from torch_ext.bench.harness.worker import Worker, serve
-from torch_ext.bench.models.cases import Step, build
+from torch_ext.bench.models import runtimes
+from torch_ext.bench.models.cases import build
+from torch_ext.bench.models.work import Inference, Step
+
+# As a share of the largest result. Other dtypes must be equal.
+_TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 5e-2}
 
 
 def first_results(step: Step) -> torch.Tensor:
     """A training step's second loss shows whether the first one's update was right."""
-    return torch.stack([step().detach().cpu() for _ in range(2)])
+    return torch.stack([step().detach().to("cpu", copy=True) for _ in range(2)])
+
+
+def matches(results: torch.Tensor, expected: torch.Tensor) -> bool:
+    if (results.shape, results.dtype) != (expected.shape, expected.dtype):
+        return False
+    error = (results.double() - expected.double()).abs().max()
+    return bool(error <= _TOLERANCES.get(expected.dtype, 0) * expected.abs().max())
 
 
 class ModelWorker(Worker):
+    def start(self, device: str, threads: int) -> dict[str, str]:
+        os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+        # cuDNN would otherwise round a convolution's factors to 10 bits.
+        torch.backends.cudnn.allow_tf32 = False
+        self.export = runtimes.EXPORTERS.get(device)
+        if self.export is None:
+            return super().start(device, threads)
+        return super().start("cpu", threads) | {"version": runtimes.load(device)}
+
     def prepare(self, expression: str, size: int, compiled: bool, checked: bool) -> dict[str, Any]:
-        self.function, self.arguments = build(expression, self.device), []
-        results, correct = first_results(self.function), True
-        if checked:
-            expected = first_results(build(expression, "cpu"))
-            tolerance = 1e-3 if expected.is_floating_point() else 0
-            correct = results.shape == expected.shape and torch.allclose(
-                results, expected, rtol=tolerance, atol=tolerance / 10
-            )
-        return {"correct": correct, "bytes_moved": 0}
+        # The last model goes before the next one comes.
+        self.function, self.arguments = tuple, []
+        gc.collect()
+        expected = first_results(build(expression, "cpu")) if checked else None
+        step = build(expression, self.device)
+        if convert := runtimes.frozen_compile if compiled else self.export:
+            assert isinstance(step, Inference)
+            step = convert(step)
+        self.function, results = step, first_results(step)
+        return {"correct": expected is None or matches(results, expected), "bytes_moved": 0}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,14 @@
-"""What `bench numpy` measures, as source text over `np` and the inputs of `numpy/worker.py`."""
+"""What `bench numpy` measures, as source text over `np` and the inputs of its worker."""
 
-from torch_ext.bench.operators.cases import Case, Kind
+import enum
+
+from torch_ext.bench.harness.case import Case
+
+
+class Kind(enum.StrEnum):
+    FUNCTIONS = "functions"
+    EXPRESSIONS = "expressions"
+
 
 _ELEMENTWISE = {
     "x": "negative absolute square sign exp expm1 sin cos tan arctan tanh arcsinh floor isnan",
@@ -53,6 +61,6 @@ _EXPRESSIONS = {
 
 CASES = [
     Case(name, kind, expression)
-    for kind, table in {Kind.SINGLE: _FUNCTIONS, Kind.CHAIN: _EXPRESSIONS}.items()
+    for kind, table in {Kind.FUNCTIONS: _FUNCTIONS, Kind.EXPRESSIONS: _EXPRESSIONS}.items()
     for name, expression in table.items()
 ]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy
 import torch
 
-import torch_ext.numpy
-from torch_ext.bench.harness.worker import Worker, make_inputs, serve
+from torch_ext.bench.harness.worker import Worker, serve
+from torch_ext.bench.operators.inputs import make_inputs
 
 _NUMBERS = {"a": 0.75, "b": 2.5}
 # After the check, NumPy's BLAS threads spin on the cores that are about to be timed.
@@ -36,6 +36,7 @@ class NumPyWorker(Worker):
     def start(self, device: str, threads: int) -> dict[str, str]:
         self.library = device
         if device == "ext":
+            self.module = importlib.import_module("torch_ext.numpy")
             return super().start(device, threads)
         super().start("cpu", threads)
         self.module = importlib.import_module(device)
@@ -56,12 +57,13 @@ class NumPyWorker(Worker):
         if self.library == "numpy":
             return {"correct": True, "bytes_moved": 0}
         if self.library == "ext":
-            self.function = functools.partial(evaluate, code, torch_ext.numpy, self.tensors)
+            self.function = functools.partial(evaluate, code, self.module, self.tensors)
         else:
             names = self.arrays | {name: numpy.float32(value) for name, value in _NUMBERS.items()}
             text = expression.replace("np.", "")
             self.function = functools.partial(self.module.evaluate, text, local_dict=names)
-        result, expected = torch_ext.numpy.asnumpy(self.function()), numpy.asarray(reference())
+        to_array = self.module.asnumpy if self.library == "ext" else numpy.asarray
+        result, expected = to_array(self.function()), numpy.asarray(reference())
         time.sleep(_BLAS_SPIN_SECONDS)
         # NumPy adds along an axis one by one, and loses more digits than the device.
         close = numpy.allclose(result, expected, rtol=1e-4, atol=1e-5)

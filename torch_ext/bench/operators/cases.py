@@ -1,7 +1,11 @@
-"""What is measured. Each case is source text, which a worker process or TorchScript can compile."""
+"""What is measured. Each case is source text, which a worker process or TorchScript can compile.
 
-import dataclasses
+It is an expression over the tensors of inputs.py, their size `n` and `device`.
+"""
+
 import enum
+
+from torch_ext.bench.harness.case import Case
 
 
 class Kind(enum.StrEnum):
@@ -19,17 +23,6 @@ class Kind(enum.StrEnum):
     VARIANT = "variant"
     STREAM = "stream"
     SMALL = "small"
-
-
-@dataclasses.dataclass(frozen=True)
-class Case:
-    """`expression` is over the worker's inputs, their size `n` and `device`."""
-
-    name: str
-    kind: Kind
-    expression: str
-    # If any, it is measured only at these.
-    sizes: tuple[int, ...] = ()
 
 
 _SINGLES = {
@@ -145,7 +138,7 @@ _WORKLOADS = {
 _STREAMS = {"scale_4": "(x * 2 + 1).abs() - 3", "blend_4": "x * 0.25 + z * 0.75 - 1"}
 _TEN_OPERATORS = "(((x * 2 + y).abs().sqrt() - z * x).relu() / y).neg().sum().item()"
 
-# An operator of each kind of kernel. The worker makes `a` and `b` as [N, 64, 64, 64], in the dtype
+# An operator of each kind of kernel. inputs.py makes `a` and `b` as [N, 64, 64, 64], in the dtype
 # and the layout that their names end with. They hold small whole numbers, so sums are exact.
 _VARIED = {
     "neg": "-{a}",
@@ -185,7 +178,7 @@ def _cases(tables: dict[Kind, dict[str, str]]) -> list[Case]:
     ]
 
 
-# Those that need only `worker.make_inputs`, and that TorchScript and torch.compile take whole.
+# Those that need only `make_inputs`, and that TorchScript and torch.compile take whole.
 BASIC_CASES = _cases({Kind.SINGLE: _SINGLES, Kind.MIN_DIM: _MIN_DIMS, Kind.CHAIN: _CHAINS})
 KERNEL_KINDS = list(_OTHER_KERNELS)
 CASES = [

@@ -9,18 +9,22 @@ from typing import Any
 import torch
 
 from torch_ext._table import table
-from torch_ext.bench.harness.peers import CPU, CPU_COMPILE, EXT, Peer, PeerError, PeerProcess
+from torch_ext.bench.harness.peers import CPU, CPU_COMPILE, EXT, Peer
+from torch_ext.bench.harness.process import PeerError, PeerProcess
+from torch_ext.bench.harness.tables import cpu_name
 from torch_ext.bench.harness.text import count, format_seconds, format_size, parse_size
 from torch_ext.bench.operators.cases import CASES, Kind
-from torch_ext.bench.operators.report import cpu_name
 
+WORKER = "torch_ext.bench.operators.costs_worker"
 WORKLOADS = {case.name: case.expression for case in CASES if case.kind == Kind.WORKLOAD}
 
 
 def ask_a_new_process(peer: Peer, threads: int, request: str, **arguments: Any) -> Any:
     """Neither compiler finds anything in its cache."""
     with tempfile.TemporaryDirectory() as cache:
-        process = PeerProcess(peer, TORCHINDUCTOR_CACHE_DIR=cache, TORCH_EXT_CACHE_DIR=cache)
+        process = PeerProcess(
+            peer, WORKER, TORCHINDUCTOR_CACHE_DIR=cache, TORCH_EXT_CACHE_DIR=cache
+        )
         with contextlib.closing(process):
             process.ask("start", device=peer.device, threads=threads)
             return process.ask(request, **arguments)

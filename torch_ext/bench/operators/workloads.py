@@ -1,4 +1,4 @@
-"""Small programs, as their users write them. The worker loads this file by its path."""
+"""Small programs, as their users write them."""
 
 import math
 
