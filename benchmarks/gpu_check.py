@@ -1,221 +1,132 @@
 """Builds, tests, sanitizes and benchmarks the CUDA target on a real GPU, and writes one report.
 
-Uses the Python that runs it, and no network.
+Uses the Python that runs it, and no network. A later call reruns what failed, and then goes on
+where the last one stopped.
 """
 
 import argparse
 import contextlib
-import dataclasses
-import os
-import shlex
-import shutil
+import re
 import signal
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-CORES = len(os.sched_getaffinity(0))
-REPORTED_LINES = 40
+from on_gpu.fingerprint import fingerprint
+from on_gpu.journal import Journal
+from on_gpu.logs import excerpt, last_line, read_from
+from on_gpu.options import STEP_NAMES, parse
+from on_gpu.process import Process, describe_status
+from on_gpu.report import QueueReport, Report, StepReport, fenced
+from on_gpu.steps import STEPS, CannotRun
+from on_gpu.supervisor import Supervisor
 
 DESCRIBE_DEVICE = """
 import platform, torch, torch_ext
-print(f"{torch.ext.get_device_name()}; PyTorch {torch.__version__}", end="; ")
+print(f"Device: {torch.ext.get_device_name()}; PyTorch {torch.__version__}", end="; ")
 print(f"Python {platform.python_version()}")
 """
-DESCRIBE_SECONDS = 30
-# Between them, these reach every kind of kernel.
-SANITIZED_TESTS = [
-    f"test/test_{name}.py" for name in ("binary", "copy", "minmax", "sum", "wide_indexing")
-]
-
-# Commands by name, which run at the same time.
-Commands = dict[str, list[str]]
+DESCRIBE_SECONDS = 60
 
 
-class CannotRun(Exception):
-    """Something that a step needs is missing."""
-
-
-@dataclasses.dataclass
-class Outcome:
-    command: list[str]
-    verdict: str
-    output: str
+class Check:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
+        self.deadline = time.monotonic() + options.seconds
+        self.report = Report(options.report, [name for name in STEP_NAMES if name in options.steps])
+        self.journal_path: Path = options.report.with_suffix(".jsonl")
+        for path in (options.report, options.progress):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        self.journal_path.write_bytes(b"")
+        if options.fresh:
+            options.progress.unlink(missing_ok=True)
+        self.report.write()
 
     @property
-    def passed(self) -> bool:
-        return self.verdict == "passed"
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0)
 
-
-def run(command: list[str], seconds: float) -> Outcome:
-    # A file, unlike a pipe, cannot be held open by a descendant that outlives the limit.
-    with tempfile.TemporaryFile("w+", errors="replace") as output:
-        process = subprocess.Popen(
-            command,
-            cwd=ROOT,
-            env={**os.environ, "TORCH_EXT_TARGET": "cuda"},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            process_group=0,
-        )
+    @contextlib.contextmanager
+    def step(self, name: str) -> Iterator[StepReport]:
+        step, start = self.report.steps[name], time.monotonic()
+        step.verdict = "running"
+        self.report.write()
         try:
-            status = process.wait(seconds)
-            verdict = f"failed with status {status}" if status else "passed"
-        except subprocess.TimeoutExpired:
-            verdict = f"stopped at the limit of {seconds:.0f} s"
+            yield step
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        output.seek(0)
-        return Outcome(command, verdict, output.read().strip())
+            if step.verdict == "running":
+                step.verdict = "interrupted"
+            step.seconds = time.monotonic() - start
+            self.report.write()
+            print(step.line(name), flush=True)
 
+    def build(self) -> bool:
+        """May take all the time, since nothing can run without it."""
+        log = self.options.report.with_suffix(".build.log")
+        self.report.steps["build"].note = f"Its output is in `{log.name}`."
+        with self.step("build") as step:
+            command = [sys.executable, "setup.py", "build_ext", "--inplace"]
+            status = Process(command, log).finish(self.seconds_left)
+            if status is None:
+                step.verdict = "stopped at the time limit; the next call goes on with it"
+            else:
+                step.verdict = f"failed with {describe_status(status)}" if status else "passed"
+            if status != 0:
+                output = read_from(log)
+                errors = "\n".join(re.findall(r".*\berror\b.*", output, re.IGNORECASE))
+                step.note += f"\n\n{fenced(excerpt(errors if status and errors else output))}"
+        return status == 0
 
-def pytest_shards(count: int, *arguments: str) -> Commands:
-    # One thread each: the shards already fill the cores.
-    pytest = ["env", "OMP_NUM_THREADS=1", sys.executable, "-m", "pytest", "-q", "--tb=short"]
-    shards = [f"{index + 1}/{count}" for index in range(count)]
-    return {f"shard {shard}": [*pytest, f"--shard={shard}", *arguments] for shard in shards}
+    def find_device(self) -> bool:
+        log = self.scratch / "device.log"
+        process = Process([sys.executable, "-c", DESCRIBE_DEVICE], log)
+        status = process.finish(min(self.seconds_left, DESCRIBE_SECONDS))
+        output = read_from(log)
+        found = re.search(r"^Device: .*", output, re.MULTILINE) if status == 0 else None
+        why = "it did not answer in time" if status is None else last_line(output)
+        self.report.device = found[0] if found else f"No usable device: {why}"
+        print(self.report.device, flush=True)
+        return bool(found)
 
+    def run_queues(self, names: list[str]) -> None:
+        journal = Journal(self.journal_path, self.options.progress, fingerprint(self.report.device))
+        supervisor = Supervisor(journal, self.scratch, self.options.case_seconds, self.report.add)
+        for position, name in enumerate(names):
+            share = STEPS[name].weight / sum(STEPS[each].weight for each in names[position:])
+            with self.step(name) as step:
+                try:
+                    queues = STEPS[name].queues(self.options)
+                except CannotRun as reason:
+                    step.verdict, step.note = "not run", f"{reason}."
+                    continue
+                for queue in queues:
+                    step.queues[queue.name] = QueueReport(
+                        queue.command, supervisor.section_of(queue)
+                    )
+                supervisor.run(queues, share * self.seconds_left)
+                step.conclude()
 
-def build(options: argparse.Namespace) -> Commands:
-    return {"build": [sys.executable, "setup.py", "build_ext", "--inplace"]}
-
-
-def suite(options: argparse.Namespace) -> Commands:
-    # These need the transformers package, or the network.
-    ignored = [
-        f"--ignore=test/test_{name}.py" for name in ("examples", "pretrained", "transformers")
-    ]
-    return pytest_shards(min(CORES, 16), f"--sample={options.sample}", *ignored)
-
-
-def sanitizer(options: argparse.Namespace) -> Commands:
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-    program = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
-    if not program:
-        raise CannotRun(f"compute-sanitizer is neither on PATH nor in {toolkit}")
-    shards = pytest_shards(min(max(CORES // 4, 1), 4), "--sample=0.02", *SANITIZED_TESTS)
-    return {
-        f"{tool}, {name}": [
-            program,
-            f"--tool={tool}",
-            "--target-processes=all",
-            "--error-exitcode=1",
-            *command,
-        ]
-        for tool in ("memcheck", "racecheck")
-        for name, command in shards.items()
-    }
-
-
-def bench(options: argparse.Namespace) -> Commands:
-    return {"bench": [sys.executable, "-m", "torch_ext", "bench", "--strict"]}
-
-
-@dataclasses.dataclass(frozen=True)
-class Step:
-    commands: Callable[[argparse.Namespace], Commands]
-    # Its part of the time limit. What a step leaves unused goes to the later ones.
-    weight: int
-    prints_markdown: bool = False
-
-
-STEPS = {
-    "build": Step(build, weight=6),
-    "suite": Step(suite, weight=4),
-    "sanitizer": Step(sanitizer, weight=2),
-    "bench": Step(bench, weight=6, prints_markdown=True),
-}
-
-
-def describe(name: str, outcome: Outcome, prints_markdown: bool) -> str:
-    lines = outcome.output.splitlines()
-    if prints_markdown and (outcome.passed or "###" in outcome.output):
-        detail = outcome.output
-    else:
-        detail = "\n".join(["```", *lines[-(2 if outcome.passed else REPORTED_LINES) :], "```"])
-    return f"**{name}: {outcome.verdict}.** `{shlex.join(outcome.command)}`\n\n{detail}"
-
-
-def run_step(step: Step, options: argparse.Namespace, seconds: float) -> tuple[str, str]:
-    """Returns the verdict, and the step's section of the report."""
-    try:
-        commands = step.commands(options)
-    except CannotRun as reason:
-        return "not run", f"{reason}."
-    with ThreadPoolExecutor(len(commands)) as pool:
-        outcomes = list(pool.map(lambda command: run(command, seconds), commands.values()))
-    details = [
-        describe(name, outcome, step.prints_markdown)
-        for name, outcome in zip(commands, outcomes, strict=True)
-    ]
-    verdict = next((outcome.verdict for outcome in outcomes if not outcome.passed), "passed")
-    return verdict, "\n\n".join(details)
-
-
-def step_name(text: str) -> str:
-    if text not in STEPS:
-        raise argparse.ArgumentTypeError(f"choose from {', '.join(STEPS)}")
-    return text
-
-
-def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "steps",
-        nargs="*",
-        type=step_name,
-        default=list(STEPS),
-        help=f"any of {', '.join(STEPS)} (default: all)",
-    )
-    parser.add_argument(
-        "--report",
-        type=Path,
-        default=Path(os.environ.get("OUT") or ROOT / "build", "gpu-check.md"),
-        help="default: gpu-check.md in $OUT, or else in build/",
-    )
-    parser.add_argument(
-        "--seconds", type=float, default=500, help="time limit of all steps together (default: 500)"
-    )
-    parser.add_argument(
-        "--sample", type=float, default=0.5, help="the share of the suite to run (default: 0.5)"
-    )
-    return parser.parse_args()
+    def run(self) -> bool:
+        steps = self.report.steps
+        names = [name for name in steps if name != "build"]
+        if is_ready := ("build" not in steps or self.build()) and self.find_device():
+            self.run_queues(names)
+        else:
+            for name in names:
+                steps[name].verdict = "not run"
+        self.report.write()
+        return is_ready and all(step.has_passed for step in steps.values())
 
 
 def main() -> int:
-    options = parse()
-    deadline = time.monotonic() + options.seconds
-    steps = {name: step for name, step in STEPS.items() if name in options.steps}
-    remaining_weight = sum(step.weight for step in steps.values())
-    verdicts: dict[str, str] = {}
-    summary, sections = [], []
-    for name, step in steps.items():
-        start = time.monotonic()
-        if verdicts.get("build", "passed") == "passed":
-            limit = (deadline - start) * step.weight / remaining_weight
-            verdicts[name], detail = run_step(step, options, limit)
-        else:
-            verdicts[name], detail = "not run", "The build did not succeed."
-        remaining_weight -= step.weight
-        summary.append(f"- {name}: {verdicts[name]} ({time.monotonic() - start:.0f} s)")
-        sections.append(f"## {name}\n\n{detail}")
-        print(summary[-1], flush=True)
-
-    device = run([sys.executable, "-c", DESCRIBE_DEVICE], DESCRIBE_SECONDS)
-    last_line = device.output.rpartition("\n")[2] or device.verdict
-    heading = f"# GPU check\n\n{'Device' if device.passed else 'No usable device'}: {last_line}"
-    options.report.parent.mkdir(parents=True, exist_ok=True)
-    options.report.write_text("\n\n".join([heading, "\n".join(summary), *sections]) + "\n")
-    print(f"Report: {options.report}")
-    return int(not device.passed or any(verdict != "passed" for verdict in verdicts.values()))
+    options = parse(__doc__)
+    # So that a time limit from outside also ends the workers, and names what they were running.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    print(f"Report: {options.report}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        return int(not Check(options, Path(scratch)).run())
 
 
 if __name__ == "__main__":
