@@ -70,8 +70,8 @@ def passes(build: Path, source: Path) -> bool:
     flags = ["--extra-arg=-w", f"--extra-arg=-idirafter{GCC_HEADERS}"]
     if is_unity(source):
         flags.append("--checks=-bugprone-suspicious-include")
-    command = [Path(sys.executable).with_name("clang-tidy"), "-p", build, *flags, source]
-    result = subprocess.run(command, capture_output=True, text=True)
+    program = Path(sys.executable).with_name("clang-tidy")
+    result = subprocess.run([program, "-p", build, *flags, source], capture_output=True, text=True)
     if result.returncode == 0:
         stamp.touch()
     else:

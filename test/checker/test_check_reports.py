@@ -152,6 +152,7 @@ PROGRAM = """
 """
 
 
+@pytest.mark.slow
 def test_the_command_and_its_script_in_new_processes(tmp_path):
     program = tmp_path / "my program.py"
     program.write_text(textwrap.dedent(PROGRAM))

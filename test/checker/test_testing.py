@@ -218,6 +218,7 @@ SUITE = """
 """
 
 
+@pytest.mark.slow
 def test_the_plugin(tmp_path):
     (tmp_path / "test_suite.py").write_text(textwrap.dedent(SUITE))
     output = output_of(f"""
@@ -237,6 +238,7 @@ def test_the_plugin(tmp_path):
     assert f"planted::one_element at {tmp_path / 'test_suite.py'}:5" in runs[2]
 
 
+@pytest.mark.slow
 @cases(
     "imports, setting, warns",
     {

@@ -140,6 +140,7 @@ class Labelled(Model):
         self.place = torch.device(DEVICE, 0)
 
 
+@pytest.mark.slow
 def test_a_file_from_the_device_loads_on_plain_pytorch(tmp_path):
     x = sample((5, 7))
     for name, convert in CONVERSIONS.items():

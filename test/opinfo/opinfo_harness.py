@@ -244,6 +244,16 @@ def failure_of(call, dtype, checks, match):
     return None
 
 
+@contextlib.contextmanager
+def seeding_no_other_accelerator():
+    """Some entries seed at each call, and each unused accelerator would format a stack trace."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (torch.cuda, torch.mtia, torch.xpu):
+            patch.setattr(module, "manual_seed_all", lambda seed: None, raising=False)
+        yield
+
+
+@seeding_no_other_accelerator()
 def assert_calls_match(name, dtype, labelled_calls, match=Match.CLOSE, checks=None):
     """Runs all calls, and reports the first of each sort of failure."""
     checks = checks_for(name, dtype) if checks is None else checks

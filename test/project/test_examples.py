@@ -74,6 +74,7 @@ def test_training(run_example):
     assert float(output.split()[-1]) > 0.95
 
 
+@pytest.mark.slow
 def test_data_parallel_under_torchrun():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -86,6 +87,7 @@ def test_data_parallel_under_torchrun():
     assert last < first / 10
 
 
+@pytest.mark.slow
 def test_the_cpp_program_needs_no_python(run_example, tmp_path):
     build = ROOT / "build" / f"example-torch-{torch.__version__}"  # kept, as it takes a while
     package = f"-DCMAKE_PREFIX_PATH={torch_ext.cmake_prefix_path}"

@@ -101,6 +101,7 @@ def test_ctrl_c_ends_a_loop_and_loses_no_step():
     assert result_of(code) in ({0}, {1})
 
 
+@pytest.mark.slow
 def test_a_process_ends_quietly_with_work_pending():
     code = """
         x = torch.ones(1000).ext().requires_grad_()
@@ -115,6 +116,7 @@ def test_a_process_ends_quietly_with_work_pending():
     assert (process.returncode, process.stderr) == (7, "")
 
 
+@pytest.mark.slow
 @cases("ending", ["pass", "os.fork() and os.wait()", "torch.inference_mode().__enter__()"])
 def test_a_process_ends_quietly_right_after_a_backward_pass(ending):
     # On one core and with Python's lock held, autograd's thread is the last to let go of the pass.

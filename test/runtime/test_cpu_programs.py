@@ -32,6 +32,7 @@ dist.destroy_process_group()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(torch.cuda.is_available(), reason="autograd starts threads for torch.cuda")
 def test_a_cpu_program_runs_as_before_and_starts_nothing():
     variables = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": 1}
@@ -42,11 +43,13 @@ def test_a_cpu_program_runs_as_before_and_starts_nothing():
     assert output == f"{expected}\nFalse [2.0, 2.0]"
 
 
+@pytest.mark.slow
 def test_the_device_can_be_imported_after_a_backward_pass():
     code = BACKWARD + 'backward("cpu")\nimport torch_ext\nprint(backward("ext"))'
     assert output_of(code, imports="import torch\n") == "[2.0, 2.0]"
 
 
+@pytest.mark.slow
 def test_starting_torch_cuda_warns_of_its_backward():
     # Without a GPU, this is all of torch.cuda's start that there is to run.
     code = """

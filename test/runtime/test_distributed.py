@@ -11,6 +11,7 @@ HERE = Path(__file__).parent
 WITH_HARNESS = f"{PACKAGE_PARENT}:{HERE}:{HERE.parent / 'support'}"
 
 
+@pytest.mark.slow
 @pytest.mark.training
 def test_collectives_equal_cpus_and_data_parallel_equals_one_process(tmp_path):
     def run_rank(rank):

@@ -47,6 +47,7 @@ def package_copy(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_another_pytorch_asks_for_a_rebuild(package_copy):
     (package_copy / "torch_ext/lib/torch_version.txt").write_text("2.3.1")
     error = processes.error_of("", PYTHONPATH=package_copy)
