@@ -1,6 +1,7 @@
 """Work on Hugging Face's models. Each function takes a device, and its docstring is printed."""
 
 import importlib
+import inspect
 from typing import Any
 
 import torch
@@ -97,15 +98,18 @@ def smollm_prompt(device: str) -> Step:
 def smollm_decode(device: str, dtype: torch.dtype = torch.float32) -> Step:
     """SmolLM2 135M: 16 tokens one by one; the cache starts at 32 and grows from call to call"""
     model = _load("AutoModelForCausalLM", _SMOLLM, dtype).to(device)
+    # Its name differs between the releases of transformers 5.
+    name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+    cache = {name: _transformers().DynamicCache(config=model.config)}
     with torch.no_grad():
-        cache = model(_tokens(1, 32).to(device), logits_to_keep=1).past_key_values
+        model(_tokens(1, 32).to(device), logits_to_keep=1, **cache)
     # The tokens are given, since a near tie would send two devices different ways.
     tokens = _tokens(16, 1, 1).to(device).unbind()
 
     @torch.no_grad()
     def decode() -> torch.Tensor:
         for token in tokens:
-            logits: torch.Tensor = model(token, past_key_values=cache).logits
+            logits: torch.Tensor = model(token, **cache).logits
             logits.argmax().item()
         return logits
 
