@@ -44,26 +44,26 @@ list(TRANSFORM device_headers PREPEND csrc/ OUTPUT_VARIABLE device_header_files)
 add_custom_command(
   OUTPUT embedded_headers.cpp
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/csrc "-DHEADERS=${device_headers}"
-          -DOUTPUT=embedded_headers.cpp -P ${PROJECT_SOURCE_DIR}/csrc/targets/cuda/embed_headers.cmake
-  DEPENDS ${device_header_files} csrc/targets/cuda/embed_headers.cmake
+          -DOUTPUT=embedded_headers.cpp -P ${PROJECT_SOURCE_DIR}/csrc/targets/cuda/compile/embed_headers.cmake
+  DEPENDS ${device_header_files} csrc/targets/cuda/compile/embed_headers.cmake
   VERBATIM)
 
 # Parsing ATen's headers would be half of each operator file's time.
-file(GLOB aten_sources CONFIGURE_DEPENDS csrc/aten/*.cpp)
+file(GLOB_RECURSE aten_sources CONFIGURE_DEPENDS csrc/aten/*.cpp)
 add_library(aten OBJECT ${aten_sources})
 target_link_libraries(aten PRIVATE torch::torch_cpu)
 target_precompile_headers(aten PRIVATE <ATen/core/Tensor.h> <ATen/TensorIterator.h> <torch/library.h>)
 target_compile_options(aten PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 
 # The core knows no Python, so that a LibTorch program can link it.
-file(GLOB core_sources CONFIGURE_DEPENDS csrc/engine/*.cpp csrc/runtime/*.cpp
-     csrc/targets/*.cpp csrc/targets/cuda/*.cpp csrc/targets/host/*.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/engine/*.cpp csrc/runtime/*.cpp csrc/targets/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/host/simd/[^/]+$")
 add_library(torch_ext SHARED ${core_sources} embedded_headers.cpp)
 target_link_libraries(torch_ext PUBLIC torch::torch_cpu torch::c10 PRIVATE aten OpenMP::OpenMP_CXX cuda::loader)
 target_link_options(torch_ext PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
 
 # At -O2, GCC vectorizes no loop of unknown length.
-set_source_files_properties(csrc/targets/host/strided.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(csrc/targets/host/tiles/strided.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT csrc/targets/host/simd/tile_kernels.cpp )

@@ -1,6 +1,6 @@
-"""Fits the polynomials of csrc/engine/special.cpp, and prints special_tables.h.
+"""Fits the polynomials of csrc/engine/formulas/special.cpp, and prints special_tables.h.
 
-    python scripts/fit_special.py > csrc/engine/special_tables.h
+    python scripts/fit_special.py > csrc/engine/formulas/special_tables.h
 
 Each function is scaled and mapped so that it is smooth and near 1 on a finite interval. There it is
 interpolated at Chebyshev's nodes, and cut off where the terms drop below the dtype's precision.

@@ -3,17 +3,17 @@
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/utils/pybind.h>
 
-#include "aten/fallback.h"
-#include "engine/device.h"
-#include "engine/launch.h"
+#include "aten/dispatch/fallback.h"
+#include "engine/schedule/device.h"
+#include "engine/schedule/launch.h"
 #include "runtime/autograd_threads.h"
 #include "runtime/generator.h"
 #include "runtime/storage.h"
 #include "runtime/streams.h"
-#include "targets/cuda/cublas.h"
-#include "targets/cuda/disk_cache.h"
-#include "targets/cuda/nvrtc.h"
-#include "targets/cuda/source.h"
+#include "targets/cuda/compile/disk_cache.h"
+#include "targets/cuda/compile/nvrtc.h"
+#include "targets/cuda/compile/source.h"
+#include "targets/cuda/libraries/cublas.h"
 
 namespace ext {
 namespace {

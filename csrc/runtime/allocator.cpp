@@ -1,7 +1,7 @@
 #include "runtime/allocator.h"
 
-#include "engine/call.h"
-#include "engine/device.h"
+#include "engine/graph/call.h"
+#include "engine/schedule/device.h"
 #include "runtime/storage.h"
 #include "runtime/streams.h"
 

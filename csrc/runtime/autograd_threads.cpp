@@ -5,8 +5,8 @@
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/engine.h>
 
-#include "engine/device.h"
-#include "targets/forks.h"
+#include "engine/schedule/device.h"
+#include "targets/support/forks.h"
 
 namespace ext::runtime {
 namespace {

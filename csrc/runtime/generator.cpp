@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "runtime/streams.h"
-#include "targets/forks.h"
+#include "targets/support/forks.h"
 
 namespace ext::runtime {
 namespace {

@@ -1,8 +1,8 @@
 // How c10 switches our devices and streams, and uses our events.
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
-#include "engine/call.h"
-#include "engine/device.h"
+#include "engine/graph/call.h"
+#include "engine/schedule/device.h"
 #include "runtime/allocator.h"
 #include "runtime/autograd_threads.h"
 #include "runtime/streams.h"

@@ -1,7 +1,7 @@
 // Names the device, and gives ATen the services that it asks of an accelerator.
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 
-#include "engine/device.h"
+#include "engine/schedule/device.h"
 #include "runtime/allocator.h"
 #include "runtime/generator.h"
 #include "runtime/storage.h"

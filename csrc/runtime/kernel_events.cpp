@@ -1,7 +1,7 @@
 // Shows each launch to torch.profiler, as an event that names the operators in it.
 #include <ATen/record_function.h>
 
-#include "engine/trace.h"
+#include "engine/schedule/trace.h"
 
 namespace ext::runtime {
 namespace {

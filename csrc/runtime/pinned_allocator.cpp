@@ -1,10 +1,10 @@
 // Host memory that a GPU can copy to and from while the CPU goes on.
 #include <ATen/core/CachingHostAllocator.h>
 
-#include "engine/memory_pool.h"
+#include "engine/memory/memory_pool.h"
 #include "runtime/allocator.h"
 #include "runtime/streams.h"
-#include "targets/forks.h"
+#include "targets/support/forks.h"
 
 namespace ext::runtime {
 namespace {

@@ -3,7 +3,7 @@
 #include <c10/util/ApproximateClock.h>
 #include <torch/csrc/profiler/stubs/base.h>
 
-#include "engine/device.h"
+#include "engine/schedule/device.h"
 #include "runtime/streams.h"
 
 namespace ext::runtime {

@@ -1,10 +1,10 @@
 #include "runtime/storage.h"
 
-#include "engine/call.h"
-#include "engine/device.h"
-#include "engine/task.h"
+#include "engine/graph/call.h"
+#include "engine/graph/task.h"
+#include "engine/schedule/device.h"
 #include "runtime/streams.h"
-#include "targets/forks.h"
+#include "targets/support/forks.h"
 
 namespace ext::runtime {
 namespace {

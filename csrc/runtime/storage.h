@@ -6,7 +6,7 @@
 
 #include <c10/core/Storage.h>
 
-#include "engine/buffer.h"
+#include "engine/memory/buffer.h"
 
 namespace ext::runtime {
 

@@ -1,6 +1,6 @@
 #include "runtime/streams.h"
 
-#include "engine/device.h"
+#include "engine/schedule/device.h"
 
 namespace ext::runtime {
 namespace {

@@ -4,9 +4,9 @@
 #include <atomic>
 
 #include "targets/cuda/cuda_target.h"
-#include "targets/forks.h"
 #include "targets/host/host_target.h"
-#include "targets/settings.h"
+#include "targets/support/forks.h"
+#include "targets/support/settings.h"
 
 namespace ext {
 namespace {

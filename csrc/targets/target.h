@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "targets/kernel.h"
+#include "targets/ir/kernel.h"
 
 namespace ext {
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <unordered_set>
 
-#include "targets/cuda/kernel_kinds.h"
+#include "targets/cuda/kernels/kernel_kinds.h"
 
 namespace ext::cuda {
 namespace {

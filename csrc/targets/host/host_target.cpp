@@ -9,10 +9,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "targets/host/kernel_kinds.h"
-#include "targets/host/parallel.h"
-#include "targets/host/tile_kernels.h"
-#include "targets/settings.h"
+#include "targets/host/kernels/kernel_kinds.h"
+#include "targets/host/kernels/parallel.h"
+#include "targets/host/simd/tile_kernels.h"
+#include "targets/support/settings.h"
 
 namespace ext::host {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "targets/host/simd/library_functions.h"
-#include "targets/host/tile_kernels.h"
+#include "targets/host/simd/tile_kernels.h"
 
 namespace ext::host::EXT_ISA {
 

@@ -1,7 +1,7 @@
 // The loops of a reduction, for each reducer and type.
 #pragma once
 
-#include "targets/host/tile_kernels.h"
+#include "targets/host/simd/tile_kernels.h"
 
 namespace ext::host::EXT_ISA {
 

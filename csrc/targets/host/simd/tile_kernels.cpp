@@ -1,5 +1,5 @@
 // Looks up one instruction set's loops by dtype.
-#include "targets/host/dispatch.h"
+#include "targets/host/simd/dispatch.h"
 #include "targets/host/simd/map_loops.h"
 #include "targets/host/simd/reduce_loops.h"
 

@@ -1,0 +1,162 @@
+#include "aten/indexing/indexing.h"
+
+#include <c10/util/strides.h>
+
+namespace ext::aten {
+
+Value Displacement::checked(Value index, int64_t size) {
+  const std::string message = std::string(op_) + "(): an index is out of bounds";
+  // There is nothing to read or write, so this cannot wait.
+  TORCH_CHECK_INDEX(size > 0 || fault_ != engine::Fault::Index, message, " for size 0");
+  TORCH_CHECK(size > 0, message, " for size 0");
+  index = cast(index, DType::Int64);
+  if (wraps_) {
+    index = index + (apply(Op::RightShift, {index, constant(index, 63)}) & work_.integer(size));
+  }
+  const Value is_bad = cast(index, DType::UInt64) >= work_.constant(DType::UInt64, size);
+  raise_if(is_bad, message, fault_);
+  is_bad_ = is_bad_ ? *is_bad_ | is_bad : is_bad;
+  return index;
+}
+
+void Displacement::advance(Value index, int64_t size, int64_t stride) {
+  const Value step = stride == 1 ? index : index * work_.integer(stride);
+  is_scaled_ |= stride != 1 || offset_;
+  offset_ = offset_ ? *offset_ + step : step;
+  span_ += (size - 1) * stride;
+}
+
+Displacement& Displacement::add(Value index, int64_t size, int64_t stride) {
+  advance(checked(index, size), size, stride);
+  return *this;
+}
+
+Displacement& Displacement::add_position(Value position, const at::TensorBase& tensor) {
+  position = checked(position, tensor.numel());
+  Layout layout;
+  for (int64_t dim = tensor.dim() - 1; dim >= 0; --dim) {
+    layout.push({tensor.size(dim), tensor.stride(dim)});
+  }
+  for (size_t dim = 0; dim + 1 < layout.dims().size(); ++dim) {
+    const auto [size, stride] = layout.dims()[dim];
+    const Value outside = position / work_.integer(size);
+    advance(position - outside * work_.integer(size), size, stride);
+    position = outside;
+  }
+  const Dim outermost = layout.dims().empty() ? Dim{1, 1} : layout.dims().back();
+  advance(position, outermost.size, outermost.stride);
+  return *this;
+}
+
+Value Displacement::gather(const at::TensorBase& tensor, at::IntArrayRef sizes,
+                           at::IntArrayRef strides) {
+  return with_bits_of(tensor,
+                      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
+                      work_.gather(view_as(tensor, sizes, strides), offset_.value(), span_));
+}
+
+void Displacement::scatter(const at::TensorBase& tensor, at::IntArrayRef sizes,
+                           at::IntArrayRef strides, Value value, std::optional<Reducer> reducer,
+                           bool is_shared) {
+  DimMask entries;
+  for (size_t dim = 0; dim < strides.size(); ++dim) {
+    entries[dim] = strides[dim] == 0;
+  }
+  // A bad index times a stride could wrap around to a good offset.
+  const Value offset =
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
+      is_scaled_ ? where(is_bad_.value(), work_.integer(-1), offset_.value()) : offset_.value();
+  work_.scatter({view_as(tensor, sizes, strides), offset, span_, entries, is_shared},
+                with_bits_of(tensor, value), reducer);
+  work_.submit();
+}
+
+engine::View view_as(const at::TensorBase& tensor, at::IntArrayRef sizes, at::IntArrayRef strides) {
+  engine::View view = view_of(tensor, to_dtype(tensor.scalar_type()));
+  view.sizes = sizes;
+  view.strides = strides;
+  return view;
+}
+
+at::DimVector strides_without(const at::TensorBase& tensor, int64_t dim) {
+  at::DimVector strides(tensor.strides());
+  strides[dim] = 0;
+  return strides;
+}
+
+Value take_along(Work& work, const at::TensorBase& source, at::IntArrayRef sizes, int64_t dim,
+                 Value index) {
+  const int64_t stride = source.stride(dim);
+  return with_bits_of(source,
+                      work.gather(view_as(source, sizes, strides_without(source, dim)),
+                                  index * work.integer(stride), (source.size(dim) - 1) * stride));
+}
+
+void scatter_distinct(Work& work, const at::TensorBase& to, Value row, Value value) {
+  row = cast(row, DType::Int64);
+  const int64_t stride = to.stride(0);
+  work.scatter({view_as(to, {}, {}),
+                stride == 1 ? row : row * work.integer(stride),
+                (to.size(0) - 1) * stride,
+                {}},
+               with_bits_of(to, value), {});
+  work.submit();
+}
+
+void update_in_float(const at::Tensor& self, c10::function_ref<void(const at::Tensor&)> update) {
+  if (!at::isReducedFloatingType(self.scalar_type())) {
+    update(self);
+    return;
+  }
+  const at::Tensor wide = self.to(at::kFloat);
+  update(wide);
+  self.copy_(wide);
+}
+
+at::Tensor along(const at::Tensor& vector, int64_t dim, int64_t rank) {
+  at::DimVector sizes(rank, 1);
+  sizes[dim] = vector.numel();
+  return vector.view(sizes);
+}
+
+Iterated::Iterated(const at::TensorIteratorBase& iterator)
+    : Iterated(iterator, at::DimVector(iterator.shape().rbegin(), iterator.shape().rend())) {}
+
+Iterated::Iterated(const at::TensorIteratorBase& iterator, at::DimVector sizes)
+    : Work(iterator.tensor_base(0), sizes, c10::contiguous_strides(sizes)),
+      iterator_(iterator),
+      sizes_(std::move(sizes)) {}
+
+at::DimVector Iterated::strides(int operand) const {
+  at::DimVector strides(iterator_.strides(operand).rbegin(), iterator_.strides(operand).rend());
+  for (int64_t& stride : strides) {
+    stride /= iterator_.element_size(operand);
+  }
+  return strides;
+}
+
+Value Iterated::operand(int operand) {
+  const at::TensorBase& tensor = iterator_.tensor_base(operand);
+  return with_bits_of(tensor, load(view_as(tensor, sizes_, strides(operand))));
+}
+
+void Iterated::finish(Value result) {
+  const at::TensorBase& out = iterator_.tensor_base(0);
+  store(view_as(out, sizes_, strides(0)), with_bits_of(out, result));
+  submit();
+}
+
+Displacement displacement_of(Work& work, const char* op, const at::TensorIteratorBase& iterator,
+                             at::IntArrayRef sizes, at::IntArrayRef strides) {
+  Displacement displacement(work, op, engine::Fault::Index, /*wraps=*/true);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    displacement.add(work.read(iterator.tensor_base(2 + i)), sizes[i],
+                     strides[i] / iterator.element_size(1));
+  }
+  if (sizes.empty()) {
+    displacement.add(work.integer(0), 1, 1);
+  }
+  return displacement;
+}
+
+}  // namespace ext::aten

@@ -1,0 +1,177 @@
+// Products of matrices and vectors.
+#include <ATen/ExpandUtils.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/native/Normalization.h>
+#include <ATen/ops/addmm_meta.h>
+#include <ATen/ops/addmv_meta.h>
+#include <ATen/ops/addr_native.h>
+#include <ATen/ops/baddbmm_meta.h>
+#include <ATen/ops/bmm_meta.h>
+#include <ATen/ops/linalg_cross_meta.h>
+#include <ATen/ops/mm_meta.h>
+#include <ATen/ops/renorm_native.h>
+
+#include "aten/indexing/indexing.h"
+#include "aten/linalg/routines.h"
+#include "aten/reductions/reducing.h"
+#include "aten/support/define_boxed.h"
+
+namespace ext::aten {
+namespace {
+
+using namespace at::meta;
+
+// The operands are vectors, matrices, or all batches of them.
+void add_product(const at::Tensor& out, const at::Tensor& addend, const at::Tensor& a,
+                 const at::Tensor& b, const at::Scalar& beta, const at::Scalar& alpha) {
+  TORCH_CHECK(a.dtype() == b.dtype() && a.dtype() == out.dtype(),
+              "expected m1 and m2 to have the same dtype, but got: ", a.dtype(),
+              " != ", a.dtype() == b.dtype() ? out.dtype() : b.dtype());
+  const auto as_matrix = [](const at::Tensor& tensor) {
+    return tensor.dim() == 1 ? tensor.unsqueeze(1) : tensor;
+  };
+  // The addend must not overwrite a factor.
+  const auto apart_from_out = [&](const at::Tensor& factor) {
+    return factor.is_alias_of(out) ? factor.clone() : factor;
+  };
+  const at::Tensor left = as_matrix(apart_from_out(a));
+  const at::Tensor right = as_matrix(apart_from_out(b));
+  if (addend.defined()) {
+    if (!at::is_expandable_to(addend.sizes(), out.sizes())) {
+      addend.expand(out.sizes());  // throws
+    }
+    // A bias that is added afterwards fuses with what follows. Half types would round twice.
+    if (addend.numel() < out.numel() && beta.equal(1) && alpha.equal(1) &&
+        !addend.is_alias_of(out) &&
+        (out.scalar_type() == at::kFloat || out.scalar_type() == at::kDouble)) {
+      multiply_matrices(as_matrix(out), left, right, 1, 0);
+      Work work(out);
+      const Value sum = work.read(out);
+      work.submit(out, sum + work.read(addend, out.scalar_type()));
+      return;
+    }
+    if (!beta.equal(0)) {
+      out.copy_(addend);
+    }
+  }
+  multiply_matrices(as_matrix(out), left, right, alpha, beta);
+}
+
+template <class Meta>
+void product(Outputs& outputs, const at::Tensor& a, const at::Tensor& b) {
+  Inferred<Meta>(outputs).meta(a, b);
+  add_product(outputs[0], {}, a, b, 0, 1);
+}
+
+template <class Meta>
+void product_plus(Outputs& outputs, const at::Tensor& self, const at::Tensor& a,
+                  const at::Tensor& b, const at::Scalar& beta, const at::Scalar& alpha) {
+  Inferred<Meta>(outputs).meta(self, a, b, beta, alpha);
+  add_product(outputs[0], self, a, b, beta, alpha);
+}
+
+// ATen's formula, but rounded once for half types.
+void addr(Outputs& outputs, const at::Tensor& self, const at::Tensor& left, const at::Tensor& right,
+          const at::Scalar& beta, const at::Scalar& alpha) {
+  const at::Tensor& given = outputs[0];
+  if (given.is_same(self)) {
+    TORCH_CHECK(self.dim() == 2, "2D tensor expected, got ", self.dim(), "D tensor for input");
+    TORCH_CHECK(self.size(0) == left.size(0) && self.size(1) == right.size(0),
+                "size mismatch, input: ", self.sizes(), ", v1: ", left.sizes(),
+                ", v2: ", right.sizes());
+  }
+  if (left.dim() == 1 && right.dim() == 1) {
+    at::expand_size(self, {left.numel(), right.numel()}, "addr");  // throws if it cannot be
+  }
+  at::Tensor result = at::native::math_addr(self, left, right, beta, alpha);
+  if (at::isReducedFloatingType(result.scalar_type())) {
+    result.copy_(at::native::math_addr(self.to(at::kFloat), left.to(at::kFloat),
+                                       right.to(at::kFloat), beta, alpha));
+  }
+  if (given.defined()) {
+    TORCH_CHECK(at::canCast(result.scalar_type(), given.scalar_type()), "result type ",
+                result.scalar_type(), " can't be cast to the desired output type ",
+                given.scalar_type());
+    outputs.prepare(0, result.sizes(), result.strides(), given.options()).copy_(result);
+  } else {
+    outputs[0] = std::move(result);
+  }
+}
+
+template <bool kConjugate>
+void dot(Outputs& outputs, const at::Tensor& self, const at::Tensor& other) {
+  TORCH_CHECK(self.dim() == 1 && other.dim() == 1, "1D tensors expected, but got ", self.dim(),
+              "D and ", other.dim(), "D tensors");
+  TORCH_CHECK(self.dtype() == other.dtype(),
+              "dot : expected both vectors to have same dtype, but found ", self.scalar_type(),
+              " and ", other.scalar_type());
+  TORCH_CHECK(self.numel() == other.numel(), "inconsistent tensor size, expected tensor [",
+              self.numel(), "] and src [", other.numel(),
+              "] to have the same number of elements, but got ", self.numel(), " and ",
+              other.numel(), " elements respectively");
+  check_dtype("dot", Dtypes::Numbers, self.scalar_type());
+  const at::Tensor& out = outputs.prepare(0, {}, {}, self.options());
+  if (self.numel() == 0) {
+    out.zero_();
+    return;
+  }
+  Work work(self);
+  const Value left = widen(work.read(self));
+  work.submit(out, add_up(work, (kConjugate ? conj(left) : left) * widen(work.read(other)),
+                          DimMask().set()));
+}
+
+void cross(Outputs& outputs, const at::Tensor& self, const at::Tensor& other, int64_t dim) {
+  Inferred<structured_linalg_cross>(outputs).meta(self, other, dim);
+  TORCH_CHECK(self.dtype() == other.dtype(), "Found dtype ", other.scalar_type(), " but expected ",
+              self.scalar_type());
+  check_dtype("cross", Dtypes::Numbers, self.scalar_type());
+  for (int64_t axis = 0; axis < 3; ++axis) {
+    const at::Tensor out = outputs[0].select(dim, axis);
+    Work work(out);
+    const auto term = [&](int64_t first, int64_t second) {
+      const Value left = work.read(self.select(dim, (axis + first) % 3));
+      return left * work.read(other.select(dim, (axis + second) % 3));
+    };
+    const Value ahead = term(1, 2);
+    work.submit(out, ahead - term(2, 1));
+  }
+}
+
+void trace(Outputs& outputs, const at::Tensor& self) {
+  check_dtype("trace", Dtypes::Numbers, self.scalar_type());
+  TORCH_CHECK(self.dim() == 2, "trace: expected a matrix, but got tensor with dim ", self.dim());
+  outputs[0] = self.diagonal().sum();
+}
+
+void renorm(Outputs& outputs, const at::Tensor& self, const at::Scalar& order, int64_t dim,
+            const at::Scalar& limit) {
+  Inferred<at::native::structured_renorm_out> op(outputs);
+  op.meta(self, order, dim, limit);
+  op.impl(self, order, dim, limit, outputs[0]);
+}
+
+void renorm_factor(at::TensorIteratorBase& iterator, double limit) {
+  Iterated work(iterator);
+  const Value norm = work.operand(1);
+  work.finish(where(norm > limit, limit / (norm + 1e-7), constant(norm, 1)));
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  define_boxed(library, {"mm", "", "mm.out"}, product<structured_mm>);
+  define_boxed(library, {"bmm", "", "bmm.out"}, product<structured_bmm>);
+  define_boxed(library, forms_of("addmm"), product_plus<structured_addmm>);
+  define_boxed(library, forms_of("addmv"), product_plus<structured_addmv>);
+  define_boxed(library, forms_of("baddbmm"), product_plus<structured_baddbmm>);
+  define_shared(library, {"addbmm", "addbmm_", "addbmm.out"});
+  define_boxed(library, {"addr", "", "addr.out"}, addr);
+  define_boxed(library, {"dot"}, dot<false>);
+  define_boxed(library, {"vdot"}, dot<true>);
+  define_boxed(library, {"linalg_cross", "", "linalg_cross.out"}, cross);
+  define_boxed(library, {"trace"}, trace);
+  define_boxed(library, forms_of("renorm"), renorm);
+  at::native::renorm_scale_factor_stub.set_privateuse1_dispatch_ptr(renorm_factor);
+}
+
+}  // namespace
+}  // namespace ext::aten

@@ -1,0 +1,154 @@
+// Registers one kernel as an operator's functional, in-place and out= overloads.
+#pragma once
+
+#include <torch/library.h>
+
+#include <functional>
+
+#include "aten/dispatch/fallback.h"
+#include "aten/support/dtypes.h"
+#include "aten/support/outputs.h"
+#include "engine/graph/call.h"
+
+namespace ext::aten {
+
+// An empty name means that there is no such overload.
+struct Overloads {
+  std::string functional;
+  std::string in_place;
+  std::string out;
+};
+
+// "add.Tensor" gives "add_.Tensor" and "add.out", unless the out= overload is named otherwise.
+inline Overloads forms_of(const std::string& name, const std::string& out_overload = "out") {
+  const std::string base = name.substr(0, name.find('.'));
+  return {name, base + "_" + name.substr(base.size()), base + "." + out_overload};
+}
+
+// "elu" gives "elu_backward" and its out= overload.
+inline Overloads backward_of(const std::string& name) {
+  return {name + "_backward", "", name + "_backward.grad_input"};
+}
+
+template <class... Args>
+using Kernel = std::function<void(Outputs&, Args...)>;
+
+namespace detail {
+
+inline bool is_native_argument(const at::Tensor& tensor) {
+  return !tensor.defined() || is_native(tensor.scalar_type());
+}
+
+inline bool is_native_argument(at::ScalarType type) { return is_native(type); }
+template <class T>
+bool is_native_argument(const T&) {
+  return true;
+}
+template <class T>
+bool is_native_argument(const std::optional<T>& argument) {
+  return !argument || is_native_argument(*argument);
+}
+
+// These classes depend on the signature alone, so that a new operator adds little to compile.
+template <class... Args>
+class Overload {
+ public:
+  Overload(std::string name, Kernel<Args...> kernel)
+      : name_(std::move(name)), kernel_(std::move(kernel)) {}
+
+ protected:
+  template <class... Outs>
+  Outputs run(Outputs outputs, Args... args, const Outs&... outs) const {
+    const engine::Call call(name_.c_str());
+    if ((is_native_argument(args) && ...) && (is_native_argument(outs) && ...)) {
+      kernel_(outputs, args...);
+      return outputs;
+    }
+    const torch::jit::Stack results = fall_back(name_, {args..., outs...});
+    for (size_t i = 0; i < results.size(); ++i) {
+      outputs[i] = results[i].toTensor();
+    }
+    return outputs;
+  }
+
+ private:
+  std::string name_;
+  Kernel<Args...> kernel_;
+};
+
+template <int kOutputs, class... Args>
+struct Functional final : Overload<Args...> {
+  using Overload<Args...>::Overload;
+  using Result = std::conditional_t<kOutputs == 1, at::Tensor, std::tuple<at::Tensor, at::Tensor>>;
+
+  Result operator()(Args... args) {
+    Outputs outputs = this->run(Outputs(), args...);
+    if constexpr (kOutputs == 1) {
+      return std::move(outputs[0]);
+    } else {
+      return {std::move(outputs[0]), std::move(outputs[1])};
+    }
+  }
+};
+
+template <class Self, class... Rest>
+struct InPlace final : Overload<Self, Rest...> {
+  using Overload<Self, Rest...>::Overload;
+
+  at::Tensor& operator()(at::Tensor& self, Rest... rest) {
+    this->run(Outputs(Outputs::Form::InPlace, self), self, rest...);
+    return self;
+  }
+};
+
+template <class... Args>
+struct OneOut final : Overload<Args...> {
+  using Overload<Args...>::Overload;
+
+  at::Tensor& operator()(Args... args, at::Tensor& out) {
+    this->run(Outputs(Outputs::Form::Out, out), args..., out);
+    return out;
+  }
+};
+
+template <class... Args>
+struct TwoOuts final : Overload<Args...> {
+  using Overload<Args...>::Overload;
+
+  std::tuple<at::Tensor&, at::Tensor&> operator()(Args... args, at::Tensor& first,
+                                                  at::Tensor& second) {
+    this->run(Outputs(Outputs::Form::Out, first, second), args..., first, second);
+    return {first, second};
+  }
+};
+
+template <class Functor, class... Args>
+void add(torch::Library& library, const std::string& name, const Kernel<Args...>& kernel) {
+  if (!name.empty()) {
+    library.impl(name.c_str(), Functor(name, kernel));
+  }
+}
+
+template <class First, class... Rest>
+constexpr bool kStartsWithTensor = std::is_same_v<First, const at::Tensor&>;
+
+template <int kOutputs, class... Args>
+void define(torch::Library& library, const Overloads& names, const Kernel<Args...>& kernel) {
+  add<Functional<kOutputs, Args...>>(library, names.functional, kernel);
+  add<std::conditional_t<kOutputs == 1, OneOut<Args...>, TwoOuts<Args...>>>(library, names.out,
+                                                                            kernel);
+  if constexpr (kOutputs == 1 && kStartsWithTensor<Args...>) {
+    add<InPlace<Args...>>(library, names.in_place, kernel);
+  }
+}
+
+}  // namespace detail
+
+// The kernel takes Outputs&, then the functional overload's arguments. Calls with a dtype that is
+// not native go to the fallback.
+template <int kOutputs = 1, class Callable>
+void define(torch::Library& library, const Overloads& names, Callable kernel) {
+  detail::define<kOutputs>(library, names, std::function(std::move(kernel)));
+}
+
+}  // namespace ext::aten

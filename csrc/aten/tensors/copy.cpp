@@ -1,0 +1,154 @@
+// copy_ within a device, and the choice between that and a transfer.
+#include "aten/tensors/copy.h"
+
+#include <ATen/TensorIterator.h>
+#include <ATen/ops/empty_strided.h>
+#include <torch/library.h>
+
+#include "aten/dispatch/fallback.h"
+#include "aten/support/named_tensors.h"
+#include "aten/support/work.h"
+#include "aten/tensors/tensors.h"
+
+namespace ext::aten {
+namespace {
+
+// The real or the imaginary parts of a complex tensor, or the elements of a real one.
+class Parts {
+ public:
+  explicit Parts(const at::Tensor& tensor)
+      : count_(tensor.is_complex() ? 2 : 1),
+        view_(view_of(tensor, to_dtype(c10::toRealValueType(tensor.scalar_type())))) {
+    for (const int64_t stride : tensor.strides()) {
+      strides_.push_back(stride * count_);
+    }
+  }
+
+  engine::View operator[](int part) const {
+    return {view_.buffer, view_.dtype, view_.offset * count_ + part, view_.sizes, strides_};
+  }
+
+ private:
+  int count_;
+  engine::View view_;
+  at::DimVector strides_;
+};
+
+Value negated_if(bool negate, Value value) { return negate ? -value : value; }
+
+void convert(Work& work, const at::Tensor& to, const at::Tensor& from) {
+  const Parts source(from);
+  const Parts destination(to);
+  const bool negate = to.is_neg() != from.is_neg();
+  const Value real = negated_if(negate, work.load(source[0]));
+  if (!to.is_complex()) {
+    const bool tests_both_parts = from.is_complex() && to.scalar_type() == at::kBool;
+    work.store(destination[0], tests_both_parts ? (real != 0) | (work.load(source[1]) != 0) : real);
+    return;
+  }
+  work.store(destination[0], real);
+  work.store(destination[1],
+             from.is_complex()
+                 ? negated_if(negate != (to.is_conj() != from.is_conj()), work.load(source[1]))
+                 : constant(real, 0));
+}
+
+// Through the CPU, and in full: the source may be of another shape or dtype.
+void copy_through_cpu(const at::Tensor& to, const at::Tensor& from) {
+  const at::Tensor staged =
+      at::empty_strided(from.sizes(), dense_strides_of(from), from.options().device(at::kCPU));
+  download(staged, from, /*non_blocking=*/false);
+  upload(to, staged, /*non_blocking=*/false);
+}
+
+at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool non_blocking) {
+  const engine::Call call(to.is_cpu()     ? "a copy to CPU"
+                          : from.is_cpu() ? "a copy from CPU"
+                                          : "copy_");
+  const IgnoreNames ignore_names;
+  for (const at::Tensor* tensor : {&from, &to}) {
+    TORCH_CHECK(tensor->is_cpu() || tensor->is_privateuseone(), "Cannot copy from ", from.device(),
+                " to ", to.device(), " directly. Go through the CPU.");
+  }
+  const bool are_the_same_elements =
+      to.is_alias_of(from) && to.storage_offset() == from.storage_offset() &&
+      to.sizes() == from.sizes() && to.strides() == from.strides() && to.dtype() == from.dtype() &&
+      to.is_conj() == from.is_conj() && to.is_neg() == from.is_neg();
+  if (are_the_same_elements) {
+    return to;
+  }
+  // Checks shapes and overlap.
+  at::TensorIteratorConfig()
+      .add_output(to)
+      .add_const_input(from)
+      .resize_outputs(false)
+      .check_all_same_dtype(false)
+      .check_all_same_device(false)
+      .build();
+  if (to.numel() == 0) {
+    return to;
+  }
+  if (from.is_cpu()) {
+    upload(to, from, non_blocking);
+  } else if (to.is_cpu()) {
+    download(to, from, non_blocking);
+  } else if (!can_convert(to.scalar_type(), from.scalar_type())) {
+    note_fallback("aten::copy_");
+    copy_through_cpu(to, from);
+  } else {
+    if (from.is_complex() && !to.is_complex() && to.scalar_type() != at::kBool) {
+      TORCH_WARN_ONCE("Casting complex values to real discards the imaginary part");
+    }
+    if (to.device() == from.device()) {
+      copy_on_device(to, from);
+    } else {
+      copy_between_devices(to, from, non_blocking);
+    }
+  }
+  return to;
+}
+
+at::Tensor copy_from_and_resize(const at::Tensor& from, const at::Tensor& to) {
+  return copy_from(from, to.resize_(from.sizes()), /*non_blocking=*/false);
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("_copy_from", copy_from);
+  library.impl("_copy_from_and_resize", copy_from_and_resize);
+}
+
+// These keys' fallbacks work by copying, so the copy itself must honour their bits.
+TORCH_LIBRARY_IMPL(aten, Conjugate, library) {
+  library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+}
+TORCH_LIBRARY_IMPL(aten, Negative, library) {
+  library.impl("_copy_from", torch::CppFunction::makeFallthrough());
+}
+
+}  // namespace
+
+bool can_convert(at::ScalarType to, at::ScalarType from) {
+  return to == from ||
+         (is_native(c10::toRealValueType(to)) && is_native(c10::toRealValueType(from)));
+}
+
+void copy_on_device(const at::Tensor& to, const at::Tensor& from, bool is_transfer) {
+  Work work(to);
+  if (is_transfer) {
+    work.mark_as_transfer();
+  }
+  const bool is_plain_move =
+      to.dtype() == from.dtype() && to.is_conj() == from.is_conj() && to.is_neg() == from.is_neg();
+  // A native dtype keeps its type, so that the copy fuses with what it reads and what reads it.
+  if (is_plain_move && !is_native(to.scalar_type()) && to.itemsize() <= sizeof(uint64_t)) {
+    const DType bits = integer_of_size(to.itemsize(), /*is_signed=*/false);
+    work.store(view_of(to, bits), work.load(view_of(from, bits)));
+  } else if (is_native(to.scalar_type()) && is_native(from.scalar_type())) {
+    work.write(to, work.read(from));
+  } else {
+    convert(work, to, from);
+  }
+  work.submit();
+}
+
+}  // namespace ext::aten

@@ -1,0 +1,206 @@
+#include "engine/memory/memory_pool.h"
+
+#include <c10/util/Exception.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "targets/support/forks.h"
+
+namespace ext::engine {
+namespace {
+
+constexpr size_t kGranule = 512;
+constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kCacheAllowance = size_t{256} << 20;
+
+size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+size_t capacity_for(size_t size) { return size < 4 * kHugePage ? size : round_up(size, kHugePage); }
+
+size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+}  // namespace
+
+void Block::note_use(Stream stream) {
+  if (stream != home && std::ranges::find(other_streams, stream) == other_streams.end()) {
+    other_streams.push_back(stream);
+  }
+}
+
+MemoryPool::MemoryPool(Kind kind, int device)
+    : pinned_(kind == Kind::Pinned),
+      device_(device),
+      total_(pinned_ ? physical_memory() : target().memory_info(device).total),
+      limit_(total_) {
+  hold_across_fork(mutex_, LockRank::Pool);
+}
+
+Block MemoryPool::allocate(size_t bytes, Stream stream) {
+  const std::scoped_lock lock(mutex_);
+  if (!has_room_for(bytes)) {
+    fail(bytes);
+  }
+  reclaim_quarantined(/*wait=*/false);
+
+  Block block;
+  block.size = round_up(bytes, kGranule);
+  block.capacity = capacity_for(block.size);
+  block.home = stream;
+  const auto fit = cached_.lower_bound({stream.id, block.size});
+  if (fit != cached_.end() && fit->first <= std::pair(stream.id, block.capacity + block.size / 4)) {
+    block.capacity = fit->first.second;
+    block.memory = fit->second;
+    cached_.erase(fit);
+  } else {
+    // Ever-changing sizes would otherwise fill the machine with blocks that fit nothing.
+    if (static_cast<size_t>(stats_.reserved_bytes.current) > 2 * most_in_use_ + kCacheAllowance) {
+      free_cached();
+    }
+    block.memory = obtain(block.capacity);
+    if (block.memory == nullptr) {
+      ++stats_.retries;
+      free_cached();
+      block.memory = obtain(block.capacity);
+    }
+    if (block.memory == nullptr) {
+      fail(bytes);
+    }
+  }
+  most_in_use_ = std::max(most_in_use_, in_use_ += block.capacity);
+  stats_.allocations.increase(1);
+  stats_.allocated_bytes.increase(block.size);
+  return block;
+}
+
+void MemoryPool::release(Block block) {
+  const std::scoped_lock lock(mutex_);
+  in_use_ -= block.capacity;
+  stats_.allocations.decrease(1);
+  stats_.allocated_bytes.decrease(block.size);
+  if (block.other_streams.empty()) {
+    cache(block);
+  } else {
+    quarantined_.push_back({std::move(block), {}});
+  }
+}
+
+void MemoryPool::empty_cache() {
+  const std::scoped_lock lock(mutex_);
+  free_cached();
+  most_in_use_ = in_use_;
+}
+
+bool MemoryPool::has_room_for(size_t bytes) const {
+  const size_t limit = limit_;
+  return bytes <= limit && in_use_ <= limit - bytes;
+}
+
+void MemoryPool::throw_out_of_memory(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  fail(bytes);
+}
+
+void MemoryPool::set_fraction(double fraction) {
+  TORCH_CHECK_VALUE(fraction >= 0 && fraction <= 1,
+                    "The memory fraction must be between 0 and 1, but is ", fraction);
+  limit_ = static_cast<size_t>(fraction * static_cast<double>(total_));
+}
+
+double MemoryPool::fraction() const {
+  return static_cast<double>(limit_) / static_cast<double>(total_);
+}
+
+MemoryStats MemoryPool::stats() {
+  const std::scoped_lock lock(mutex_);
+  return stats_;
+}
+
+void MemoryPool::reset_peak_stats() {
+  const std::scoped_lock lock(mutex_);
+  for (auto* stat :
+       {&stats_.allocations, &stats_.allocated_bytes, &stats_.segments, &stats_.reserved_bytes}) {
+    stat->reset_peak();
+  }
+}
+
+void MemoryPool::reset_accumulated_stats() {
+  const std::scoped_lock lock(mutex_);
+  for (auto* stat :
+       {&stats_.allocations, &stats_.allocated_bytes, &stats_.segments, &stats_.reserved_bytes}) {
+    stat->reset_accumulated();
+  }
+  stats_.retries = 0;
+  stats_.failures = 0;
+}
+
+std::byte* MemoryPool::obtain(size_t capacity) {
+  if (stats_.reserved_bytes.current + capacity > limit_) {
+    return nullptr;
+  }
+  std::byte* memory =
+      pinned_ ? target().allocate_pinned(device_, capacity) : target().allocate(device_, capacity);
+  if (memory != nullptr) {
+    stats_.segments.increase(1);
+    stats_.reserved_bytes.increase(capacity);
+  }
+  return memory;
+}
+
+void MemoryPool::cache(const Block& block) {
+  // In front of its equals: the block used last is the likeliest to be in a CPU cache still.
+  const std::pair key(block.home.id, block.capacity);
+  cached_.emplace_hint(cached_.lower_bound(key), key, block.memory);
+}
+
+void MemoryPool::reclaim_quarantined(bool wait) {
+  for (size_t i = quarantined_.size(); i-- > 0;) {
+    auto& [block, events] = quarantined_[i];
+    while (!block.other_streams.empty()) {
+      auto event = target().create_event(block.other_streams.back().device, /*timing=*/false);
+      event->record(block.other_streams.back());
+      events.push_back(std::move(event));
+      block.other_streams.pop_back();
+    }
+    if (wait) {
+      std::ranges::for_each(events, &Event::synchronize);
+    }
+    if (std::ranges::all_of(events, &Event::is_complete)) {
+      cache(block);
+      quarantined_.erase(quarantined_.begin() + i);
+    }
+  }
+}
+
+void MemoryPool::free_cached() {
+  reclaim_quarantined(/*wait=*/true);
+  if (!pinned_ && !cached_.empty()) {
+    target().synchronize_device(device_);
+  }
+  while (!cached_.empty()) {
+    const auto [key, memory] = *cached_.begin();
+    pinned_ ? target().free_pinned(device_, memory, key.second)
+            : target().free(device_, memory, key.second);
+    cached_.erase(cached_.begin());
+    stats_.segments.decrease(1);
+    stats_.reserved_bytes.decrease(key.second);
+  }
+}
+
+void MemoryPool::fail(size_t bytes) {
+  using c10::CachingAllocator::format_size;
+  ++stats_.failures;
+  const std::string elsewhere =
+      pinned_
+          ? ""
+          : c10::str(" The device has ", format_size(target().memory_info(device_).free), " free.");
+  C10_THROW_ERROR(OutOfMemoryError,
+                  c10::str(pinned_ ? "Pinned memory" : c10::str("ext:", device_),
+                           " is out of memory. Tried to allocate ", format_size(bytes), ", with ",
+                           format_size(stats_.allocated_bytes.current), " in use and ",
+                           format_size(stats_.reserved_bytes.current), " reserved, of the ",
+                           format_size(limit_), " that this process may use.", elsewhere,
+                           " Delete the tensors that are no longer needed."));
+}
+
+}  // namespace ext::engine

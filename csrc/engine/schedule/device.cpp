@@ -1,0 +1,83 @@
+#include "engine/schedule/device.h"
+
+#include <c10/util/Exception.h>
+
+#include "engine/graph/call.h"
+#include "engine/graph/faults.h"
+#include "targets/support/forks.h"
+#include "targets/support/reclaim.h"
+
+namespace ext::engine {
+namespace {
+
+// Never destroyed: tensors outlive static destructors.
+std::array<std::atomic<Device*>, Target::kMaxDevices> devices;
+ForkSafeMutex start_mutex(LockRank::Start);
+
+[[maybe_unused]] const bool can_reclaim = [] {
+  free_cached_memory = [](int index) { device(index).pool.empty_cache(); };
+  return true;
+}();
+
+uint32_t* allocate_fault_word(int device) {
+  std::byte* memory = target().allocate_pinned(device, sizeof(uint32_t));
+  TORCH_CHECK_WITH(OutOfMemoryError, memory != nullptr,
+                   "No pinned memory is left to start an ext device");
+  return new (memory) uint32_t(0);
+}
+
+}  // namespace
+
+Device::Device(int index)
+    : index_(index),
+      fault_(allocate_fault_word(index)),
+      pool(MemoryPool::Kind::Device, index),
+      window(pool, fault_) {}
+
+void Device::synchronize() {
+  const engine::Call call("synchronize");
+  window.flush();
+  target().synchronize_device(index_);
+  check_faults();
+}
+
+void Device::synchronize(Stream stream) {
+  const engine::Call call("synchronize");
+  window.flush();
+  target().synchronize(stream);
+  check_faults();
+}
+
+void Device::check_faults() { throw_if_faulted(*fault_); }
+
+Device& device(int index) {
+  if (!is_started(index)) {
+    check_device_index(index);
+    const std::scoped_lock lock(start_mutex);
+    if (!is_started(index)) {
+      devices[index] = new Device(index);
+    }
+  }
+  return *devices[index];
+}
+
+bool is_started(int index) {
+  return index >= 0 && index < Target::kMaxDevices && devices[index] != nullptr;
+}
+
+void check_device_index(int index) {
+  const int count = target().device_count();
+  TORCH_CHECK(index >= 0 && index < count, "There is no device ext:", index, ". The ",
+              target().name(), " target has ", count, count == 1 ? " device." : " devices.");
+}
+
+void flush_all_devices(const char* asker) {
+  const Call call(asker);
+  for (Device* started : devices) {
+    if (started != nullptr) {
+      started->window.flush();
+    }
+  }
+}
+
+}  // namespace ext::engine

@@ -1,0 +1,32 @@
+// The engine's state for one device.
+#pragma once
+
+#include "engine/memory/memory_pool.h"
+#include "engine/schedule/window.h"
+
+namespace ext::engine {
+
+class Device {
+  const int index_;
+  uint32_t* const fault_;  // pinned; see faults.h
+
+ public:
+  explicit Device(int index);
+
+  // These flush, wait, and throw any error that a kernel found in its data.
+  void synchronize();
+  void synchronize(Stream stream);
+  void check_faults();
+
+  MemoryPool pool;
+  Window window;
+};
+
+// Starts the device at the first call. Throws if there is no such device.
+Device& device(int index);
+bool is_started(int index);
+void check_device_index(int index);
+// `asker` is for explain().
+void flush_all_devices(const char* asker = "stats");
+
+}  // namespace ext::engine

@@ -1,0 +1,217 @@
+#include "engine/schedule/launch.h"
+
+#include <algorithm>
+
+#include "engine/schedule/trace.h"
+#include "targets/ir/routines.h"
+
+namespace ext::engine {
+namespace {
+
+// Leaves room for the padding that targets add to an iteration.
+constexpr int64_t kMaxNarrowIndex = INT32_MAX - (1 << 24);
+
+std::atomic<int64_t> launches = 0;
+std::atomic<bool> always_wide = false;
+
+LaunchObserver& launch_observer() {
+  static auto* const observer = new LaunchObserver;
+  return *observer;
+}
+
+bool has_scattered_reduced_dims(const Node& node) {
+  return std::ranges::count(node.kept.dims(), 0, &Dim::stride) > 1;
+}
+
+// Brings the reduced dimensions together, to make the iteration [outer, length, inner].
+Kernel with_adjacent_reduced_dims(const Node& node) {
+  const Sizes shape = node.shape().sizes();
+  const Sizes kept = node.kept.strides_in(shape);
+  Sizes order;
+  for (int64_t dim = 0; dim < std::ssize(shape); ++dim) {
+    order.push_back(dim);
+  }
+  const auto is_reduced = [&](int64_t dim) { return kept[dim] == 0; };
+  std::stable_partition(std::ranges::find_if(order, is_reduced), order.end(), is_reduced);
+
+  Kernel kernel = node.kernel;
+  for (Access& access : kernel.body.accesses) {
+    const Sizes strides = std::exchange(access.layout, {}).strides_in(shape);
+    for (const int64_t dim : order) {
+      access.layout.push({shape[dim], strides[dim]});
+    }
+  }
+  return kernel;
+}
+
+struct Inheritance {
+  Buffer* donor;
+  Buffer* heir;
+};
+
+// Pairs new results with inputs that this kernel is the last to read, element for element.
+c10::SmallVector<Inheritance, 2> find_inheritances(const Node& node, Stream stream) {
+  c10::SmallVector<Inheritance, 2> pairs;
+  if (std::ranges::none_of(node.buffers, [](const BufferRef& buffer) {
+        return buffer->is_dead() && buffer->has_memory();
+      })) {
+    return pairs;
+  }
+  const Footprints footprints = node.footprints();
+  const auto is_only_use = [&](const Footprint& footprint) {
+    return std::ranges::count(footprints, footprint.buffer, &Footprint::buffer) == 1;
+  };
+  for (const Footprint& store : footprints) {
+    if (!store.is_store || !store.is_elementwise || store.buffer->has_memory() ||
+        !is_only_use(store)) {
+      continue;
+    }
+    for (const Footprint& load : footprints) {
+      if (!load.is_store && load.is_elementwise &&
+          node.buffers[load.access->buffer].use_count() == 1 &&
+          load.buffer->can_give_memory_to(*store.buffer, stream) && load.begin == store.begin &&
+          load.end == store.end && load.access->layout == store.access->layout &&
+          is_only_use(load) && std::ranges::count(pairs, load.buffer, &Inheritance::donor) == 0) {
+        pairs.push_back({load.buffer, store.buffer});
+        break;
+      }
+    }
+  }
+  return pairs;
+}
+
+// The stream's order keeps the memory from being reused before the work is done.
+class Scratch {
+ public:
+  Scratch(MemoryPool& pool, size_t bytes, Stream stream) {
+    if (bytes > 0) {
+      buffer_.emplace(pool, bytes).use_on(stream);
+    }
+  }
+  std::byte* memory() const { return buffer_ ? buffer_->memory() : nullptr; }
+
+ private:
+  std::optional<Buffer> buffer_;
+};
+
+// All but the memory.
+BoundKernel outline(const Node& node, const Launch& work) {
+  BoundKernel bound{&node.kernel, {.wide_indices = work.wide_indices || always_wide}};
+  if (!work.locals.empty()) {
+    for (const BufferRef& buffer : node.buffers) {
+      const auto local =
+          std::ranges::find(work.locals, buffer->planning.slot, &Launch::Local::slot);
+      bound.bindings.local_row_bytes.push_back(local == work.locals.end() ? 0 : local->row_bytes);
+    }
+  }
+  return bound;
+}
+
+void observe(PlannedKernel kernel) {
+  if (launch_observer()) {
+    launch_observer()(kernel);
+  }
+}
+
+void launch_node(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+  const Node& node = work.nodes[0];
+  const auto inheritances = find_inheritances(node, stream);
+  BoundKernel bound = outline(node, work);
+  Bindings& bindings = bound.bindings;
+  bindings.fault = fault;
+  for (const BufferRef& buffer : node.buffers) {
+    const auto* pair = std::ranges::find(inheritances, buffer.get(), &Inheritance::heir);
+    bindings.memory.push_back(pair == inheritances.end() ? buffer->use_on(stream)
+                                                         : pair->donor->memory());
+  }
+  const Scratch scratch(pool, target().scratch_bytes(node.kernel), stream);
+  bindings.scratch = scratch.memory();
+  std::optional<Kernel> reordered;
+  if (has_scattered_reduced_dims(node)) {
+    bound.kernel = &reordered.emplace(with_adjacent_reduced_dims(node));
+  }
+  observe({&bound, 1});
+  target().launch(stream, *bound.kernel, bindings);
+  for (const auto [donor, heir] : inheritances) {
+    donor->give_memory_to(*heir);
+  }
+}
+
+void launch_sequence(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+  c10::SmallVector<BoundKernel, 4> steps;
+  for (const Node& node : work.nodes) {
+    steps.push_back(outline(node, work));
+  }
+  const RowSequence sequence{steps, work.rows};
+  // The locals lie in one block.
+  constexpr int64_t kAlignment = 64;
+  Sizes starts{0};
+  const int64_t rows_in_flight = target().rows_in_flight(sequence);
+  for (const Launch::Local& local : work.locals) {
+    starts.push_back(starts.back() +
+                     ceil_div(rows_in_flight * local.row_bytes, kAlignment) * kAlignment);
+  }
+  const Scratch scratch(pool, starts.back(), stream);
+  for (size_t step = 0; step < steps.size(); ++step) {
+    steps[step].bindings.fault = fault;
+    for (const BufferRef& buffer : work.nodes[step].buffers) {
+      const auto local =
+          std::ranges::find(work.locals, buffer->planning.slot, &Launch::Local::slot);
+      steps[step].bindings.memory.push_back(
+          local == work.locals.end() ? buffer->use_on(stream)
+                                     : scratch.memory() + starts[local - work.locals.begin()]);
+    }
+  }
+  observe(steps);
+  target().run(stream, {sequence}, nullptr);
+}
+
+}  // namespace
+
+bool needs_wide_indices(const Kernel& kernel) {
+  const auto is_wide = [](const Access& access) {
+    const Reach reach = access.reach();
+    return reach.highest - reach.lowest > kMaxNarrowIndex;
+  };
+  return kernel.numel > kMaxNarrowIndex || std::ranges::any_of(kernel.body.accesses, is_wide) ||
+         (kernel.reduction && std::ranges::any_of(kernel.reduction->finish.accesses, is_wide));
+}
+
+void prepare(std::span<const Launch> all, int device) {
+  if (all.size() < 2) {
+    return;
+  }
+  std::vector<std::vector<BoundKernel>> outlines(all.size());
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (const Node& node : all[i].nodes) {
+      outlines[i].push_back(outline(node, all[i]));
+    }
+  }
+  target().prepare(device, std::vector<PlannedKernel>(outlines.begin(), outlines.end()));
+}
+
+void launch(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+  const auto run = [&] {
+    (work.nodes.size() == 1 ? launch_node : launch_sequence)(work, stream, pool, fault);
+  };
+  if (work.nodes[0].is_transfer) {
+    run();
+  } else {
+    trace_kernel(work.nodes, run);
+    ++launches;
+  }
+}
+
+void launch(const Routine& routine, Stream stream, MemoryPool& pool) {
+  const Scratch scratch(pool, target().scratch_bytes(routine), stream);
+  trace_routine(routine, [&] { target().run(stream, routine, scratch.memory()); });
+  ++launches;
+}
+
+int64_t launch_count() { return launches; }
+
+bool force_wide_indices(bool force) { return always_wide.exchange(force); }
+
+void observe_launches(LaunchObserver observer) { launch_observer() = std::move(observer); }
+
+}  // namespace ext::engine

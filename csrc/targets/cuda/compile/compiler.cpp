@@ -1,0 +1,130 @@
+#include "targets/cuda/compile/compiler.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "targets/cuda/compile/nvrtc.h"
+
+namespace ext::cuda {
+namespace {
+
+constexpr size_t kMaxThreads = 16;
+// NVRTC recurses deeply, and a thread's default stack can be as small as 2 MiB.
+constexpr size_t kStackBytes = size_t{64} << 20;
+
+std::atomic<int64_t> compilation_count = 0;
+
+size_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : kMaxThreads;
+}
+
+// Runs `work` on up to `count` new threads, or on this one if the system grants none.
+void run_on_threads(size_t count, std::function<void()> work) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  const auto start = [](void* function) -> void* {
+    (*static_cast<std::function<void()>*>(function))();
+    return nullptr;
+  };
+  std::array<pthread_t, kMaxThreads> threads{};
+  size_t started = 0;
+  while (started < std::min({count, usable_cores(), kMaxThreads}) &&
+         pthread_create(&threads[started], &attributes, start, &work) == 0) {
+    ++started;
+  }
+  pthread_attr_destroy(&attributes);
+  if (started == 0) {
+    work();
+  }
+  while (started > 0) {
+    pthread_join(threads[--started], nullptr);
+  }
+}
+
+struct Job {
+  const std::string* source;
+  std::string image;
+  std::exception_ptr error;
+
+  void run(const std::string& architecture) {
+    try {
+      Compiled compiled = compile(*source, architecture);
+      image = std::move(compiled.cubin.empty() ? compiled.ptx : compiled.cubin);
+      ++compilation_count;
+    } catch (...) {
+      error = std::current_exception();
+    }
+  }
+};
+
+}  // namespace
+
+Compiler& Compiler::of(const std::string& architecture) {
+  // Only the choice of the target comes here, under its lock.
+  static auto* const compilers = new std::map<std::string, Compiler>;
+  return compilers->try_emplace(architecture, architecture).first->second;
+}
+
+int64_t Compiler::compilations() { return compilation_count; }
+
+Compiler::Compiler(std::string architecture)
+    : architecture_(std::move(architecture)),
+      fingerprint_(compiler_fingerprint(architecture_) + "\n") {}
+
+void Compiler::prepare(std::span<const std::string> sources) {
+  const std::scoped_lock lock(mutex_);
+  obtain(sources);
+}
+
+const std::string& Compiler::image_of(const std::string& source) {
+  const std::scoped_lock lock(mutex_);
+  if (const std::exception_ptr error = obtain({&source, 1})) {
+    std::rethrow_exception(error);
+  }
+  return images_.at(source);
+}
+
+// The disk is left to the calling thread, whose warnings reach Python.
+std::exception_ptr Compiler::obtain(std::span<const std::string> sources) {
+  std::vector<Job> jobs;
+  for (const std::string& source : sources) {
+    if (images_.contains(source) ||
+        std::ranges::any_of(jobs, [&](const Job& job) { return *job.source == source; })) {
+      continue;
+    }
+    if (auto cached = disk_cache_.read(fingerprint_ + source)) {
+      images_.emplace(source, *std::move(cached));
+    } else {
+      jobs.push_back({&source});
+    }
+  }
+  // The longest first, so that the threads end together.
+  std::ranges::sort(jobs, std::greater(), [](const Job& job) { return job.source->size(); });
+  std::atomic<size_t> next = 0;
+  run_on_threads(jobs.size(), [&] {
+    for (size_t index = next++; index < jobs.size(); index = next++) {
+      jobs[index].run(architecture_);
+    }
+  });
+
+  std::exception_ptr error;
+  for (Job& job : jobs) {
+    if (job.error) {
+      error = job.error;
+    } else {
+      disk_cache_.write(fingerprint_ + *job.source, job.image);
+      images_.emplace(*job.source, std::move(job.image));
+    }
+  }
+  return error;
+}
+
+}  // namespace ext::cuda

@@ -1,0 +1,71 @@
+// The grid and the argument words of one launch, laid out as the structs in device/ expect.
+#pragma once
+
+#include <algorithm>
+
+#include "targets/cuda/compile/source.h"
+#include "targets/cuda/device/steps.cuh"
+#include "targets/ir/routines.h"
+
+namespace ext::cuda {
+
+// A reduction splits its units only until it has about this many blocks. It is not taken from the
+// GPU at hand, so that all GPUs add in the same order.
+constexpr int64_t kBlocksToFill = 1024;
+
+// Scratch for reductions that split; each stream has its own.
+struct ReduceScratch {
+  static constexpr size_t kTicketBytes = kBlocksToFill * sizeof(uint32_t);
+  static constexpr size_t kPartBytes =
+      kBlocksToFill * 32 * 4 * 32;  // blocks, teams, outputs, bytes
+
+  uint64_t tickets = 0;
+  uint64_t parts = 0;
+};
+
+struct Launch {
+  int64_t blocks_x = 1;
+  int64_t blocks_y = 1;
+  c10::SmallVector<uint64_t, 128> words;
+
+  // Integers, enumerators and pointers.
+  void add(auto... arguments) { words.append({uint64_t(arguments)...}); }
+};
+
+// One launch of a scatter's kernel; see device/scatter.cuh.
+struct ScatterPass {
+  ScatterStep step;
+  int64_t threads;
+  Slabs slabs;
+  const std::byte* keys = nullptr;
+  const int64_t* order = nullptr;
+  const std::byte* origin = nullptr;
+  uint64_t skipped_key = 0;
+};
+
+Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings);
+Launch reduce_launch(const Program& body, const Reduction& reduction, const Variant& variant,
+                     const Bindings& bindings, const ReduceScratch& scratch);
+
+// How the blocks share a sequence's rows.
+struct RowDivision {
+  int64_t rows_at_a_time = 1;
+  int64_t blocks;
+
+  explicit RowDivision(const RowSequence& sequence);
+};
+
+Launch sequence_launch(const RowSequence& sequence);
+
+Launch scatter_launch(const Kernel& kernel, const ScatterPass& pass, const Variant& variant,
+                      const Bindings& bindings);
+
+// C++ has no empty arrays.
+inline size_t slots(size_t count) { return std::max<size_t>(count, 1); }
+
+inline bool reduces_rows(const Reduction& reduction) { return reduction.inner == 1; }
+
+// The dimensions in which all of a program's accesses have strides; at least one.
+Sizes shape_of(const Program& program, int64_t numel);
+
+}  // namespace ext::cuda

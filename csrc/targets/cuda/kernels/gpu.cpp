@@ -1,0 +1,126 @@
+#include "targets/cuda/kernels/gpu.h"
+
+#include <c10/util/Exception.h>
+
+#include "targets/cuda/compile/nvrtc.h"
+#include "targets/support/reclaim.h"
+
+namespace ext::cuda {
+
+Gpu::Gpu(int index) : index_(index) {
+  EXT_CUDA_CALL(cuDeviceGet, &device_, index);
+  int major = 0;
+  int minor = 0;
+  EXT_CUDA_CALL(cuDeviceGetAttribute, &major, kComputeCapabilityMajor, device_);
+  EXT_CUDA_CALL(cuDeviceGetAttribute, &minor, kComputeCapabilityMinor, device_);
+  compiler_ = &Compiler::of(architecture_for(10 * major + minor));
+}
+
+Gpu::Scope::Scope(Gpu& gpu) {
+  // First, so that a forked child is refused before it takes any lock.
+  CUcontext current = nullptr;
+  EXT_CUDA_CALL(cuCtxGetCurrent, &current);
+  CUcontext wanted = gpu.context();
+  if (current != wanted) {
+    EXT_CUDA_CALL(cuCtxSetCurrent, wanted);
+    to_restore_ = current;
+  }
+}
+
+Gpu::Scope::~Scope() {
+  if (to_restore_ != nullptr) {
+    driver().cuCtxSetCurrent(to_restore_);
+  }
+}
+
+std::string Gpu::name() const {
+  std::array<char, 256> name{};
+  EXT_CUDA_CALL(cuDeviceGetName, name.data(), name.size() - 1, device_);
+  return name.data();
+}
+
+CUcontext Gpu::context() {
+  const std::scoped_lock lock(handles_mutex_);
+  if (context_ == nullptr) {
+    EXT_CUDA_CALL(cuDevicePrimaryCtxRetain, &context_, device_);
+  }
+  return context_;
+}
+
+CUstream Gpu::stream(Stream stream) {
+  const std::scoped_lock lock(handles_mutex_);
+  if (stream.id != 0 && streams_[stream.id] == nullptr) {
+    int lowest = 0;
+    int highest = 0;
+    EXT_CUDA_CALL(cuCtxGetStreamPriorityRange, &lowest, &highest);
+    EXT_CUDA_CALL(cuStreamCreateWithPriority, &streams_[stream.id], kStreamNonBlocking,
+                  stream.is_high_priority() ? highest : lowest);
+  }
+  return streams_[stream.id];
+}
+
+ReduceScratch Gpu::scratch(Stream owner) {
+  const std::scoped_lock lock(launch_mutex_);
+  ReduceScratch& scratch = scratches_[owner.id];
+  if (scratch.tickets == 0) {
+    scratch.tickets = with_room_on(index_, [] {
+      CUdeviceptr memory = 0;
+      EXT_CUDA_CALL(cuMemAlloc_v2, &memory,
+                    ReduceScratch::kTicketBytes + ReduceScratch::kPartBytes);
+      return memory;
+    });
+  }
+  if (scratch.parts == 0) {
+    EXT_CUDA_CALL(cuMemsetD8Async, scratch.tickets, 0, ReduceScratch::kTicketBytes, stream(owner));
+    scratch.parts = scratch.tickets + ReduceScratch::kTicketBytes;
+  }
+  return scratch;
+}
+
+void Gpu::launch(Stream owner, const std::string& key, c10::function_ref<Source()> source,
+                 Launch& launch) {
+  TORCH_CHECK(launch.blocks_x <= INT32_MAX, "An operator has too many elements for one launch");
+  void* parameter = launch.words.data();
+  CUfunction kernel = function(key, source);
+  // The driver allocates a kernel's local memory at its launch.
+  with_room_on(index_, [&] {
+    const CUresult result =
+        driver().cuLaunchKernel(kernel, launch.blocks_x, launch.blocks_y, 1, kThreads, 1, 1, 0,
+                                stream(owner), &parameter, nullptr);
+    if (result != kSuccess) {
+      check(result, "cuLaunchKernel of " + source().entry_point);
+    }
+  });
+}
+
+void Gpu::multiply(Stream owner, const Matmul& matmul) {
+  const std::scoped_lock lock(launch_mutex_);
+  std::optional<Cublas>& multiplier = multipliers_[owner.id];
+  with_room_on(index_, [&] {
+    (multiplier ? *multiplier : multiplier.emplace(stream(owner))).multiply(matmul);
+  });
+}
+
+CUfunction Gpu::function(const std::string& key, c10::function_ref<Source()> make_source) {
+  const std::scoped_lock lock(launch_mutex_);
+  if (const auto found = functions_.find(key); found != functions_.end()) {
+    return found->second;
+  }
+  const Source source = make_source();
+  const std::string& image = compiler_->image_of(source.text);
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  with_room_on(index_, [&] { EXT_CUDA_CALL(cuModuleLoadData, &module, image.c_str()); });
+  // With lazy loading, which is the default, this is when the code goes to the GPU.
+  with_room_on(index_, [&] {
+    EXT_CUDA_CALL(cuModuleGetFunction, &function, module, source.entry_point.c_str());
+  });
+  return functions_[key] = function;
+}
+
+bool Gpu::has_function(const std::string& key) {
+  const std::scoped_lock lock(launch_mutex_);
+  return functions_.contains(key);
+}
+
+}  // namespace ext::cuda

@@ -1,0 +1,66 @@
+// One GPU's context, streams and loaded kernels. None of them is ever destroyed, since the driver
+// may be gone by the time static destructors run.
+#pragma once
+
+#include <c10/util/FunctionRef.h>
+
+#include <mutex>
+#include <unordered_map>
+
+#include "targets/cuda/compile/compiler.h"
+#include "targets/cuda/kernels/arguments.h"
+#include "targets/cuda/libraries/cublas.h"
+#include "targets/cuda/libraries/driver.h"
+#include "targets/target.h"
+
+namespace ext::cuda {
+
+class Gpu {
+ public:
+  // Creates no context yet. Throws if NVRTC is missing or cannot compile for this GPU.
+  explicit Gpu(int index);
+
+  // Makes the GPU's primary context current on this thread for a while. Threads start with none,
+  // and torch.cuda in the same process keeps its current device there.
+  class Scope {
+   public:
+    explicit Scope(Gpu& gpu);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    CUcontext to_restore_ = nullptr;
+  };
+
+  std::string name() const;
+
+  // These need a Scope.
+  CUstream stream(Stream stream);
+  ReduceScratch scratch(Stream stream);
+  // `key` stands for the source, which is made only the first time.
+  void launch(Stream stream, const std::string& key, c10::function_ref<Source()> source,
+              Launch& launch);
+  bool has_function(const std::string& key);
+  Compiler& compiler() const { return *compiler_; }
+  void multiply(Stream stream, const Matmul& matmul);
+
+ private:
+  CUcontext context();
+  CUfunction function(const std::string& key, c10::function_ref<Source()> make_source);
+
+  const int index_;
+  CUdevice device_ = 0;
+  Compiler* compiler_ = nullptr;
+
+  std::mutex handles_mutex_;  // guards the next two
+  CUcontext context_ = nullptr;
+  std::array<CUstream, Stream::kCount> streams_{};
+
+  std::mutex launch_mutex_;  // guards the rest
+  std::array<ReduceScratch, Stream::kCount> scratches_{};
+  std::array<std::optional<Cublas>, Stream::kCount> multipliers_;
+  std::unordered_map<std::string, CUfunction> functions_;
+};
+
+}  // namespace ext::cuda

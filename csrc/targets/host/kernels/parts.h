@@ -1,0 +1,29 @@
+// Kernels that one thread runs a part of at a time, as a row sequence needs.
+#pragma once
+
+#include <memory>
+
+#include "targets/ir/kernel.h"
+
+namespace ext::host {
+
+class PartRunner {
+ public:
+  virtual ~PartRunner() = default;
+
+  // The positions are whole rows of the sequence, whose locals are moved back by `rewound` rows.
+  virtual void run(int64_t begin, int64_t end, int64_t rewound) = 0;
+};
+
+// See Schedule for `lead`.
+std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead);
+std::unique_ptr<PartRunner> reduce_in_parts(const BoundKernel& bound, const Reduction& reduction,
+                                            int64_t lead);
+
+// Below this, a tile takes several rows.
+constexpr int64_t kShortRow = 256;
+
+// The longest run of positions along which every access of the program has one stride.
+int64_t row_length_of(const Program& program, int64_t numel);
+
+}  // namespace ext::host

@@ -1,0 +1,273 @@
+// Short rows are sorted by comparing. Long ones are dealt out by their highest digit that differs,
+// into buckets that then fit a cache, and those are sorted from their lowest digit up. Buckets that
+// hold no wanted rank are never filled, which makes a sort of a few ranks a selection.
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "targets/host/kernels/kernel_kinds.h"
+#include "targets/host/kernels/parallel.h"
+
+namespace ext::host {
+namespace {
+
+constexpr int64_t kShortRow = 64;
+constexpr int64_t kFitsACache = 1 << 15;
+constexpr int kHighDigitBits = 11;
+constexpr int kLowDigitBits = 8;
+constexpr int kCostPerKey = 16;
+
+template <class Key, class Position>
+class Sorter {
+ public:
+  struct Entry {
+    Key key;
+    Position position;
+  };
+
+  // The ranks from `first` up to `last`, and where they go. They may lie partly outside a bucket.
+  struct Wanted {
+    int64_t first;
+    int64_t last;
+    int64_t* positions;
+
+    Wanted after(int64_t skipped) const { return {first - skipped, last - skipped, positions}; }
+    bool meets(int64_t begin, int64_t end) const {
+      return begin < std::min(end, last) && first < end;
+    }
+  };
+
+  // `entries` and `spare` each have room for the row.
+  static void sort_row(const Key* keys, int64_t length, Wanted wanted, Entry* entries,
+                       Entry* spare) {
+    const auto entry_at = [keys](int64_t i) { return Entry{keys[i], static_cast<Position>(i)}; };
+    if (wanted.last <= std::min(length / 64, kFitsACache) &&
+        keep_lowest(keys, length, wanted, entries)) {
+      return;
+    }
+    if (is_worth_dealing(length, wanted)) {
+      deal(entry_at, length, wanted, entries, spare);
+      return;
+    }
+    for (int64_t i = 0; i < length; ++i) {
+      entries[i] = entry_at(i);
+    }
+    sort_bucket(entries, length, wanted, spare);
+  }
+
+ private:
+  static bool is_worth_dealing(int64_t length, Wanted wanted) {
+    const int64_t count = std::min(wanted.last, length) - std::max<int64_t>(wanted.first, 0);
+    return length > kFitsACache || (length >= 512 && count < length / 4);
+  }
+
+  // In most rows few keys are below all those kept so far. Gives up on one where many are.
+  static bool keep_lowest(const Key* keys, int64_t length, Wanted wanted, Entry* heap) {
+    const auto is_before = [](Entry a, Entry b) {
+      return std::pair(a.key, a.position) < std::pair(b.key, b.position);
+    };
+    const int64_t count = wanted.last;
+    for (int64_t i = 0; i < count; ++i) {
+      heap[i] = {keys[i], static_cast<Position>(i)};
+    }
+    std::make_heap(heap, heap + count, is_before);
+    int64_t patience = length / 8;
+    for (const Key* next = keys + count;; ++next) {
+      next = std::find_if(next, keys + length,
+                          [highest = heap->key](Key key) { return key < highest; });
+      if (next == keys + length) {
+        break;
+      }
+      if (--patience == 0) {
+        return false;
+      }
+      std::pop_heap(heap, heap + count, is_before);
+      heap[count - 1] = {*next, static_cast<Position>(next - keys)};
+      std::push_heap(heap, heap + count, is_before);
+    }
+    std::sort_heap(heap, heap + count, is_before);
+    report([heap](int64_t i) { return heap[i]; }, count, wanted);
+    return true;
+  }
+
+  static void sort_bucket(Entry* entries, int64_t length, Wanted wanted, Entry* spare) {
+    if (is_worth_dealing(length, wanted)) {
+      deal([entries](int64_t i) { return entries[i]; }, length, wanted, spare, entries);
+      return;
+    }
+    if (length <= kShortRow) {
+      sort_by_insertion(entries, length);
+    } else {
+      entries = sort_by_digits(entries, length, spare);
+    }
+    report([entries](int64_t i) { return entries[i]; }, length, wanted);
+  }
+
+  static void report(auto entry_at, int64_t length, Wanted wanted) {
+    for (int64_t rank = std::max<int64_t>(wanted.first, 0); rank < std::min(wanted.last, length);
+         ++rank) {
+      wanted.positions[rank - wanted.first] = entry_at(rank).position;
+    }
+  }
+
+  static void sort_by_insertion(Entry* entries, int64_t length) {
+    for (int64_t next = 1; next < length; ++next) {
+      const Entry entry = entries[next];
+      int64_t place = next;
+      for (; place > 0 && entry.key < entries[place - 1].key; --place) {
+        entries[place] = entries[place - 1];
+      }
+      entries[place] = entry;
+    }
+  }
+
+  static Key differing_bits(auto entry_at, int64_t begin, int64_t end) {
+    const Key first = entry_at(0).key;
+    Key differing = 0;
+    for (int64_t i = begin; i < end; ++i) {
+      differing |= entry_at(i).key ^ first;
+    }
+    return differing;
+  }
+
+  // Returns the array that holds the result.
+  static Entry* sort_by_digits(Entry* entries, int64_t length, Entry* spare) {
+    constexpr Key kMask = (1 << kLowDigitBits) - 1;
+    Key left = differing_bits([entries](int64_t i) { return entries[i]; }, 0, length);
+    while (left != 0) {
+      const int shift = std::countr_zero(left);
+      left &= ~(kMask << shift);
+      uint32_t starts[kMask + 1] = {};
+      for (int64_t i = 0; i < length; ++i) {
+        ++starts[(entries[i].key >> shift) & kMask];
+      }
+      std::exclusive_scan(std::begin(starts), std::end(starts), starts, 0U);
+      for (int64_t i = 0; i < length; ++i) {
+        spare[starts[(entries[i].key >> shift) & kMask]++] = entries[i];
+      }
+      std::swap(entries, spare);
+    }
+    return entries;
+  }
+
+  // `spare` may be what `entry_at` reads.
+  static void deal(auto entry_at, int64_t length, Wanted wanted, Entry* buckets, Entry* spare) {
+    const int64_t parts = length > kFitsACache ? thread_count() : 1;
+    const auto for_each_part = [&](auto visit) {
+      parallel_for(parts, length, [&](int64_t first, int64_t last) {
+        for (int64_t part = first; part < last; ++part) {
+          visit(part, length * part / parts, length * (part + 1) / parts);
+        }
+      });
+    };
+    std::atomic<Key> differing = 0;
+    for_each_part([&](int64_t, int64_t begin, int64_t end) {
+      differing |= differing_bits(entry_at, begin, end);
+    });
+    if (differing == 0) {
+      report(entry_at, length, wanted);
+      return;
+    }
+
+    const int digit_bits = std::min<int>(kHighDigitBits, std::bit_width<uint64_t>(length) - 3);
+    const int64_t digits = int64_t{1} << digit_bits;
+    const int shift = std::max<int>(0, std::bit_width(differing.load()) - digit_bits);
+    const auto digit_of = [shift, digits](Entry entry) -> int64_t {
+      return (entry.key >> shift) & (digits - 1);
+    };
+    std::vector<int64_t> places(parts * digits);
+    for_each_part([&](int64_t part, int64_t begin, int64_t end) {
+      int64_t* counts = &places[part * digits];
+      for (int64_t i = begin; i < end; ++i) {
+        ++counts[digit_of(entry_at(i))];
+      }
+    });
+
+    std::vector<int64_t> starts(digits + 1);
+    int64_t lowest = digits;
+    int64_t highest = 0;
+    for (int64_t digit = 0; digit < digits; ++digit) {
+      int64_t place = starts[digit];
+      for (int64_t part = 0; part < parts; ++part) {
+        place += std::exchange(places[part * digits + digit], place);
+      }
+      starts[digit + 1] = place;
+      if (wanted.meets(starts[digit], place)) {
+        lowest = std::min(lowest, digit);
+        highest = digit;
+      }
+    }
+    for_each_part([&](int64_t part, int64_t begin, int64_t end) {
+      int64_t* next = &places[part * digits];
+      const uint64_t others = highest - lowest;
+      for (int64_t i = begin, first = lowest; i < end; ++i) {
+        const Entry entry = entry_at(i);
+        if (const int64_t digit = digit_of(entry); static_cast<uint64_t>(digit - first) <= others) {
+          buckets[next[digit]++] = entry;
+        }
+      }
+    });
+
+    // A bucket goes to the thread in whose share of the entries it starts.
+    const int64_t first = starts[lowest];
+    const auto sort_from = [&](int64_t begin, int64_t end) {
+      auto start = std::lower_bound(starts.begin(), starts.end(), first + begin);
+      for (; *start < first + end; ++start) {
+        if (const int64_t size = start[1] - *start; size > 0) {
+          sort_bucket(buckets + *start, size, wanted.after(*start), spare + *start);
+        }
+      }
+    };
+    if (lowest == highest) {
+      sort_from(0, 1);
+    } else {
+      parallel_for(starts[highest + 1] - first, kCostPerKey, sort_from);
+    }
+  }
+};
+
+// Threads take whole rows where there are enough, and else share each row.
+int64_t rows_at_once(const Sort& sort) {
+  return sort.length > kFitsACache && sort.rows < 2 * thread_count()
+             ? 1
+             : std::min<int64_t>(sort.rows, thread_count());
+}
+
+template <class Visit>
+auto with_sorter(const Sort& sort, Visit visit) {
+  if (sort.key_type == DType::UInt64) {
+    return visit(Sorter<uint64_t, uint64_t>());
+  }
+  return sort.length > UINT32_MAX ? visit(Sorter<uint32_t, uint64_t>())
+                                  : visit(Sorter<uint32_t, uint32_t>());
+}
+
+}  // namespace
+
+size_t scratch_bytes_for(const Sort& sort) {
+  return with_sorter(sort, [&]<class Sorter>(Sorter) {
+    return 2 * sizeof(typename Sorter::Entry) * sort.length * rows_at_once(sort);
+  });
+}
+
+void run_routine(const Sort& sort, std::byte* scratch) {
+  with_sorter(sort, [&]<class Key, class Position>(Sorter<Key, Position> sorter) {
+    using Entry = decltype(sorter)::Entry;
+    const int64_t parts = rows_at_once(sort);
+    parallel_for(
+        parts, sort.rows * sort.length * kCostPerKey / parts, [&](int64_t begin, int64_t end) {
+          Entry* entries = reinterpret_cast<Entry*>(scratch) + 2 * sort.length * begin;
+          for (int64_t row = sort.rows * begin / parts; row < sort.rows * end / parts; ++row) {
+            sorter.sort_row(
+                reinterpret_cast<const Key*>(sort.keys) + row * sort.length, sort.length,
+                {sort.first, sort.first + sort.count, sort.positions + row * sort.count}, entries,
+                entries + sort.length);
+          }
+        });
+  });
+}
+
+}  // namespace ext::host

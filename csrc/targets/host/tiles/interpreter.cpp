@@ -1,0 +1,277 @@
+#include "targets/host/tiles/interpreter.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <vector>
+
+#include "targets/host/tiles/search.h"
+
+namespace ext::host {
+namespace {
+
+constexpr int kCacheLine = 64;
+
+}  // namespace
+
+// A schedule's scratch, and one more tile in which to spell out a uniform value.
+struct Interpreter::Scratch {
+  struct alignas(kCacheLine) Line {
+    std::byte bytes[kCacheLine];
+  };
+  std::vector<Line> lines;
+
+  static std::vector<std::unique_ptr<Scratch>>& idle() {
+    thread_local std::vector<std::unique_ptr<Scratch>> scratches;
+    return scratches;
+  }
+};
+
+Interpreter::Interpreter(const BoundSchedule& bound)
+    : bound_(bound),
+      schedule_(*bound.schedule),
+      next_(schedule_.streams_.size()),
+      values_(schedule_.steps_.size()),
+      freshness_(values_.size()) {
+  for (const Access& access : bound.program.accesses) {
+    places_.push_back(
+        {access.buffer == Access::kNoBuffer ? nullptr : bound.bindings.address(access)});
+  }
+
+  auto& idle = Scratch::idle();
+  if (idle.empty()) {
+    lease_ = std::make_unique<Scratch>();
+  } else {
+    lease_ = std::move(idle.back());
+    idle.pop_back();
+  }
+  const size_t lines = (schedule_.scratch_bytes_ + kTile * kLargestElement) / kCacheLine;
+  lease_->lines.resize(std::max(lines, lease_->lines.size()));
+  scratch_ = reinterpret_cast<std::byte*>(lease_->lines.data());
+
+  for (const Step& step : schedule_.steps_) {
+    if (step.instruction.op == Op::Constant) {
+      const uint64_t& bits = bound.program.constants[step.instruction.slot];
+      fill(tile_of(step), reinterpret_cast<const std::byte*>(&bits), step.element_size, kBlock);
+      values_[step.source] = {tile_of(step), true};
+      freshness_[step.source].tile = 1;
+    }
+  }
+}
+
+Interpreter::~Interpreter() { Scratch::idle().push_back(std::move(lease_)); }
+
+void Interpreter::rewind_locals(int64_t rows) {
+  for (size_t slot = 0; slot < places_.size(); ++slot) {
+    const Access& access = bound_.program.accesses[slot];
+    if (const int64_t row_bytes = bound_.bindings.row_bytes(access); row_bytes > 0) {
+      places_[slot].base = bound_.bindings.address(access) - rows * row_bytes;
+    }
+  }
+}
+
+void Interpreter::find_row(Place& place, const Layout& layout, int64_t position) {
+  const auto& dims = layout.dims();
+  if (dims.size() <= 1) {
+    place = {place.base, 0, INT64_MAX, {0, dims.empty() ? 0 : dims[0].stride}};
+  } else if (dims.size() == 2 && position == place.row_end && position > 0) {
+    place.row_begin = position;
+    place.row_end += dims[0].size;
+    place.row.offset += dims[1].stride;
+  } else {
+    place.row_begin = position - divide(position, dims[0].size).second;
+    place.row_end = place.row_begin + dims[0].size;
+    place.row = {offset_of(layout, place.row_begin), dims[0].stride};
+  }
+}
+
+EXT_INLINE std::optional<Run> Interpreter::locate(const Step& step, Range range) {
+  Place& place = places_[step.instruction.slot];
+  if (range.begin < place.row_begin || range.begin >= place.row_end) {
+    find_row(place, step.access->layout, range.begin);
+  }
+  if (range.begin + range.count > place.row_end) {
+    return std::nullopt;
+  }
+  return Run{place.row.offset + (range.begin - place.row_begin) * place.row.stride,
+             place.row.stride};
+}
+
+void Interpreter::run(Range range, int64_t next, const Partials* reduced) {
+  for (size_t stream = 0; stream < next_.size(); ++stream) {
+    const auto [slot, lead] = schedule_.streams_[stream];
+    const Access& access = bound_.program.accesses[slot];
+    next_[stream] =
+        places_[slot].base + offset_of(access.layout, next + lead) * size_of(access.dtype);
+  }
+  if (++tiles_ == 1) {
+    for (const Step* step : schedule_.once_) {
+      step->is_lasting() ? refresh(*step, range) : compute(*step, range);
+    }
+  }
+  for (const Step* each : schedule_.each_tile_) {
+    const Step& step = *each;
+    const Op op = step.instruction.op;
+    Operand& value = values_[step.source];
+    if (step.is_lasting()) {
+      refresh(step, range);
+    } else if (op >= Op::Cast) {
+      compute(step, range);
+    } else if (op == Op::Load) {
+      value = load(step, base_of(step), range);
+    } else if (op == Op::Store) {
+      store(step, range);
+    } else if (op == Op::Gather) {
+      value = load_displaced(step, range);
+    } else if (op == Op::Index) {
+      value = index(step, range);
+    } else if (op == Op::Reduced) {
+      value = {reduced[step.instruction.slot].values, false};
+    } else if (op == Op::ReducedIndex) {
+      value = {reinterpret_cast<const std::byte*>(reduced[step.instruction.slot].indices), false};
+    } else if (op == Op::Raise) {
+      raise(step, range.count);
+    } else {
+      value = {tile_of(step), false};
+      search(reinterpret_cast<int64_t*>(tile_of(step)), base_of(step), *step.access, range,
+             elements_of(step.instruction.operands[0], range.count), op == Op::SearchRight);
+    }
+  }
+}
+
+const std::byte* Interpreter::elements_of(ValueId value, int count) {
+  const auto [data, is_uniform] = operand(value);
+  if (!is_uniform) {
+    return data;
+  }
+  std::byte* tile = scratch_ + schedule_.scratch_bytes_;
+  fill(tile, data, schedule_.steps_[value].element_size, count);
+  return tile;
+}
+
+// Among rows that are all the same, a few numbers say which elements a range has.
+std::optional<Interpreter::Source> Interpreter::Source::across_rows(const Layout& layout,
+                                                                    Range range) {
+  const auto& dims = layout.dims();
+  const int64_t alike = dims[0].size * dims[1].size;
+  const int64_t position = divide(range.begin, alike).second;
+  if (dims[0].stride == 0 || position + range.count > alike) {
+    return std::nullopt;
+  }
+  return {{offset_of(layout, range.begin), divide(position, dims[0].size).second + 1, range.count}};
+}
+
+// No kernel writes an element that it reads for several positions.
+EXT_INLINE void Interpreter::refresh(const Step& step, Range range) {
+  Freshness& freshness = freshness_[step.source];
+  Operand& value = values_[step.source];
+  if (step.access == nullptr) {
+    const auto& [first, second, third] = step.plan.operands;
+    if (std::max({freshness_[first].tile, freshness_[second].tile, freshness_[third].tile}) ==
+        tiles_) {
+      freshness.tile = tiles_;
+      value = {tile_of(step), values_[first].is_uniform && values_[second].is_uniform &&
+                                  values_[third].is_uniform};
+      step.loop(tile_of(step), values_.data(), step.plan,
+                value.is_uniform ? 1 : blocks_in(range.count), next_.data());
+    }
+    return;
+  }
+  const auto run = locate(step, range);
+  const std::optional<Source> source =
+      run ? Source{run->offset, 0, run->stride == 0 ? 0 : range.count}
+          : Source::across_rows(step.access->layout, range);
+  if (!source || source != freshness.source) {
+    freshness = {tiles_, source};
+    value =
+        step.instruction.op == Op::Index ? index(step, range) : load(step, base_of(step), range);
+  }
+}
+
+Operand Interpreter::load(const Step& step, const std::byte* base, Range range) {
+  std::byte* tile = tile_of(step);
+  if (const auto run = locate(step, range)) {
+    const std::byte* first = base + run->offset * step.element_size;
+    if (run->stride == 0) {
+      fill(tile, first, step.element_size, kBlock);
+      return {tile, true};
+    }
+    const int padded = blocks_in(range.count) * kBlock;
+    if (run->stride == 1 && !step.must_copy &&
+        (padded == range.count || run->offset + padded <= step.readable)) {
+      return {first, false};
+    }
+  }
+  gather(tile, base, step.element_size, step.access->layout, range);
+  return {tile, false};
+}
+
+Operand Interpreter::load_displaced(const Step& step, Range range) {
+  std::byte* tile = tile_of(step);
+  const auto [data, is_uniform] = values_[step.instruction.operands[0]];
+  const auto* displacements = reinterpret_cast<const int64_t*>(data);
+  if (!is_uniform) {
+    gather_displaced(tile, base_of(step), step.element_size, *step.access, range, displacements);
+    return {tile, false};
+  }
+  if (is_within(*displacements, step.access->span)) {
+    return load(step, base_of(step) + *displacements * step.element_size, range);
+  }
+  std::memset(tile, 0, kBlock * step.element_size);
+  return {tile, true};
+}
+
+Operand Interpreter::index(const Step& step, Range range) {
+  auto* tile = reinterpret_cast<int64_t*>(tile_of(step));
+  const auto run = locate(step, range);
+  const bool is_uniform = run && run->stride == 0;
+  if (run) {
+    tile_kernels().count(tile, step.access->offset + run->offset, run->stride,
+                         is_uniform ? 1 : blocks_in(range.count));
+  } else {
+    gather_offsets(tile, step.access->offset, step.access->layout, range);
+  }
+  return {tile_of(step), is_uniform};
+}
+
+// A chain's members only find their places, and its last one runs them all.
+EXT_INLINE void Interpreter::compute(const Step& step, Range range) {
+  std::byte* out = tile_of(step);
+  if (step.direct_store != Schedule::kNone && range.count % kBlock == 0) {
+    const Step& store = schedule_.steps_[step.direct_store];
+    if (const auto run = locate(store, range); run && run->stride == 1) {
+      out = base_of(store) + run->offset * store.element_size;
+    }
+  }
+  values_[step.source] = {out, false};
+  if (!step.is_in_chain) {
+    step.loop(out, values_.data(), step.plan, blocks_in(range.count), next_.data());
+  } else if (step.chain != nullptr) {
+    step.chain->run(values_.data(), blocks_in(range.count), step.plan.share, next_.data());
+  }
+}
+
+void Interpreter::store(const Step& step, Range range) {
+  const ValueId value = step.instruction.operands[0];
+  if (const auto run = locate(step, range); run && run->stride == 1) {
+    std::byte* first = base_of(step) + run->offset * step.element_size;
+    if (values_[value].data == first) {
+      return;
+    }
+    if (range.count % kBlock == 0) {
+      step.loop(first, values_.data(), step.plan, range.count / kBlock, next_.data());
+      return;
+    }
+  }
+  scatter(base_of(step), elements_of(value, range.count), step.element_size, step.access->layout,
+          range);
+}
+
+void Interpreter::raise(const Step& step, int count) {
+  const Operand conditions = values_[step.instruction.operands[0]];
+  if (std::memchr(conditions.data, 1, conditions.is_uniform ? 1 : count) != nullptr) {
+    std::atomic_ref(*bound_.bindings.fault) = bound_.program.constants[step.instruction.slot];
+  }
+}
+
+}  // namespace ext::host

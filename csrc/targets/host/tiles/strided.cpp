@@ -1,0 +1,134 @@
+#include "targets/host/tiles/strided.h"
+
+#include <algorithm>
+#include <cstring>
+
+// They only move bits, so the loader may pick the widest whatever PyTorch's setting.
+// It picks before ThreadSanitizer's calls are bound, which crashes.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#define EXT_FOR_EACH_WIDTH [[gnu::flatten, gnu::target_clones("avx512f", "avx2", "default")]]
+#else
+#define EXT_FOR_EACH_WIDTH
+#endif
+
+namespace ext::host {
+namespace {
+
+template <class Visit>
+void with_type_of_size(int element_size, Visit visit) {
+  switch (element_size) {
+    case 1:
+      return visit(uint8_t());
+    case 2:
+      return visit(uint16_t());
+    case 4:
+      return visit(uint32_t());
+    case 8:
+      return visit(uint64_t());
+    default:
+      return visit(__uint128_t());
+  }
+}
+
+template <class T>
+inline void copy_row(T* __restrict to, int64_t to_stride, const T* __restrict from,
+                     int64_t from_stride, int count) {
+  constexpr int kWorthAVector = 8;
+  if (count >= kWorthAVector && to_stride == 1 && from_stride == 1) {
+    std::memcpy(to, from, count * sizeof(T));
+  } else if (count >= kWorthAVector && to_stride == 1 && from_stride == 0) {
+    std::fill_n(to, count, T(*from));
+  } else if (count >= kWorthAVector && to_stride == 1 && from_stride == 2) {
+    for (int i = 0; i < count; ++i) {
+      to[i] = from[2 * i];
+    }
+  } else {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
+      to[i * to_stride] = from[i * from_stride];
+    }
+  }
+}
+
+// Whether the range is several whole rows whose columns are contiguous.
+bool lies_by_columns(const Layout& layout, Range range) {
+  const auto& dims = layout.dims();
+  if (dims.size() < 2 || dims[1].stride != 1 || dims[0].stride < kBlock ||
+      range.count < 4 * dims[0].size) {
+    return false;
+  }
+  const auto [row, column] = divide(range.begin, dims[0].size);
+  const auto [rows, rest] = divide(range.count, dims[0].size);
+  return column == 0 && rest == 0 && divide(row, dims[1].size).second + rows <= dims[1].size;
+}
+
+}  // namespace
+
+EXT_FOR_EACH_WIDTH void gather(std::byte* tile, const std::byte* base, int element_size,
+                               const Layout& layout, Range range) {
+  with_type_of_size(element_size, [&]<class T>(T) {
+    // Each cache line is used up at once: those of a row often evict one another.
+    if (lies_by_columns(layout, range)) {
+      const auto [width, stride] = layout.dims()[0];
+      const T* from = reinterpret_cast<const T*>(base) + offset_of(layout, range.begin);
+      const int rows = range.count / static_cast<int>(width);
+      for (int64_t column = 0; column < width; ++column) {
+        copy_row(reinterpret_cast<T*>(tile) + column, width, from + column * stride, 1, rows);
+      }
+      return;
+    }
+    for_each_row(layout, range, [=](int done, int64_t offset, int64_t stride, int count) {
+      copy_row(reinterpret_cast<T*>(tile) + done, 1, reinterpret_cast<const T*>(base) + offset,
+               stride, count);
+    });
+  });
+}
+
+EXT_FOR_EACH_WIDTH void scatter(std::byte* base, const std::byte* tile, int element_size,
+                                const Layout& layout, Range range) {
+  with_type_of_size(element_size, [&]<class T>(T) {
+    for_each_row(layout, range, [=](int done, int64_t offset, int64_t stride, int count) {
+      copy_row(reinterpret_cast<T*>(base) + offset, stride, reinterpret_cast<const T*>(tile) + done,
+               1, count);
+    });
+  });
+}
+
+void gather_displaced(std::byte* tile, const std::byte* base, int element_size,
+                      const Access& access, Range range, const int64_t* displacements) {
+  with_type_of_size(element_size, [&]<class T>(T) {
+    for_each_row(
+        access.layout, range,
+        [=, span = access.span, ahead_until = is_far_flung(access) ? range.count - kLookAhead : 0](
+            int done, int64_t offset, int64_t stride, int count) {
+          const T* from = reinterpret_cast<const T*>(base) + offset;
+#pragma GCC unroll 4
+          for (int i = done; i < done + count; ++i, from += stride) {
+            if (i < ahead_until) {
+              __builtin_prefetch(from + displacements[i + kLookAhead]);
+            }
+            reinterpret_cast<T*>(tile)[i] =
+                is_within(displacements[i], span) ? from[displacements[i]] : T();
+          }
+        });
+  });
+}
+
+EXT_FOR_EACH_WIDTH void gather_offsets(int64_t* tile, int64_t base, const Layout& layout,
+                                       Range range) {
+  for_each_row(layout, range, [=](int done, int64_t offset, int64_t stride, int count) {
+    for (int i = 0; i < count; ++i) {
+      tile[done + i] = base + offset + i * stride;
+    }
+  });
+}
+
+EXT_FOR_EACH_WIDTH void fill(std::byte* tile, const std::byte* element, int element_size,
+                             int count) {
+  with_type_of_size(element_size, [&]<class T>(T value) {
+    std::memcpy(&value, element, sizeof(T));
+    std::fill_n(reinterpret_cast<T*>(tile), count, value);
+  });
+}
+
+}  // namespace ext::host

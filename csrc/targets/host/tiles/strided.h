@@ -1,0 +1,103 @@
+// Moves a range of an iteration between strided memory and a contiguous tile.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <tuple>
+
+#include "targets/host/simd/tile_kernels.h"
+
+namespace ext::host {
+
+struct Range {
+  int64_t begin;
+  int count;
+};
+
+inline int blocks_in(int count) { return (count + kBlock - 1) / kBlock; }
+
+// A range that lies within one innermost row.
+struct Run {
+  int64_t offset;
+  int64_t stride;
+};
+
+// The quotient and the remainder. Many processors divide 32 bits three times as fast as 64.
+inline std::pair<int64_t, int64_t> divide(int64_t a, int64_t b) {
+  const int64_t quotient =
+      (a | b) >> 32 == 0 ? static_cast<uint32_t>(a) / static_cast<uint32_t>(b) : a / b;
+  return {quotient, a - quotient * b};
+}
+
+inline int64_t offset_of(const Layout& layout, int64_t position) {
+  const auto& dims = layout.dims();
+  int64_t offset = 0;
+  for (size_t d = 0; d + 1 < dims.size(); ++d) {
+    const auto [outside, coordinate] = divide(position, dims[d].size);
+    offset += coordinate * dims[d].stride;
+    position = outside;
+  }
+  return dims.empty() ? 0 : offset + position * dims.back().stride;
+}
+
+inline std::optional<Run> as_run(const Layout& layout, Range range) {
+  const auto& dims = layout.dims();
+  if (dims.size() > 1 && divide(range.begin, dims[0].size).second + range.count > dims[0].size) {
+    return std::nullopt;
+  }
+  return Run{offset_of(layout, range.begin), dims.empty() ? 0 : dims[0].stride};
+}
+
+// Calls visit(position in the range, offset, stride, count) for each innermost row of the range.
+template <class Visit>
+void for_each_row(const Layout& layout, Range range, Visit visit) {
+  if (const auto run = as_run(layout, range)) {
+    visit(0, run->offset, run->stride, range.count);
+    return;
+  }
+  const Dim* dims = layout.dims().data();
+  const Dim inner = dims[0];
+  auto [rest, column] = divide(range.begin, inner.size);
+  int64_t coordinates[64];
+  int64_t row_offset = 0;
+  for (size_t d = 1; d < layout.dims().size(); ++d) {
+    std::tie(rest, coordinates[d]) = divide(rest, dims[d].size);
+    row_offset += coordinates[d] * dims[d].stride;
+  }
+  for (int done = 0;; column = 0) {
+    const int count = std::min<int64_t>(range.count - done, inner.size - column);
+    visit(done, row_offset + column * inner.stride, inner.stride, count);
+    done += count;
+    if (done == range.count) {
+      return;
+    }
+    size_t d = 1;
+    for (; ++coordinates[d] == dims[d].size; coordinates[d++] = 0) {
+      row_offset -= (dims[d].size - 1) * dims[d].stride;
+    }
+    row_offset += dims[d].stride;
+  }
+}
+
+// Displaced elements are asked for this many positions ahead, where they are unlikely to be cached.
+constexpr int kLookAhead = 24;
+inline bool is_far_flung(const Access& access) {
+  return access.span * size_of(access.dtype) > 1 << 20;
+}
+
+inline bool is_within(int64_t displacement, int64_t span) {
+  return static_cast<uint64_t>(displacement) <= static_cast<uint64_t>(span);
+}
+
+void gather_displaced(std::byte* tile, const std::byte* base, int element_size,
+                      const Access& access, Range range, const int64_t* displacements);
+void gather(std::byte* tile, const std::byte* base, int element_size, const Layout& layout,
+            Range range);
+void scatter(std::byte* base, const std::byte* tile, int element_size, const Layout& layout,
+             Range range);
+// Writes the offsets themselves.
+void gather_offsets(int64_t* tile, int64_t base, const Layout& layout, Range range);
+void fill(std::byte* tile, const std::byte* element, int element_size, int count);
+
+}  // namespace ext::host

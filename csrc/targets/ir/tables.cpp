@@ -1,0 +1,40 @@
+// What the tables of operations, dtypes and reducers say at run time.
+#include "targets/ir/kernel.h"
+
+#define EXT_NAME(Name, ...) #Name,
+
+namespace ext {
+
+int cost_of(Op op) {
+  switch (op) {
+#define EXT_COST(Name, operands, types, result, cost) \
+  case Op::Name:                                      \
+    return cost;
+    EXT_MATH_OPS(EXT_COST)
+#undef EXT_COST
+    case Op::Gather:
+      return 4;
+    case Op::SearchLeft:
+    case Op::SearchRight:
+      return 50;
+    default:
+      return op == Op::Constant ? 0 : 1;
+  }
+}
+
+std::string_view name_of(DType dtype) {
+  static constexpr std::string_view kNames[] = {EXT_STORED_TYPES(EXT_NAME) "Bool"};
+  return kNames[static_cast<int>(dtype)];
+}
+
+std::string_view name_of(Op op) {
+  static constexpr std::string_view kNames[] = {EXT_OPS(EXT_NAME)};
+  return kNames[static_cast<int>(op)];
+}
+
+std::string_view name_of(Reducer reducer) {
+  static constexpr std::string_view kNames[] = {EXT_SCAN_REDUCERS(EXT_NAME)};
+  return kNames[static_cast<int>(reducer)];
+}
+
+}  // namespace ext
