@@ -3,7 +3,7 @@
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/utils/pybind.h>
 
-#include "aten/dispatch/fallback.h"
+#include "aten/support/fallback.h"
 #include "engine/schedule/device.h"
 #include "engine/schedule/launch.h"
 #include "runtime/autograd_threads.h"

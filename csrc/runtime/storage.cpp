@@ -159,7 +159,7 @@ void copy_bytes(int device, engine::BufferRef to, engine::BufferRef from, size_t
   engine::Task task(size, stride);
   task.store({std::move(to), DType::UInt8, 0, size, stride},
              task.load({std::move(from), DType::UInt8, 0, size, stride}));
-  task.record(current_stream(device));
+  engine::record(task.into_node(), current_stream(device));
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "targets/cuda/cuda_target.h"
+#include "targets/cuda/libraries/driver.h"
 #include "targets/host/host_target.h"
 #include "targets/support/forks.h"
 #include "targets/support/settings.h"

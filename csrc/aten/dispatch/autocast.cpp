@@ -7,7 +7,8 @@
 
 #include <span>
 
-#include "aten/dispatch/fallback.h"
+#include "aten/support/arguments.h"
+#include "aten/support/fallback.h"
 
 namespace ext::aten {
 namespace {

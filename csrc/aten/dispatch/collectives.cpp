@@ -8,7 +8,8 @@
 #include <span>
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
-#include "aten/dispatch/fallback.h"
+#include "aten/support/arguments.h"
+#include "aten/support/fallback.h"
 #include "aten/support/work.h"
 #include "aten/tensors/copy.h"
 #include "runtime/allocator.h"

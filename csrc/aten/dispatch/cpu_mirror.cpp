@@ -5,7 +5,7 @@
 #include <ATen/ops/empty.h>
 
 #include "aten/support/named_tensors.h"
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
 
 namespace ext::aten {
 namespace {

@@ -1,7 +1,7 @@
 // Whether a fallback is allowed, and its count.
 #include <set>
 
-#include "aten/dispatch/fallback.h"
+#include "aten/support/fallback.h"
 #include "targets/support/forks.h"
 #include "targets/support/settings.h"
 

@@ -28,7 +28,7 @@
 
 #include "aten/elementwise/pointwise.h"
 #include "aten/support/define_boxed.h"
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
 #include "engine/formulas/formula.h"
 
 namespace ext::aten {

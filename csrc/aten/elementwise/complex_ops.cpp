@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "aten/elementwise/pointwise.h"
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
 #include "engine/formulas/formula.h"
 
 namespace ext::aten {

@@ -5,8 +5,10 @@
 #include <ATen/ops/gather_meta.h>
 #include <ATen/ops/index_meta.h>
 
-#include "aten/indexing/indexing.h"
+#include "aten/indexing/indices.h"
 #include "aten/support/define_boxed.h"
+#include "aten/support/iterated.h"
+#include "aten/support/shapes.h"
 
 namespace ext::aten {
 namespace {

@@ -7,7 +7,7 @@
 #include <ATen/ops/cumsum_meta.h>
 #include <ATen/ops/repeat_interleave.h>
 
-#include "aten/indexing/indexing.h"
+#include "aten/indexing/indices.h"
 #include "aten/reductions/reducing.h"
 #include "aten/support/define_boxed.h"
 

@@ -13,8 +13,11 @@
 #include <ATen/ops/scatter_reduce_meta.h>
 #include <c10/util/strides.h>
 
-#include "aten/indexing/indexing.h"
+#include "aten/indexing/indices.h"
 #include "aten/support/define_boxed.h"
+#include "aten/support/halves.h"
+#include "aten/support/iterated.h"
+#include "aten/support/shapes.h"
 
 namespace ext::aten {
 namespace {

@@ -6,10 +6,11 @@
 #include <ATen/ops/isin_meta.h>
 #include <ATen/ops/result_type.h>
 
-#include "aten/indexing/indexing.h"
-#include "aten/linalg/routines.h"
+#include "aten/indexing/indices.h"
+#include "aten/indexing/ranks.h"
 #include "aten/support/define_boxed.h"
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
+#include "aten/support/shapes.h"
 
 namespace ext::aten {
 namespace {

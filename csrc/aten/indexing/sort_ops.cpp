@@ -6,10 +6,11 @@
 #include <ATen/ops/topk_meta.h>
 #include <ATen/ops/where.h>
 
-#include "aten/indexing/indexing.h"
-#include "aten/linalg/routines.h"
+#include "aten/indexing/indices.h"
+#include "aten/indexing/ranks.h"
 #include "aten/reductions/reducing.h"
 #include "aten/support/define_boxed.h"
+#include "aten/support/shapes.h"
 
 namespace ext::aten {
 namespace {

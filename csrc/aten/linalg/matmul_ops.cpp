@@ -1,20 +1,17 @@
 // Products of matrices and vectors.
 #include <ATen/ExpandUtils.h>
 #include <ATen/core/Tensor.h>
-#include <ATen/native/Normalization.h>
 #include <ATen/ops/addmm_meta.h>
 #include <ATen/ops/addmv_meta.h>
 #include <ATen/ops/addr_native.h>
 #include <ATen/ops/baddbmm_meta.h>
 #include <ATen/ops/bmm_meta.h>
-#include <ATen/ops/linalg_cross_meta.h>
 #include <ATen/ops/mm_meta.h>
-#include <ATen/ops/renorm_native.h>
 
-#include "aten/indexing/indexing.h"
-#include "aten/linalg/routines.h"
+#include "aten/linalg/products.h"
 #include "aten/reductions/reducing.h"
 #include "aten/support/define_boxed.h"
+#include "aten/support/work.h"
 
 namespace ext::aten {
 namespace {
@@ -121,42 +118,6 @@ void dot(Outputs& outputs, const at::Tensor& self, const at::Tensor& other) {
                           DimMask().set()));
 }
 
-void cross(Outputs& outputs, const at::Tensor& self, const at::Tensor& other, int64_t dim) {
-  Inferred<structured_linalg_cross>(outputs).meta(self, other, dim);
-  TORCH_CHECK(self.dtype() == other.dtype(), "Found dtype ", other.scalar_type(), " but expected ",
-              self.scalar_type());
-  check_dtype("cross", Dtypes::Numbers, self.scalar_type());
-  for (int64_t axis = 0; axis < 3; ++axis) {
-    const at::Tensor out = outputs[0].select(dim, axis);
-    Work work(out);
-    const auto term = [&](int64_t first, int64_t second) {
-      const Value left = work.read(self.select(dim, (axis + first) % 3));
-      return left * work.read(other.select(dim, (axis + second) % 3));
-    };
-    const Value ahead = term(1, 2);
-    work.submit(out, ahead - term(2, 1));
-  }
-}
-
-void trace(Outputs& outputs, const at::Tensor& self) {
-  check_dtype("trace", Dtypes::Numbers, self.scalar_type());
-  TORCH_CHECK(self.dim() == 2, "trace: expected a matrix, but got tensor with dim ", self.dim());
-  outputs[0] = self.diagonal().sum();
-}
-
-void renorm(Outputs& outputs, const at::Tensor& self, const at::Scalar& order, int64_t dim,
-            const at::Scalar& limit) {
-  Inferred<at::native::structured_renorm_out> op(outputs);
-  op.meta(self, order, dim, limit);
-  op.impl(self, order, dim, limit, outputs[0]);
-}
-
-void renorm_factor(at::TensorIteratorBase& iterator, double limit) {
-  Iterated work(iterator);
-  const Value norm = work.operand(1);
-  work.finish(where(norm > limit, limit / (norm + 1e-7), constant(norm, 1)));
-}
-
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_boxed(library, {"mm", "", "mm.out"}, product<structured_mm>);
   define_boxed(library, {"bmm", "", "bmm.out"}, product<structured_bmm>);
@@ -167,10 +128,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_boxed(library, {"addr", "", "addr.out"}, addr);
   define_boxed(library, {"dot"}, dot<false>);
   define_boxed(library, {"vdot"}, dot<true>);
-  define_boxed(library, {"linalg_cross", "", "linalg_cross.out"}, cross);
-  define_boxed(library, {"trace"}, trace);
-  define_boxed(library, forms_of("renorm"), renorm);
-  at::native::renorm_scale_factor_stub.set_privateuse1_dispatch_ptr(renorm_factor);
 }
 
 }  // namespace

@@ -8,10 +8,10 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/native/transformers/attention.h>
 
-#include "aten/linalg/routines.h"
+#include "aten/linalg/products.h"
 #include "aten/reductions/reducing.h"
 #include "aten/support/define_boxed.h"
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
 
 namespace ext::aten {
 namespace {

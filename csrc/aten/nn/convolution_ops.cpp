@@ -2,11 +2,13 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/native/ConvUtils.h>
 
-#include "aten/indexing/indexing.h"
-#include "aten/linalg/routines.h"
+#include "aten/linalg/products.h"
 #include "aten/nn/taps.h"
 #include "aten/support/define_boxed.h"
-#include "targets/ir/routines.h"
+#include "aten/support/halves.h"
+#include "aten/support/routines.h"
+#include "aten/support/shapes.h"
+#include "aten/support/work.h"
 
 namespace ext::aten {
 namespace {

@@ -9,10 +9,11 @@
 #include <ATen/ops/smooth_l1_loss_native.h>
 
 #include "aten/elementwise/pointwise.h"
-#include "aten/indexing/indexing.h"
+#include "aten/indexing/indices.h"
 #include "aten/support/define_boxed.h"
 #include "aten/support/meta.h"
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
+#include "aten/support/shapes.h"
 #include "engine/formulas/formula.h"
 
 namespace ext::aten {

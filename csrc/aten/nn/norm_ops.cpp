@@ -8,10 +8,10 @@
 
 #include <numeric>
 
-#include "aten/indexing/indexing.h"
 #include "aten/reductions/reducing.h"
 #include "aten/support/define_boxed.h"
 #include "aten/support/meta.h"
+#include "aten/support/work.h"
 
 namespace ext::aten {
 namespace {

@@ -4,8 +4,8 @@
 #include <ATen/core/Tensor.h>
 #include <torch/library.h>
 
+#include "aten/support/results.h"
 #include "aten/support/work.h"
-#include "aten/tensors/tensors.h"
 #include "engine/formulas/formula.h"
 
 namespace ext::aten {

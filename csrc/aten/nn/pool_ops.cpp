@@ -9,8 +9,8 @@
 #include "aten/nn/taps.h"
 #include "aten/support/define_boxed.h"
 #include "aten/support/meta.h"
+#include "aten/support/results.h"
 #include "aten/support/work.h"
-#include "aten/tensors/tensors.h"
 
 namespace ext::aten {
 namespace {

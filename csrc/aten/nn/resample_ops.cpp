@@ -16,7 +16,7 @@
 
 #include "aten/nn/taps.h"
 #include "aten/support/define_boxed.h"
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
 
 namespace ext::aten {
 namespace {

@@ -3,8 +3,8 @@
 #include <ATen/div_rtn.h>
 #include <ATen/ops/arange.h>
 
-#include "aten/indexing/indexing.h"
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
+#include "aten/support/work.h"
 
 namespace ext::aten {
 namespace {

@@ -5,12 +5,10 @@
 #include <ATen/WrapDimUtilsMulti.h>
 #include <ATen/core/Tensor.h>
 
+#include "aten/support/results.h"
 #include "aten/support/work.h"
-#include "aten/tensors/tensors.h"
 
 namespace ext::aten {
-
-using engine::DimMask;
 
 // No dimensions means all of them.
 inline DimMask mask_of(const at::Tensor& self, at::OptionalIntArrayRef dims) {
@@ -25,6 +23,16 @@ inline at::Tensor create_reduced(const at::Tensor& self, DimMask dims, at::Scala
     sizes[dim] = dims[dim] ? 1 : sizes[dim];
   }
   return create_result(sizes, {}, type, self.device());
+}
+
+// Reduces a formula over the tensor's elements into a new tensor that broadcasts against it.
+inline at::Tensor reduce_keeping_dims(Reducer reducer, const at::Tensor& self, DimMask dims,
+                                      at::ScalarType type,
+                                      c10::function_ref<Value(Work&)> formula) {
+  at::Tensor result = create_reduced(self, dims, type);
+  Work work(self);
+  work.submit(result, work.reduce(reducer, formula(work), dims));
+  return result;
 }
 
 inline void write_result(Work& work, const at::Tensor& out, Value value) {

@@ -1,10 +1,6 @@
-// Variances, norms and softmax: reductions of a formula, some of which need an earlier reduction.
+// Variances and norms: reductions of a formula, some of which need an earlier reduction.
 #include <ATen/OpMathType.h>
 #include <ATen/core/Tensor.h>
-#include <ATen/ops/_log_softmax_backward_data_meta.h>
-#include <ATen/ops/_log_softmax_meta.h>
-#include <ATen/ops/_softmax_backward_data_meta.h>
-#include <ATen/ops/_softmax_meta.h>
 #include <ATen/ops/linalg_vector_norm_meta.h>
 #include <ATen/ops/norm_meta.h>
 #include <ATen/ops/sum_meta.h>
@@ -18,15 +14,6 @@ namespace ext::aten {
 namespace {
 
 using namespace at::meta;
-
-// Reduces a formula over the tensor's elements into a new tensor that broadcasts against it.
-at::Tensor reduce_keeping_dims(Reducer reducer, const at::Tensor& self, DimMask dims,
-                               at::ScalarType type, c10::function_ref<Value(Work&)> formula) {
-  at::Tensor result = create_reduced(self, dims, type);
-  Work work(self);
-  work.submit(result, work.reduce(reducer, formula(work), dims));
-  return result;
-}
 
 Value squared_size(Value x) {
   const Value re = real(x);
@@ -126,62 +113,6 @@ void norm(Outputs& outputs, const at::Tensor& self, const std::optional<at::Scal
   vector_norm(prepared, self, order.value_or(2), dims, keepdim, {type...});
 }
 
-template <class Meta, bool kLog>
-void softmax(Outputs& outputs, const at::Tensor& self, int64_t dim, bool half_to_float) {
-  Inferred<Meta>(outputs).meta(self, dim, half_to_float);
-  if (self.numel() == 0) {
-    return;
-  }
-  check_dtype("softmax", Dtypes::Floating, self.scalar_type());
-  const at::ScalarType type = at::toOpMathType(self.scalar_type());
-  const DimMask dims = mask_of(self, dim);
-  const at::Tensor highest = reduce_keeping_dims(Reducer::Max, self, dims, type,
-                                                 [&](Work& work) { return work.read(self, type); });
-  const auto shifted = [&](Work& work) {
-    return apply(Op::Sub, {work.read(self, type), work.read(highest, type)});
-  };
-  // Where the result has room for the exponentials, they are computed once.
-  const at::Tensor& out = outputs[0];
-  const bool keeps_terms = !kLog && out.scalar_type() == type;
-  if (keeps_terms) {
-    Work work(out);
-    write_result(work, out, exp(shifted(work)));
-    work.submit();
-  }
-  const auto term = [&](Work& work) { return keeps_terms ? work.read(out) : exp(shifted(work)); };
-  const at::Tensor total =
-      reduce_keeping_dims(Reducer::Sum, keeps_terms ? out : self, dims, type, term);
-  Work work(out);
-  const Value by = work.read(kLog ? total.log_() : total.reciprocal_());
-  write_result(work, out, kLog ? shifted(work) - by : term(work) * by);
-  work.submit();
-}
-
-template <class Meta, bool kLog>
-void softmax_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& output,
-                      int64_t dim, at::ScalarType input_type) {
-  TORCH_CHECK(gradient.sizes() == output.sizes() && gradient.device() == output.device(),
-              "The gradient of softmax has sizes ", gradient.sizes(), " on ", gradient.device(),
-              ", but its output ", output.sizes(), " on ", output.device());
-  Inferred<Meta>(outputs).meta(gradient, output, dim, input_type);
-  if (output.numel() == 0) {
-    return;
-  }
-  check_dtype("softmax_backward", Dtypes::Floating, gradient.scalar_type());
-  const at::ScalarType type = at::toOpMathType(gradient.scalar_type());
-  const at::Tensor total =
-      reduce_keeping_dims(Reducer::Sum, output, mask_of(output, dim), type, [&](Work& work) {
-        const Value term = work.read(gradient, type);
-        return kLog ? term : term * work.read(output, type);
-      });
-  Work work(outputs[0]);
-  const Value incoming = work.read(gradient, type);
-  const Value y = work.read(output, type);
-  const Value sum = work.read(total, type);
-  write_result(work, outputs[0], kLog ? incoming - exp(y) * sum : (incoming - sum) * y);
-  work.submit();
-}
-
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"var.correction", "", "var.correction_out"}, spread<false, false>);
   define(library, {"std.correction", "", "std.correction_out"}, spread<true, false>);
@@ -191,12 +122,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"norm.ScalarOpt_dim", "", "norm.out"}, &norm<structured_norm_ScalarOpt_dim>);
   define(library, {"norm.ScalarOpt_dim_dtype", "", "norm.dtype_out"},
          &norm<structured_norm_ScalarOpt_dim_dtype, at::ScalarType>);
-  define(library, {"_softmax", "", "_softmax.out"}, softmax<structured__softmax, false>);
-  define(library, {"_log_softmax", "", "_log_softmax.out"}, softmax<structured__log_softmax, true>);
-  define(library, {"_softmax_backward_data", "", "_softmax_backward_data.out"},
-         softmax_backward<structured__softmax_backward_data, false>);
-  define(library, {"_log_softmax_backward_data", "", "_log_softmax_backward_data.out"},
-         softmax_backward<structured__log_softmax_backward_data, true>);
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 
 #include <functional>
 
-#include "aten/dispatch/fallback.h"
 #include "aten/support/dtypes.h"
+#include "aten/support/fallback.h"
 #include "aten/support/outputs.h"
 #include "engine/graph/call.h"
 

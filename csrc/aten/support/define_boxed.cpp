@@ -4,6 +4,8 @@
 
 #include <span>
 
+#include "aten/support/arguments.h"
+
 namespace ext::aten {
 namespace {
 

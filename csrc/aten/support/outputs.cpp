@@ -2,7 +2,7 @@
 
 #include <ATen/native/Resize.h>
 
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
 
 namespace ext::aten {
 

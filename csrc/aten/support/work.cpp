@@ -2,6 +2,7 @@
 
 #include <ATen/EmptyTensor.h>
 
+#include "engine/schedule/device.h"
 #include "runtime/storage.h"
 #include "runtime/streams.h"
 
@@ -26,6 +27,13 @@ engine::View view_of(const at::TensorBase& tensor, DType dtype) {
                 needed, " bytes, but its storage has ", present);
   }
   return {std::move(buffer), dtype, tensor.storage_offset(), tensor.sizes(), tensor.strides()};
+}
+
+engine::View view_as(const at::TensorBase& tensor, at::IntArrayRef sizes, at::IntArrayRef strides) {
+  engine::View view = view_of(tensor, to_dtype(tensor.scalar_type()));
+  view.sizes = sizes;
+  view.strides = strides;
+  return view;
 }
 
 Value with_bits_of(const at::TensorBase& tensor, Value value) {
@@ -66,5 +74,7 @@ void Work::write(const at::TensorBase& tensor, Value value) {
   const DType dtype = to_dtype(tensor.scalar_type());
   store(view_of(tensor, dtype), with_bits_of(tensor, cast(value, dtype)));
 }
+
+void Work::submit() { engine::record(into_node(), stream_); }
 
 }  // namespace ext::aten

@@ -10,6 +10,7 @@
 namespace ext::aten {
 
 using engine::apply;
+using engine::DimMask;
 using engine::Value;
 
 // The current stream of the tensor's device.
@@ -17,6 +18,9 @@ Stream stream_for(const at::TensorBase& tensor);
 
 // The tensor's elements, ignoring its conjugate and negative bits.
 engine::View view_of(const at::TensorBase& tensor, DType dtype);
+
+// The tensor's memory under other sizes and strides, which must outlive the view.
+engine::View view_as(const at::TensorBase& tensor, at::IntArrayRef sizes, at::IntArrayRef strides);
 
 // What a tensor's conjugate and negative bits make of its elements. It is its own inverse.
 Value with_bits_of(const at::TensorBase& tensor, Value value);
@@ -40,7 +44,7 @@ class Work : public engine::Task {
   Value cast_number(const at::Scalar& number, at::ScalarType type);
   void write(const at::TensorBase& tensor, Value value);
 
-  void submit() { record(stream_); }
+  void submit();
   void submit(const at::TensorBase& tensor, Value value) {
     write(tensor, value);
     submit();

@@ -5,10 +5,10 @@
 #include <ATen/ops/empty_strided.h>
 #include <torch/library.h>
 
-#include "aten/dispatch/fallback.h"
+#include "aten/support/fallback.h"
 #include "aten/support/named_tensors.h"
+#include "aten/support/results.h"
 #include "aten/support/work.h"
-#include "aten/tensors/tensors.h"
 
 namespace ext::aten {
 namespace {

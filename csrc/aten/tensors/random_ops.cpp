@@ -10,9 +10,9 @@
 
 #include <numbers>
 
-#include "aten/linalg/routines.h"
+#include "aten/indexing/ranks.h"
 #include "aten/support/define_boxed.h"
-#include "aten/tensors/tensors.h"
+#include "aten/support/results.h"
 #include "runtime/generator.h"
 
 namespace ext::aten {

@@ -7,8 +7,8 @@
 #include <ATen/ops/triu_meta.h>
 
 #include "aten/support/define.h"
+#include "aten/support/results.h"
 #include "aten/support/work.h"
-#include "aten/tensors/tensors.h"
 
 namespace ext::aten {
 namespace {

@@ -4,10 +4,10 @@
 #include <ATen/ops/_local_scalar_dense_native.h>
 #include <torch/library.h>
 
-#include "aten/linalg/routines.h"
+#include "aten/support/results.h"
+#include "aten/support/routines.h"
 #include "aten/support/work.h"
 #include "aten/tensors/copy.h"
-#include "aten/tensors/tensors.h"
 #include "engine/schedule/device.h"
 #include "runtime/allocator.h"
 

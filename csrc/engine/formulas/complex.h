@@ -5,8 +5,6 @@
 
 namespace ext::engine {
 
-Value apply_complex(Op op, std::initializer_list<Value> operands);
-
 // These have no Op, since they are formulas for real values too.
 Value complex_asinh(Value z);
 Value complex_acosh(Value z);

@@ -58,6 +58,17 @@ Footprints Node::footprints() const {
   return all;
 }
 
+bool needs_wide_indices(const Kernel& kernel) {
+  // Leaves room for the padding that targets add to an iteration.
+  constexpr int64_t kMaxNarrowIndex = INT32_MAX - (1 << 24);
+  const auto is_wide = [](const Access& access) {
+    const Reach reach = access.reach();
+    return reach.highest - reach.lowest > kMaxNarrowIndex;
+  };
+  return kernel.numel > kMaxNarrowIndex || std::ranges::any_of(kernel.body.accesses, is_wide) ||
+         (kernel.reduction && std::ranges::any_of(kernel.reduction->finish.accesses, is_wide));
+}
+
 CommonShape shape_of(const Program& program) {
   CommonShape shape;
   for (const Access& access : program.accesses) {

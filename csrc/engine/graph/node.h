@@ -75,6 +75,7 @@ void for_each_written(const Kernel& kernel, Visit visit) {
   }
 }
 
+bool needs_wide_indices(const Kernel& kernel);
 CommonShape shape_of(const Program& program);
 bool same_elements(const Access& a, const Access& b);
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/schedule/device.h"
-
 namespace ext::engine {
 
 Task::Task(c10::IntArrayRef sizes, c10::IntArrayRef strides) : sizes_(sizes.begin(), sizes.end()) {
@@ -139,11 +137,9 @@ Slabs Task::combine(DimMask dims) {
   return slabs;
 }
 
-void Task::record(Stream stream) {
+Node&& Task::into_node() {
   program().code.append(stores_);
-  if (node_.kernel.numel != 0) {
-    device(stream.device).window.record(std::move(node_), stream);
-  }
+  return std::move(node_);
 }
 
 Program& Task::program() {

@@ -74,8 +74,8 @@ class Task {
   void scatter(Destination destination, Value value, std::optional<Reducer> reducer);
 
   void mark_as_transfer() { node_.is_transfer = true; }
-  // Hands the work to the window. The task is spent.
-  void record(Stream stream);
+  // The work, for a window to record. The task is spent.
+  Node&& into_node();
 
  private:
   Program& program();

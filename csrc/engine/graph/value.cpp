@@ -4,8 +4,6 @@
 #include <c10/util/Exception.h>
 #include <c10/util/Half.h>
 
-#include "engine/formulas/complex.h"
-
 namespace ext::engine {
 namespace {
 

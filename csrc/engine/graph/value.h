@@ -56,6 +56,8 @@ Value make_complex(Value re, Value im);
 
 // The operands have one dtype, except for the condition of a Where.
 Value apply(Op op, std::initializer_list<Value> operands);
+// Where `apply` sends complex operands; formulas/ spells the operation out.
+Value apply_complex(Op op, std::initializer_list<Value> operands);
 
 inline Value operator-(Value x) { return apply(Op::Neg, {x}); }
 inline Value operator!(Value x) { return apply(Op::Eq, {x, constant(x, 0)}); }

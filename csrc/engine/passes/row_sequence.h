@@ -1,7 +1,7 @@
 // Finds the kernels that can take their rows together, in one launch.
 #pragma once
 
-#include "engine/schedule/launch.h"
+#include "engine/graph/planned_launch.h"
 
 namespace ext::engine {
 

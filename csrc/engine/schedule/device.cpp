@@ -61,6 +61,12 @@ Device& device(int index) {
   return *devices[index];
 }
 
+void record(Node&& node, Stream stream) {
+  if (node.kernel.numel != 0) {
+    device(stream.device).window.record(std::move(node), stream);
+  }
+}
+
 bool is_started(int index) {
   return index >= 0 && index < Target::kMaxDevices && devices[index] != nullptr;
 }

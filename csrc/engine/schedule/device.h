@@ -24,6 +24,8 @@ class Device {
 
 // Starts the device at the first call. Throws if there is no such device.
 Device& device(int index);
+// Hands the node to its stream's window, unless it has no elements.
+void record(Node&& node, Stream stream);
 bool is_started(int index);
 void check_device_index(int index);
 // `asker` is for explain().

@@ -8,9 +8,6 @@
 namespace ext::engine {
 namespace {
 
-// Leaves room for the padding that targets add to an iteration.
-constexpr int64_t kMaxNarrowIndex = INT32_MAX - (1 << 24);
-
 std::atomic<int64_t> launches = 0;
 std::atomic<bool> always_wide = false;
 
@@ -167,15 +164,6 @@ void launch_sequence(const Launch& work, Stream stream, MemoryPool& pool, uint32
 }
 
 }  // namespace
-
-bool needs_wide_indices(const Kernel& kernel) {
-  const auto is_wide = [](const Access& access) {
-    const Reach reach = access.reach();
-    return reach.highest - reach.lowest > kMaxNarrowIndex;
-  };
-  return kernel.numel > kMaxNarrowIndex || std::ranges::any_of(kernel.body.accesses, is_wide) ||
-         (kernel.reduction && std::ranges::any_of(kernel.reduction->finish.accesses, is_wide));
-}
 
 void prepare(std::span<const Launch> all, int device) {
   if (all.size() < 2) {

@@ -4,25 +4,9 @@
 #include <functional>
 #include <vector>
 
-#include "engine/graph/node.h"
+#include "engine/graph/planned_launch.h"
 
 namespace ext::engine {
-
-// One node, or the nodes of a row sequence.
-struct Launch {
-  // An array that exists only for the rows in flight.
-  struct Local {
-    size_t slot;
-    int64_t row_bytes;
-  };
-
-  std::vector<Node> nodes;
-  int64_t rows = 1;
-  std::vector<Local> locals;
-  bool wide_indices = false;
-};
-
-bool needs_wide_indices(const Kernel& kernel);
 
 // Lets the target get ready for all of them at once.
 void prepare(std::span<const Launch> launches, int device);

@@ -5,7 +5,7 @@
 
 #include <string>
 
-namespace ext::cuda {
+namespace ext {
 
 class SharedLibrary {
  public:
@@ -38,12 +38,7 @@ class SharedLibrary {
   std::string error_;
 };
 
-// A library of NVIDIA's: from where the setting says, or else from its wheel, conda or a toolkit.
-// The last two arguments are for the error.
-SharedLibrary open_toolkit_library(const std::string& file, const char* setting, const char* title,
-                                   const char* package);
-
 // The file of the loaded library that holds this address.
 std::string file_containing(const void* address);
 
-}  // namespace ext::cuda
+}  // namespace ext

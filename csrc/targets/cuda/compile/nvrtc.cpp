@@ -9,7 +9,7 @@
 #include <filesystem>
 
 #include "targets/cuda/compile/embedded_headers.h"
-#include "targets/support/shared_library.h"
+#include "targets/cuda/libraries/toolkit.h"
 
 namespace ext::cuda {
 namespace {

@@ -1,12 +1,11 @@
 #include "targets/cuda/compile/source.h"
 
+#include <c10/util/Exception.h>
 #include <c10/util/FunctionRef.h>
 #include <c10/util/StringUtil.h>
 
 #include <algorithm>
 #include <sstream>
-
-#include "targets/cuda/kernels/arguments.h"
 
 namespace ext::cuda {
 namespace {
@@ -259,6 +258,15 @@ Source sequence_source(PlannedKernel steps, std::ostringstream& programs) {
 }
 
 }  // namespace
+
+Sizes shape_of(const Program& program, int64_t numel) {
+  CommonShape shape;
+  shape.include(Layout::contiguous(numel));
+  for (const Access& access : program.accesses) {
+    TORCH_INTERNAL_ASSERT(shape.include(access.layout));
+  }
+  return numel == 1 ? Sizes{1} : shape.sizes();
+}
 
 Variant variant_for(const Kernel& kernel, const Bindings& bindings) {
   // Room for 8 dimensions at least, so that ordinary shapes never need another kernel.

@@ -1,6 +1,7 @@
 // Turns a kernel into CUDA C++.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "targets/ir/kernel.h"
@@ -9,6 +10,14 @@ namespace ext::cuda {
 
 // The same for every reduction, because the order of its additions depends on it.
 constexpr int kReduceWidth = 4;
+
+// C++ has no empty arrays.
+inline size_t slots(size_t count) { return std::max<size_t>(count, 1); }
+
+inline bool reduces_rows(const Reduction& reduction) { return reduction.inner == 1; }
+
+// The dimensions in which all of a program's accesses have strides; at least one.
+Sizes shape_of(const Program& program, int64_t numel);
 
 // Everything besides the code of its programs that shapes a kernel's source. Sizes, strides,
 // addresses and constants are arguments.

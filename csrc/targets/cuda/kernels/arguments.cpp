@@ -91,15 +91,6 @@ Division divide(int64_t units, int64_t steps, int64_t units_per_slab, bool rows)
 
 }  // namespace
 
-Sizes shape_of(const Program& program, int64_t numel) {
-  CommonShape shape;
-  shape.include(Layout::contiguous(numel));
-  for (const Access& access : program.accesses) {
-    TORCH_INTERNAL_ASSERT(shape.include(access.layout));
-  }
-  return numel == 1 ? Sizes{1} : shape.sizes();
-}
-
 Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings) {
   Launch launch;
   launch.blocks_x = ceil_div(kernel.numel, kThreads * variant.width);

@@ -60,12 +60,4 @@ Launch sequence_launch(const RowSequence& sequence);
 Launch scatter_launch(const Kernel& kernel, const ScatterPass& pass, const Variant& variant,
                       const Bindings& bindings);
 
-// C++ has no empty arrays.
-inline size_t slots(size_t count) { return std::max<size_t>(count, 1); }
-
-inline bool reduces_rows(const Reduction& reduction) { return reduction.inner == 1; }
-
-// The dimensions in which all of a program's accesses have strides; at least one.
-Sizes shape_of(const Program& program, int64_t numel);
-
 }  // namespace ext::cuda

@@ -2,7 +2,7 @@
 
 #include <c10/util/Exception.h>
 
-#include "targets/support/shared_library.h"
+#include "targets/cuda/libraries/toolkit.h"
 
 namespace ext::cuda {
 namespace {

@@ -5,7 +5,6 @@
 #include <atomic>
 #include <climits>
 
-#include "targets/cuda/cuda_target.h"
 #include "targets/support/forks.h"
 #include "targets/support/shared_library.h"
 

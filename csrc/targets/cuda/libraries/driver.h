@@ -1,12 +1,20 @@
 // The part of the CUDA driver API that we call, declared here so that a build needs no toolkit.
 #pragma once
 
+#include <c10/util/Exception.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace ext::cuda {
+
+// The machine has no GPU, as opposed to one that cannot be used.
+class NoGpu : public c10::Error {
+ public:
+  explicit NoGpu(std::string message) : c10::Error(std::move(message)) {}
+};
 
 using CUresult = int;
 using CUdevice = int;

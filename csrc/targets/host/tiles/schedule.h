@@ -9,6 +9,10 @@
 
 namespace ext::host {
 
+inline std::span<const ValueId> operands_of(const Instruction& instruction) {
+  return std::span(instruction.operands).first(arity(instruction.op));
+}
+
 // How a program is going to be run.
 struct Usage {
   int tile;                        // the usual length of a range

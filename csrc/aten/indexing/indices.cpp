@@ -1,6 +1,4 @@
-#include "aten/indexing/indexing.h"
-
-#include <c10/util/strides.h>
+#include "aten/indexing/indices.h"
 
 namespace ext::aten {
 
@@ -71,13 +69,6 @@ void Displacement::scatter(const at::TensorBase& tensor, at::IntArrayRef sizes,
   work_.submit();
 }
 
-engine::View view_as(const at::TensorBase& tensor, at::IntArrayRef sizes, at::IntArrayRef strides) {
-  engine::View view = view_of(tensor, to_dtype(tensor.scalar_type()));
-  view.sizes = sizes;
-  view.strides = strides;
-  return view;
-}
-
 at::DimVector strides_without(const at::TensorBase& tensor, int64_t dim) {
   at::DimVector strides(tensor.strides());
   strides[dim] = 0;
@@ -101,49 +92,6 @@ void scatter_distinct(Work& work, const at::TensorBase& to, Value row, Value val
                 {}},
                with_bits_of(to, value), {});
   work.submit();
-}
-
-void update_in_float(const at::Tensor& self, c10::function_ref<void(const at::Tensor&)> update) {
-  if (!at::isReducedFloatingType(self.scalar_type())) {
-    update(self);
-    return;
-  }
-  const at::Tensor wide = self.to(at::kFloat);
-  update(wide);
-  self.copy_(wide);
-}
-
-at::Tensor along(const at::Tensor& vector, int64_t dim, int64_t rank) {
-  at::DimVector sizes(rank, 1);
-  sizes[dim] = vector.numel();
-  return vector.view(sizes);
-}
-
-Iterated::Iterated(const at::TensorIteratorBase& iterator)
-    : Iterated(iterator, at::DimVector(iterator.shape().rbegin(), iterator.shape().rend())) {}
-
-Iterated::Iterated(const at::TensorIteratorBase& iterator, at::DimVector sizes)
-    : Work(iterator.tensor_base(0), sizes, c10::contiguous_strides(sizes)),
-      iterator_(iterator),
-      sizes_(std::move(sizes)) {}
-
-at::DimVector Iterated::strides(int operand) const {
-  at::DimVector strides(iterator_.strides(operand).rbegin(), iterator_.strides(operand).rend());
-  for (int64_t& stride : strides) {
-    stride /= iterator_.element_size(operand);
-  }
-  return strides;
-}
-
-Value Iterated::operand(int operand) {
-  const at::TensorBase& tensor = iterator_.tensor_base(operand);
-  return with_bits_of(tensor, load(view_as(tensor, sizes_, strides(operand))));
-}
-
-void Iterated::finish(Value result) {
-  const at::TensorBase& out = iterator_.tensor_base(0);
-  store(view_as(out, sizes_, strides(0)), with_bits_of(out, result));
-  submit();
 }
 
 Displacement displacement_of(Work& work, const char* op, const at::TensorIteratorBase& iterator,

@@ -1,8 +1,7 @@
-// Runs operators that have no kernel here on the CPU, visibly.
+// Runs operators that have no kernel here on the CPU, visibly. dispatch/ implements it.
 #pragma once
 
 #include <ATen/core/stack.h>
-#include <c10/util/FunctionRef.h>
 
 #include <map>
 
@@ -17,14 +16,6 @@ torch::jit::Stack fall_back(const std::string& name, torch::jit::Stack arguments
 
 // The same, for a call whose arguments end the stack.
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack);
-
-// The device that a call is on. Throws if a tensor is on another, unless it is one of those that
-// accelerators take from the CPU: a number, an index or a sequence length.
-c10::Device device_of_call(const c10::FunctionSchema& schema, at::ArrayRef<c10::IValue> values);
-
-// Replaces each defined tensor in an argument or result, also inside a list.
-c10::IValue map_tensors(const c10::IValue& value,
-                        c10::function_ref<at::Tensor(const at::Tensor&)> map);
 
 // Counts a trip through the CPU, and warns or throws as the mode says.
 void note_fallback(const std::string& op);

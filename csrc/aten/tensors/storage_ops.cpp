@@ -1,9 +1,6 @@
 // The operators that create, resize and view tensors. None of them touches an element.
-#include "aten/tensors/tensors.h"
-
 #include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
-#include <ATen/ExpandUtils.h>
 #include <ATen/native/Resize.h>
 #include <ATen/native/ResizeCommon.h>
 #include <ATen/ops/_reshape_alias_native.h>
@@ -16,38 +13,12 @@
 #include <ATen/ops/view_native.h>
 #include <torch/library.h>
 
+#include "aten/support/deferring_allocator.h"
 #include "aten/support/named_tensors.h"
-#include "runtime/allocator.h"
-#include "runtime/storage.h"
-#include "runtime/streams.h"
+#include "aten/support/results.h"
 
 namespace ext::aten {
 namespace {
-
-constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
-
-// Lives only while ATen creates one tensor.
-class DeferringAllocator final : public c10::Allocator {
- public:
-  explicit DeferringAllocator(std::optional<c10::Device> device)
-      : device_(runtime::resolve_device(device ? device->index() : -1)) {}
-
-  c10::DataPtr allocate(size_t bytes) override {
-    return runtime::allocate_deferred(device_, bytes);
-  }
-  void copy_data(void* to, const void* from, size_t bytes) const override {
-    runtime::allocator().copy_data(to, from, bytes);
-  }
-
-  static at::Tensor finish(at::TensorBase tensor) {
-    tensor.storage().unsafeGetStorageImpl()->set_allocator(&runtime::allocator());
-    runtime::adopt(tensor.storage());
-    return {std::move(tensor)};
-  }
-
- private:
-  int device_;
-};
 
 bool fills_new_memory() {
   return at::globalContext().deterministicAlgorithms() &&
@@ -71,8 +42,8 @@ at::Tensor empty(at::IntArrayRef sizes, std::optional<at::ScalarType> type,
                  std::optional<bool> pin_memory, std::optional<at::MemoryFormat> format) {
   check_not_pinned(pin_memory);
   DeferringAllocator allocator(device);
-  return reserved(DeferringAllocator::finish(
-      at::detail::empty_generic(sizes, &allocator, kKeys, c10::dtype_or_default(type), format)));
+  return reserved(DeferringAllocator::finish(at::detail::empty_generic(
+      sizes, &allocator, kDeviceKeys, c10::dtype_or_default(type), format)));
 }
 
 at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
@@ -81,7 +52,7 @@ at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides,
   check_not_pinned(pin_memory);
   DeferringAllocator allocator(device);
   return reserved(DeferringAllocator::finish(at::detail::empty_strided_generic(
-      sizes, strides, &allocator, kKeys, c10::dtype_or_default(type))));
+      sizes, strides, &allocator, kDeviceKeys, c10::dtype_or_default(type))));
 }
 
 const at::Tensor& resize_(const at::Tensor& self, at::IntArrayRef sizes,
@@ -174,36 +145,4 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 }
 
 }  // namespace
-
-at::Tensor create_result(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
-                         c10::Device device) {
-  DeferringAllocator allocator(device);
-  return DeferringAllocator::finish(
-      strides.empty() ? at::detail::empty_generic(sizes, &allocator, kKeys, type, {})
-                      : at::detail::empty_strided_generic(sizes, strides, &allocator, kKeys, type));
-}
-
-void restride(const at::Tensor& tensor, at::IntArrayRef sizes, at::IntArrayRef strides) {
-  at::detail::check_size_nonnegative(sizes);
-  const size_t bytes = strides.empty()
-                           ? at::detail::computeStorageNbytesContiguous(sizes, tensor.itemsize(),
-                                                                        tensor.storage_offset())
-                           : at::detail::computeStorageNbytes(sizes, strides, tensor.itemsize(),
-                                                              tensor.storage_offset());
-  if (bytes > tensor.storage().nbytes() && c10::multiply_integers(sizes) > 0) {
-    runtime::resize_storage(tensor.storage(), bytes);
-  }
-  if (strides.empty()) {
-    tensor.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
-  } else {
-    tensor.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, strides);
-  }
-}
-
-std::vector<int64_t> dense_strides_of(const at::TensorBase& tensor) {
-  return tensor.is_non_overlapping_and_dense()
-             ? tensor.strides().vec()
-             : at::infer_dense_strides(tensor.sizes(), tensor.strides());
-}
-
 }  // namespace ext::aten

@@ -1,12 +1,10 @@
-#include "aten/linalg/routines.h"
+#include "aten/linalg/products.h"
 
 #include <ATen/Context.h>
 #include <ATen/MemoryOverlap.h>
 
-#include "aten/tensors/tensors.h"
-#include "engine/schedule/device.h"
-#include "engine/schedule/launch.h"
-#include "targets/ir/routines.h"
+#include "aten/support/results.h"
+#include "aten/support/routines.h"
 
 namespace ext::aten {
 namespace {
@@ -59,53 +57,6 @@ void multiply_integers(const at::Tensor& out, const at::Tensor& a, const at::Ten
 }
 
 }  // namespace
-
-std::byte* memory_of(const at::Tensor& tensor, bool will_write) {
-  const Stream stream = stream_for(tensor);
-  const engine::BufferRef buffer = view_of(tensor, DType::UInt8).buffer;
-  const auto use = will_write ? engine::Window::Use::Write : engine::Window::Use::Read;
-  return engine::device(stream.device).window.memory_of(*buffer, stream, use) +
-         tensor.storage_offset() * tensor.itemsize();
-}
-
-void run(const Routine& routine, const at::Tensor& on_device_of) {
-  const Stream stream = stream_for(on_device_of);
-  engine::launch(routine, stream, engine::device(stream.device).pool);
-}
-
-Value sort_key(Value x) {
-  const int bytes = size_of(x.dtype);
-  const DType signed_type = integer_of_size(bytes, true);
-  const double sign_bit = -std::ldexp(1, 8 * bytes - 1);
-  if (is_floating(x.dtype)) {
-    const Value bits = bit_cast(x + 0, signed_type);
-    const Value ordered = where(bits < 0, bits ^ -1, bits ^ sign_bit);
-    x = where(is_nan(x), constant(bits, -1), ordered);
-  } else if (x.dtype == signed_type) {
-    x = x ^ sign_bit;
-  }
-  return cast(x, integer_of_size(bytes, false));
-}
-
-at::Tensor positions_by_rank(const at::Tensor& self, int64_t dim, bool descending, int64_t first,
-                             int64_t count) {
-  const at::Tensor rows = self.transpose(dim, -1);
-  at::DimVector sizes(rows.sizes());
-  const int64_t length = std::exchange(sizes.back(), count);
-  const at::Tensor positions = create_result(sizes, {}, at::kLong, self.device());
-  if (positions.numel() > 0) {
-    const int bytes = self.element_size();
-    const at::Tensor keys =
-        create_result(rows.sizes(), {}, bytes == 8 ? at::kUInt64 : at::kUInt32, self.device());
-    Work work(keys);
-    const Value key = sort_key(work.read(rows));
-    work.submit(keys, key ^ (descending ? -1 : 0));
-    run({Sort{to_dtype(keys.scalar_type()), 8 * bytes, rows.numel() / length, length, first, count,
-              memory_of(keys), reinterpret_cast<int64_t*>(memory_of(positions))}},
-        self);
-  }
-  return positions.transpose(dim, -1);
-}
 
 void multiply_matrices(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b,
                        const at::Scalar& alpha, const at::Scalar& beta) {

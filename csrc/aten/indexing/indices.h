@@ -9,8 +9,6 @@
 
 namespace ext::aten {
 
-using engine::DimMask;
-
 // How far from the start of a tensor its indices lead. They are checked against their bounds.
 class Displacement {
  public:
@@ -42,9 +40,6 @@ class Displacement {
   int64_t span_ = 0;
 };
 
-// The tensor's memory under other sizes and strides, which must outlive the view.
-engine::View view_as(const at::TensorBase& tensor, at::IntArrayRef sizes, at::IntArrayRef strides);
-
 // The tensor's strides, with 0 along one dimension.
 at::DimVector strides_without(const at::TensorBase& tensor, int64_t dim);
 
@@ -55,33 +50,6 @@ Value take_along(Work& work, const at::TensorBase& source, at::IntArrayRef sizes
 // Writes to the row of a one-dimensional tensor that each element names, if there is such a row.
 // No two name the same.
 void scatter_distinct(Work& work, const at::TensorBase& to, Value row, Value value);
-
-// Half types are combined in float: `update` gets such a copy, which is then rounded back.
-void update_in_float(const at::Tensor& self, c10::function_ref<void(const at::Tensor&)> update);
-
-inline at::Tensor at_least_1d(const at::Tensor& tensor) {
-  return tensor.dim() == 0 ? tensor.unsqueeze(0) : tensor;
-}
-
-// A vector as one of `rank` dimensions.
-at::Tensor along(const at::Tensor& vector, int64_t dim, int64_t rank);
-
-// Work over the dimensions into which an iterator has merged its operands, in CPU's order.
-class Iterated : public Work {
- public:
-  explicit Iterated(const at::TensorIteratorBase& iterator);
-
-  at::IntArrayRef sizes() const { return sizes_; }
-  at::DimVector strides(int operand) const;
-  Value operand(int operand);
-  void finish(Value result);
-
- private:
-  Iterated(const at::TensorIteratorBase& iterator, at::DimVector sizes);
-
-  const at::TensorIteratorBase& iterator_;
-  at::DimVector sizes_;
-};
 
 using IndexList = c10::List<std::optional<at::Tensor>>;
 

@@ -1,7 +1,5 @@
-// Operators that PyTorch calls only on accelerators, written with the operators that CPU uses.
+// The cells of LSTM and GRU, which PyTorch calls only on accelerators.
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/empty_like.h>
-#include <ATen/ops/ones_like.h>
 #include <torch/library.h>
 
 namespace ext::aten {
@@ -39,19 +37,6 @@ std::tuple<at::Tensor, at::Tensor> gru_cell(const at::Tensor& input_gates,
   return {(hidden - candidate) * update + candidate, hidden.new_empty({0})};
 }
 
-// CPU's kernel would draw from the CPU's generator.
-std::tuple<at::Tensor, at::Tensor> native_dropout(const at::Tensor& input, double p,
-                                                  std::optional<bool> train) {
-  if (!train.value_or(true)) {
-    return {input.clone(), at::ones_like(input, at::kBool)};
-  }
-  const at::Tensor mask = at::empty_like(input, at::kBool).bernoulli_(1 - p);
-  return {input * mask * (p == 1 ? 0 : 1 / (1 - p)), mask};
-}
-
-// The device has no nested tensors. This answer sends TransformerEncoder down its dense path.
-bool mask_allows_nesting(const at::Tensor&, const at::Tensor&) { return false; }
-
 void add_cells(torch::Library& library) {
   library.impl("_thnn_fused_lstm_cell", lstm_cell);
   library.impl("_thnn_fused_gru_cell", gru_cell);
@@ -59,11 +44,7 @@ void add_cells(torch::Library& library) {
 
 TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { add_cells(library); }
 
-TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  add_cells(library);
-  library.impl("native_dropout", native_dropout);
-  library.impl("_nested_tensor_from_mask_left_aligned", mask_allows_nesting);
-}
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) { add_cells(library); }
 
 }  // namespace
 }  // namespace ext::aten

@@ -1,0 +1,42 @@
+#include "aten/indexing/ranks.h"
+
+#include "aten/support/results.h"
+#include "aten/support/routines.h"
+
+namespace ext::aten {
+
+Value sort_key(Value x) {
+  const int bytes = size_of(x.dtype);
+  const DType signed_type = integer_of_size(bytes, true);
+  const double sign_bit = -std::ldexp(1, 8 * bytes - 1);
+  if (is_floating(x.dtype)) {
+    const Value bits = bit_cast(x + 0, signed_type);
+    const Value ordered = where(bits < 0, bits ^ -1, bits ^ sign_bit);
+    x = where(is_nan(x), constant(bits, -1), ordered);
+  } else if (x.dtype == signed_type) {
+    x = x ^ sign_bit;
+  }
+  return cast(x, integer_of_size(bytes, false));
+}
+
+at::Tensor positions_by_rank(const at::Tensor& self, int64_t dim, bool descending, int64_t first,
+                             int64_t count) {
+  const at::Tensor rows = self.transpose(dim, -1);
+  at::DimVector sizes(rows.sizes());
+  const int64_t length = std::exchange(sizes.back(), count);
+  const at::Tensor positions = create_result(sizes, {}, at::kLong, self.device());
+  if (positions.numel() > 0) {
+    const int bytes = self.element_size();
+    const at::Tensor keys =
+        create_result(rows.sizes(), {}, bytes == 8 ? at::kUInt64 : at::kUInt32, self.device());
+    Work work(keys);
+    const Value key = sort_key(work.read(rows));
+    work.submit(keys, key ^ (descending ? -1 : 0));
+    run({Sort{to_dtype(keys.scalar_type()), 8 * bytes, rows.numel() / length, length, first, count,
+              memory_of(keys), reinterpret_cast<int64_t*>(memory_of(positions))}},
+        self);
+  }
+  return positions.transpose(dim, -1);
+}
+
+}  // namespace ext::aten

@@ -1,0 +1,33 @@
+// Moves between channels and pixels.
+#include <ATen/ops/pixel_shuffle_native.h>
+#include <ATen/ops/pixel_unshuffle_native.h>
+
+#include "aten/support/define_boxed.h"
+#include "aten/support/meta.h"
+
+namespace ext::aten {
+namespace {
+
+// ATen's formulas for other devices forget the input's memory format, which CPU keeps.
+template <auto kFormula>
+void shuffle(Outputs& outputs, const at::Tensor& self, int64_t factor) {
+  const at::Tensor result = kFormula(self, factor);
+  prepare_like(outputs, self, result.sizes()).copy_(result);
+}
+
+void unshuffle(Outputs& outputs, const at::Tensor& self, int64_t factor) {
+  if (self.numel() == 0) {
+    // CPU's kernel has a shape of its own for this, and touches no data.
+    outputs[0] = at::native::pixel_unshuffle_cpu(self, factor);
+  } else {
+    shuffle<at::native::math_pixel_unshuffle>(outputs, self, factor);
+  }
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  define_boxed(library, {"pixel_shuffle"}, shuffle<at::native::math_pixel_shuffle>);
+  define_boxed(library, {"pixel_unshuffle"}, unshuffle);
+}
+
+}  // namespace
+}  // namespace ext::aten

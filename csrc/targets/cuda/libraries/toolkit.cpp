@@ -1,0 +1,52 @@
+#include "targets/cuda/libraries/toolkit.h"
+
+#include <filesystem>
+#include <vector>
+
+#include "targets/support/settings.h"
+
+namespace ext::cuda {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> candidate_files(const std::string& name, const char* setting) {
+  if (std::string chosen = read_setting(setting); !chosen.empty()) {
+    return {std::move(chosen)};
+  }
+  std::vector<std::string> files;
+  // NVIDIA's wheels lie in the site-packages that holds torch/lib or torch_ext/lib.
+  for (const void* address : {reinterpret_cast<const void*>(&c10::GetExceptionString),
+                              reinterpret_cast<const void*>(&candidate_files)}) {
+    const fs::path library = fs::path(file_containing(address)).parent_path();
+    files.push_back((library / "../../nvidia/cu13/lib" / name).lexically_normal());
+  }
+  for (const auto& [variable, folder] :
+       {std::pair("CONDA_PREFIX", "lib"), {"CUDA_HOME", "lib64"}, {"CUDA_PATH", "lib64"}}) {
+    if (const std::string root = read_setting(variable); !root.empty()) {
+      files.push_back(fs::path(root) / folder / name);
+    }
+  }
+  files.push_back(name);
+  return files;
+}
+
+}  // namespace
+
+SharedLibrary open_toolkit_library(const std::string& file, const char* setting, const char* title,
+                                   const char* package) {
+  std::string attempts;
+  for (const std::string& path : candidate_files(file, setting)) {
+    SharedLibrary library(path);
+    if (library.is_loaded()) {
+      return library;
+    }
+    attempts += "\n  " + library.error();
+  }
+  TORCH_CHECK(
+      false, title, " was not found. Install it with `pip install \"", package,
+      ">=13,<14\"` (torch_ext's [cuda] extra), or set CUDA_HOME to a CUDA 13 toolkit. Tried:",
+      attempts, "\n");
+}
+
+}  // namespace ext::cuda
