@@ -48,9 +48,21 @@ add_custom_command(
   DEPENDS ${device_header_files} csrc/targets/cuda/compile/embed_headers.cmake
   VERBATIM)
 
+# Files of one folder share most headers and templates. Their private names must differ.
+function(compile_each_folder_at_once target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source ${ARGN})
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/csrc OUTPUT_VARIABLE folder)
+    cmake_path(REMOVE_FILENAME folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Parsing ATen's headers would be half of each operator file's time.
 file(GLOB_RECURSE aten_sources CONFIGURE_DEPENDS csrc/aten/*.cpp)
 add_library(aten OBJECT ${aten_sources})
+compile_each_folder_at_once(aten ${aten_sources})
 target_link_libraries(aten PRIVATE torch::torch_cpu)
 target_precompile_headers(aten PRIVATE <ATen/core/Tensor.h> <ATen/TensorIterator.h> <torch/library.h>)
 target_compile_options(aten PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
@@ -59,14 +71,21 @@ target_compile_options(aten PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/engine/*.cpp csrc/runtime/*.cpp csrc/targets/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/host/simd/[^/]+$")
 add_library(torch_ext SHARED ${core_sources} embedded_headers.cpp)
+# The host's loops are left apart: how much GCC inlines depends on the size of a unit.
+list(FILTER core_sources EXCLUDE REGEX "/targets/host/")
+compile_each_folder_at_once(torch_ext ${core_sources})
 target_link_libraries(torch_ext PUBLIC torch::torch_cpu torch::c10 PRIVATE aten OpenMP::OpenMP_CXX cuda::loader)
 target_link_options(torch_ext PRIVATE LINKER:--no-undefined LINKER:-Bsymbolic-functions)
 
 # At -O2, GCC vectorizes no loop of unknown length.
 set_source_files_properties(csrc/targets/host/tiles/strided.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
+# Its loops are unrolled by hand, and full of the intrinsics that GCC 12 misjudges.
+set_source_files_properties(csrc/targets/host/simd/product_kernels.cpp PROPERTIES COMPILE_OPTIONS "-O2;-Wno-uninitialized")
+
+file(GLOB simd_sources CONFIGURE_DEPENDS csrc/targets/host/simd/*.cpp)
 function(add_instruction_set name)
-  add_library(simd_${name} OBJECT csrc/targets/host/simd/tile_kernels.cpp )
+  add_library(simd_${name} OBJECT ${simd_sources})
   target_compile_definitions(simd_${name} PRIVATE EXT_ISA=${name})
   target_compile_options(simd_${name} PRIVATE -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
   target_link_libraries(simd_${name} PRIVATE torch::c10)

@@ -23,6 +23,7 @@ NAMES = [name for names in GROUPS.values() for name in names]
 
 class Outcome(enum.StrEnum):
     NATIVE = "native"
+    LIBRARY = "library"
     FALLBACK = "through the CPU"
     FAILS = "fails"
 
@@ -50,6 +51,7 @@ def error_of(call: Call, device: str) -> Exception | None:
 
 
 def outcome_of(name: str, dtype: torch.dtype) -> Outcome:
+    library_launches = _C.library_launch_count()
     for call in sample_calls(name, dtype):
         if error := error_of(call, DEVICE):
             if "TORCH_EXT_FALLBACK" in str(error):
@@ -61,7 +63,7 @@ def outcome_of(name: str, dtype: torch.dtype) -> Outcome:
                 refusal = error_of(call.retyped({dtype: torch.uint8}), "cpu")
             if not refusal or (is_wide and "not implemented for" in str(error)):
                 return Outcome.FAILS
-    return Outcome.NATIVE
+    return Outcome.LIBRARY if _C.library_launch_count() > library_launches else Outcome.NATIVE
 
 
 def measure(names: list[str]) -> Results:
@@ -75,15 +77,20 @@ def is_native(outcomes: dict[torch.dtype, Outcome]) -> bool:
     return all(outcome == Outcome.NATIVE for outcome in outcomes.values())
 
 
+def stays_on_device(outcomes: dict[torch.dtype, Outcome]) -> bool:
+    return set(outcomes.values()) <= {Outcome.NATIVE, Outcome.LIBRARY}
+
+
 def summary(results: Results) -> str:
     rows = []
     for group, names in GROUPS.items():
         if entries := [results[name] for name in names if name in results]:
             counts = collections.Counter(x for entry in entries for x in entry.values())
-            native = f"{sum(map(is_native, entries))} of {len(entries)}"
-            rows.append([group, native, *(str(counts[outcome]) for outcome in Outcome)])
-    header = ["Group", "Entries native in every dtype", *(f"Dtypes: {x}" for x in Outcome)]
-    return table(header, rows)
+            shares = (sum(map(test, entries)) for test in (is_native, stays_on_device))
+            of_entries = (f"{share} of {len(entries)}" for share in shares)
+            rows.append([group, *of_entries, *(str(counts[outcome]) for outcome in Outcome)])
+    header = ["Group", "Entries native in every dtype", "Entries native or library"]
+    return table([*header, *(f"Dtypes: {x}" for x in Outcome)], rows)
 
 
 def describe(dtypes: list[torch.dtype]) -> str:
@@ -102,10 +109,10 @@ def details(results: Results, names: list[str]) -> str:
     rows = collections.defaultdict(list)
     for name in names:
         cells = [describe([d for d, x in results[name].items() if x == o]) for o in Outcome]
-        if not cells[0] and not cells[2]:
-            cells[1] = "all"
+        if set(results[name].values()) <= {Outcome.FALLBACK}:
+            cells[list(Outcome).index(Outcome.FALLBACK)] = "all"
         rows[" | ".join(cell or "-" for cell in cells)].append(f"`{name}`")
-    lines = ["| Native | Through the CPU | Fails | Entries |", "|---|---|---|---|"]
+    lines = ["| Native | Library | Through the CPU | Fails | Entries |", "|---|---|---|---|---|"]
     by_size = sorted(rows.items(), key=lambda row: -len(row[1]))
     return "\n".join([*lines, *(f"| {cells} | {' '.join(row)} |" for cells, row in by_size)])
 
@@ -116,8 +123,9 @@ def page(results: Results) -> str:
         "# Coverage",
         f"Written by `python -m torch_ext coverage --write FILE`, on the {ext.target()} target with"
         f" PyTorch {torch.__version__}.\nAn entry of PyTorch's operator database is native in a"
-        " dtype if all its samples run with the fallback\nforbidden. The tests check the results,"
-        " the other forms and the gradients.",
+        ' dtype if all its samples run on our own kernels.\nIt is "library" if any of them calls'
+        " [another's kernel](operators.md#library-kernels) on the device's\nmemory. The tests check"
+        " the results, the other forms and the gradients.",
         summary(results),
         f"Ranges of dtypes follow this order: {order}.",
     ]
@@ -155,7 +163,9 @@ def main(argv: list[str]) -> int:
     print(summary(results))
     if options.write:
         options.write.write_text(page(results))
-    missing = [name for name in NATIVE if not is_native(results.get(name, {}))]
+    missing = [name for name in NATIVE if not stays_on_device(results.get(name, {}))]
     if missing:
-        print(f"\nEntries that should be native, and are not:\n\n{details(results, missing)}")
+        print(
+            f"\nEntries that should stay on the device, and do not:\n\n{details(results, missing)}"
+        )
     return int(bool(missing))

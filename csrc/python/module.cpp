@@ -12,7 +12,7 @@
 #include "runtime/streams.h"
 #include "targets/cuda/compile/disk_cache.h"
 #include "targets/cuda/compile/nvrtc.h"
-#include "targets/cuda/compile/source.h"
+#include "targets/cuda/compile/sources.h"
 #include "targets/cuda/libraries/cublas.h"
 
 namespace ext {
@@ -43,8 +43,11 @@ std::vector<std::string> captured_sources;
 
 void start_capture() {
   engine::flush_all_devices();
-  engine::observe_launches(
-      [](PlannedKernel kernel) { captured_sources.push_back(cuda::generate_source(kernel).text); });
+  engine::observe_launches([](const Job& job) {
+    for (cuda::Source& source : cuda::sources_of(job)) {
+      captured_sources.push_back(std::move(source.text));
+    }
+  });
 }
 
 std::vector<std::string> stop_capture() {
@@ -101,6 +104,7 @@ PYBIND11_MODULE(_C, module) {
   add("stop_trace", [](size_t start) { return stop_trace(start); });
   add("plan_count", [] { return engine::Planner::plans_made(); });
   add("launch_count", [] { return engine::launch_count(); });
+  add("library_launch_count", [] { return engine::library_launch_count(); });
   add("compilation_count", [] { return is_target_chosen() ? target().compilations() : 0; });
   add("fallback_counts", [] { return aten::fallback_counts(); });
   add("reset_fallback_counts", [] { aten::reset_fallback_counts(); });

@@ -82,7 +82,7 @@ class PinnedAllocator final : public at::HostAllocator {
 
 auto& instance = *new PinnedAllocator;
 // torch.accelerator.empty_host_cache() calls it without asking whether there is one.
-const at::HostAllocatorRegistry<kDeviceType> registerer(&instance);
+const at::HostAllocatorRegistry<kDeviceType> pinned_registerer(&instance);
 
 }  // namespace
 

@@ -67,7 +67,7 @@ class Profiler final : public torch::profiler::impl::ProfilerStubs {
   void rangePop() const override {}
 };
 
-[[maybe_unused]] const bool registered = [] {
+[[maybe_unused]] const bool has_stubs = [] {
   torch::profiler::impl::registerPrivateUse1Methods(new Profiler);
   return true;
 }();

@@ -33,8 +33,30 @@ class Event {
   virtual double milliseconds_since(Event& start) = 0;
 };
 
-struct Routine;
-struct RowSequence;
+// How much the planner may put into one launch.
+struct Limits {
+  size_t instructions;
+  size_t streams;  // distinct arrays that a kernel reads or writes
+  // How many of a reduction's Folding::kMaxFolds places these take up.
+  int weight_of_indexed_fold;
+  int weight_of_complex128_fold;
+
+  // Of a row sequence, in which one worker takes a whole row.
+  size_t steps;
+  int reductions;
+  int64_t longest_row;
+  int64_t long_row;            // above it, there must be enough rows
+  int64_t enough_rows;         // to keep all workers busy
+  int64_t rows_to_keep_order;  // with fewer, a reduction alone would add long rows in another order
+};
+
+// What a target keeps from one run of a planned launch to the next.
+struct Prepared {
+  virtual ~Prepared() = default;
+};
+
+// Whose code did a launch's arithmetic.
+enum class Author { Us, Library };
 
 struct MemoryInfo {
   size_t free;
@@ -53,8 +75,7 @@ class Target {
   virtual std::string device_name(int device) = 0;
   virtual MemoryInfo memory_info(int device) = 0;
   virtual int64_t compilations() const = 0;
-  // Whether it has a routine for convolutions, which are otherwise gathers and matrix products.
-  virtual bool convolves() const { return false; }
+  virtual const Limits& limits() const = 0;
 
   // Null when memory has run out.
   virtual std::byte* allocate(int device, size_t bytes) = 0;
@@ -64,19 +85,18 @@ class Target {
   virtual void free(int device, std::byte* memory, size_t bytes) = 0;
   virtual void free_pinned(int device, std::byte* memory, size_t bytes) = 0;
 
-  // The device memory that the work needs while it runs.
-  virtual size_t scratch_bytes(const Kernel& kernel) const = 0;
-  virtual size_t scratch_bytes(const Routine& routine) const = 0;
-  virtual int64_t rows_in_flight(const RowSequence& sequence) const = 0;
+  // The device memory that the kernel needs while it runs. Its buffers are bound.
+  virtual size_t scratch_bytes(const BoundKernel& kernel) const = 0;
+  virtual int64_t rows_in_flight(const Job& sequence) const = 0;
 
-  // Hears of a new plan's kernels before the first is launched. Their bindings have no memory yet.
-  virtual void prepare(int /*device*/, std::span<const PlannedKernel> /*kernels*/) {}
+  // Hears of a new plan's jobs before the first is launched. Their bindings have no memory yet.
+  virtual void prepare(int /*device*/, std::span<const Job> /*jobs*/) {}
 
   // These queue work on the stream and may return before it has run.
   virtual void upload(Stream stream, std::byte* to, const std::byte* from, size_t bytes) = 0;
   virtual void download(Stream stream, std::byte* to, const std::byte* from, size_t bytes) = 0;
-  virtual void launch(Stream stream, const Kernel& kernel, const Bindings& bindings) = 0;
-  virtual void run(Stream stream, const Routine& routine, std::byte* scratch) = 0;
+  // `prepared` is null at first. It only returns with jobs that differ in constants and addresses.
+  virtual Author launch(Stream stream, const Job& job, std::unique_ptr<Prepared>& prepared) = 0;
 
   virtual bool is_idle(Stream stream) = 0;
   virtual void synchronize(Stream stream) = 0;

@@ -80,6 +80,11 @@ EXACT_EXPRESSIONS = [
     "({a} - {a}.amax(-1, keepdim=True))",
     "(lambda t: t * t.amax(-1, keepdim=True) + {b})({a} - {a}.amin(-1, keepdim=True))",
     "({a}[..., None] < {b}[..., None, :5]).sum(-1).min(-1).indices",
+    # Kinds that take whole arrays. Products of zeros and ones are exact.
+    "{a}.sort(dim={dim}, stable=True).indices",
+    "(({a} > 0).float() @ ({b} > 0).float().mT)",
+    "(({a} > 0).double().mT @ ({b} < {n}).double() * {n})",
+    "({c} + ({a} > 0).float() @ ({b} > 0).float().mT @ ({c} > 0).float())",
 ]
 # These round differently from CPU, or can turn the sign of a zero into that of an infinity.
 INEXACT_EXPRESSIONS = [
@@ -107,6 +112,12 @@ INEXACT_EXPRESSIONS = [
     "torch.addcmul({a}, {b}, {c}, value={n})",
     "({a} * torch.rand({a}.size(-1) + 1, device=device)[1:])",
     "({a} + torch.randn({a}.shape, device=device)[:1])",
+    "({a} @ {b}.mT)",
+    "({a}.mT @ {b}).tanh()",
+    "torch.addmm({c}[:1, :1], {a}, {b}.mT, alpha={n})",
+    "({a} + torch.conv1d({a}, {b}.flatten()[:3].expand({a}.size(-2), {a}.size(-2), 3), padding=1))",
+    "torch.conv_transpose1d({a}, {b}[..., :2].reshape(-1, 1, 2), stride=2).relu()",
+    "({a} + torch.nn.functional.scaled_dot_product_attention({a}, {b}, {c}))",
 ]
 VIEWS = [
     "{a}.transpose(0, -1)",
@@ -137,6 +148,7 @@ UPDATES = [
     "{a}.sub_({a}.amax(-1, keepdim=True))",
     "{a}.copy_((-{a}).flip(0))",
     "{a}.add_({b}.amin(0))",
+    "{a}.add_(({a} > 0).to({a}.dtype) @ ({b} > 0).to({a}.dtype).mT @ ({b} > 0).to({a}.dtype) > 9)",
 ]
 
 

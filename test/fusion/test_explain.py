@@ -18,12 +18,9 @@ def test_it_prints_each_window_with_its_kernels(x):
     assert str(explanation).splitlines() == [
         "Window 1: item needed the results",
         "  reduce over 64: mul, add, sum",
-        "Window 2: mm needed the results",
+        "Window 2: the end of the block needed the results",
         "  rows over 64: _softmax",
-        "Window 3: mm runs at once",
-        "  matmul over 64: mm",
-        "Window 4: the end of the block needed the results",
-        "  map over 64: tanh",
+        "  matmul over 64: mm, tanh",
     ]
     assert kept.shape == (8, 8)
 

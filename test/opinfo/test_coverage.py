@@ -10,9 +10,16 @@ def test_tells_native_entries_from_the_others(tmp_path, capsys):
     page = tmp_path / "coverage.md"
     assert coverage.main(["Bitwise_Not", "linalg.det", "--write", str(page)]) == 0
     rows = [line.replace(" ", "") for line in capsys.readouterr().out.splitlines()]
-    assert rows[2:] == ["|math|1of1|9|0|0|", "|rest|0of1|0|4|0|"]
-    assert "| bool to int64 | - | - | `bitwise_not` |" in page.read_text()
-    assert "| - | all | - | `linalg.det` |" in page.read_text()
+    assert rows[2:] == ["|math|1of1|1of1|9|0|0|0|", "|rest|0of1|0of1|0|0|4|0|"]
+    assert "| bool to int64 | - | - | - | `bitwise_not` |" in page.read_text()
+    assert "| - | - | all | - | `linalg.det` |" in page.read_text()
+
+
+def test_a_librarys_kernel_is_not_counted_as_native():
+    assert coverage.outcome_of("mm", torch.int32) == coverage.Outcome.NATIVE
+    assert coverage.outcome_of("mm", torch.complex64) == coverage.Outcome.LIBRARY
+    on_gpu = torch.ext.target() == "cuda"
+    assert (coverage.outcome_of("mm", torch.float32) == coverage.Outcome.LIBRARY) == on_gpu
 
 
 def test_an_entry_that_raises_only_on_the_device_fails(monkeypatch, capsys):

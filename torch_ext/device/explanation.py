@@ -9,7 +9,7 @@ from torch_ext import _C
 
 @dataclasses.dataclass(frozen=True)
 class Kernel:
-    kind: str  # map, reduce, rows, scan, scatter, sort, matmul or convolve
+    kind: str  # map, reduce, rows, scan, scatter, sort, matmul, convolve or attend
     operators: list[str]  # in the order of their calls
     elements: int
 

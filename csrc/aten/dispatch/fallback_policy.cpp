@@ -11,7 +11,7 @@ namespace {
 enum class Mode { Warn, Error, Allow };
 constexpr std::array<std::string_view, 3> kModeNames{"warn", "error", "allow"};
 
-struct Policy {
+struct FallbackPolicy {
   Mode mode = static_cast<Mode>(read_choice("TORCH_EXT_FALLBACK", kModeNames));
   std::map<std::string, int64_t> counts;
   std::set<std::string> warned_about;
@@ -19,8 +19,8 @@ struct Policy {
 
 ForkSafeMutex policy_mutex(LockRank::Leaf);
 
-Policy& policy() {
-  static auto* const instance = new Policy;
+FallbackPolicy& policy() {
+  static auto* const instance = new FallbackPolicy;
   return *instance;
 }
 

@@ -199,15 +199,14 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
                                  fmod);
   binary<structured_remainder_Tensor>(library, forms_of("remainder.Tensor", "Tensor_out"),
                                       Dtypes::NoBool, remainder);
-  library.impl(
-      "remainder.Scalar_Tensor",
-      static_cast<at::Tensor (*)(const at::Scalar&, const at::Tensor&)>(at::native::remainder));
+  define(library, {"remainder.Scalar_Tensor"},
+         static_cast<at::Tensor (*)(const at::Scalar&, const at::Tensor&)>(at::native::remainder));
   define(library, {"pow.Tensor_Scalar", "pow_.Scalar", "pow.Tensor_Scalar_out"}, pow_tensor_scalar);
   define(library, {"pow.Tensor_Tensor", "pow_.Tensor", "pow.Tensor_Tensor_out"}, pow_tensor_tensor);
   define(library, {"pow.Scalar", "", "pow.Scalar_out"}, pow_scalar_tensor);
-  library.impl("rsub.Tensor",
-               static_cast<at::Tensor (*)(const at::Tensor&, const at::Tensor&, const at::Scalar&)>(
-                   at::native::rsub));
+  define(library, {"rsub.Tensor"},
+         static_cast<at::Tensor (*)(const at::Tensor&, const at::Tensor&, const at::Scalar&)>(
+             at::native::rsub));
 }
 
 }  // namespace

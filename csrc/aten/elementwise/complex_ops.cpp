@@ -111,9 +111,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   measure<SameTypeMeta, true>(library, forms_of("abs"), Dtypes::Numbers, operation<Op::Abs>);
   measure<FloatResultMeta, false>(library, {"angle", "", "angle.out"}, Dtypes::Inexact, angle);
   unary<SameTypeMeta>(library, {"", "", "conj_physical.out"}, Dtypes::All, engine::conj);
-  library.impl("conj_physical_", conj_physical_);
-  library.impl("complex.out", complex_out);
-  library.impl("polar.out", polar_out);
+  define(library, {"conj_physical_"}, conj_physical_);
+  define(library, {"complex.out"}, complex_out);
+  define(library, {"polar.out"}, polar_out);
 }
 
 }  // namespace

@@ -208,8 +208,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
                                       Dtypes::Real, operation<Op::Minimum>);
   define(library, {"", "masked_fill_.Scalar", ""}, masked_fill_number);
   define(library, {"", "masked_fill_.Tensor", ""}, masked_fill_tensor);
-  library.impl("where.self", where_functional);
-  library.impl("where.self_out", where_out);
+  define(library, {"where.self"}, where_functional);
+  define(library, {"where.self_out"}, where_out);
 }
 
 }  // namespace

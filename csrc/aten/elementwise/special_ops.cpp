@@ -108,13 +108,13 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   special<structured_special_ndtri, engine::ndtri, false>(library, "ndtri");
   special<structured_special_log_ndtr, engine::log_ndtr, false>(library, "log_ndtr");
   define(library, {"polygamma", "", "polygamma.out"}, polygamma);
-  library.impl("mvlgamma.out", at::native::mvlgamma_out);
+  define(library, {"mvlgamma.out"}, at::native::mvlgamma_out);
 
   binary<structured_nextafter>(library, forms_of("nextafter"), Dtypes::Floating, engine::nextafter);
   define<2>(library, {"", "", "frexp.Tensor_out"}, frexp);
-  library.impl("ldexp.Tensor", ldexp);
-  library.impl("ldexp.out", ldexp_out);
-  library.impl("ldexp_", [](at::Tensor& self, const at::Tensor& exponent) -> at::Tensor& {
+  define(library, {"ldexp.Tensor"}, ldexp);
+  define(library, {"ldexp.out"}, ldexp_out);
+  define(library, {"ldexp_"}, [](at::Tensor& self, const at::Tensor& exponent) -> at::Tensor& {
     return at::native::ldexp_(self, beside(self, exponent));
   });
   at::native::ldexp_stub.set_privateuse1_dispatch_ptr(ldexp_kernel);

@@ -244,9 +244,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"", "", "logical_not.out"}, logical_not);
 
   // ATen writes these in terms of other operators, but registers them only for its own devices.
-  library.impl("relu", at::native::relu);
-  library.impl("relu_", at::native::relu_);
-  library.impl("isnan", at::native::isnan);
+  define(library, {"relu"}, at::native::relu);
+  define(library, {"relu_"}, at::native::relu_);
+  define(library, {"isnan"}, at::native::isnan);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <ATen/ops/index_meta.h>
 
 #include "aten/indexing/indices.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/iterated.h"
 #include "aten/support/shapes.h"
 
@@ -100,20 +100,18 @@ void assert_true(const at::Tensor& self, std::string_view message) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"index.Tensor", "", "index.Tensor_out"}, index);
-  define_boxed(library, {"gather", "", "gather.out"}, gather);
-  define_boxed(library, {"index_select", "", "index_select.out"}, index_select);
-  define_shared(library, {"take", "take.out"});
+  define(library, {"index.Tensor", "", "index.Tensor_out"}, boxed(index));
+  define(library, {"gather", "", "gather.out"}, boxed(gather));
+  define(library, {"index_select", "", "index_select.out"}, boxed(index_select));
+  define(library, {"take", "", "take.out"}, SharedWithCpu());
   at::native::take_stub.set_privateuse1_dispatch_ptr(take);
-  define_boxed(
-      library, {"_assert_async.msg"},
-      +[](Outputs&, const at::Tensor& self, std::string_view message) {
-        assert_true(self, message);
-      });
-  define_boxed(
-      library, {"_assert_async"}, +[](Outputs&, const at::Tensor& self) {
-        assert_true(self, "Expected Tensor with single nonzero value, but got zero");
-      });
+  define(library, {"_assert_async.msg"},
+         boxed(+[](Outputs&, const at::Tensor& self, std::string_view message) {
+           assert_true(self, message);
+         }));
+  define(library, {"_assert_async"}, boxed(+[](Outputs&, const at::Tensor& self) {
+           assert_true(self, "Expected Tensor with single nonzero value, but got zero");
+         }));
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "aten/indexing/ranks.h"
 
 #include "aten/support/results.h"
-#include "aten/support/routines.h"
 
 namespace ext::aten {
 
@@ -32,9 +31,11 @@ at::Tensor positions_by_rank(const at::Tensor& self, int64_t dim, bool descendin
     Work work(keys);
     const Value key = sort_key(work.read(rows));
     work.submit(keys, key ^ (descending ? -1 : 0));
-    run({Sort{to_dtype(keys.scalar_type()), 8 * bytes, rows.numel() / length, length, first, count,
-              memory_of(keys), reinterpret_cast<int64_t*>(memory_of(positions))}},
-        self);
+    Work sort(keys);
+    sort.add_dense(view_of(keys, to_dtype(keys.scalar_type())));
+    sort.add_dense(view_of(positions, DType::Int64), /*is_written=*/true);
+    sort.become(Sort{int64_t{8} * bytes, rows.numel() / length, length, first, count});
+    sort.submit();
   }
   return positions.transpose(dim, -1);
 }

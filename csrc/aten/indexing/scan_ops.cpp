@@ -9,7 +9,7 @@
 
 #include "aten/indexing/indices.h"
 #include "aten/reductions/reducing.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 
 namespace ext::aten {
 namespace {
@@ -217,18 +217,18 @@ void triangle_indices(Outputs& outputs, int64_t rows, int64_t columns, int64_t o
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, forms_of("cumsum"), cumulative<Reducer::Sum, structured_cumsum>);
-  define_boxed(library, forms_of("cumprod"), cumulative<Reducer::Prod, structured_cumprod>);
-  define_boxed(library, {"_cummin_helper"}, cumulative_extreme<Reducer::Min>);
-  define_boxed(library, {"_cummax_helper"}, cumulative_extreme<Reducer::Max>);
-  define_boxed(library, {"_logcumsumexp", "", "_logcumsumexp.out"}, logcumsumexp);
-  define_boxed(library, {"nonzero", "", "nonzero.out"}, nonzero);
-  define_boxed(library, {"nonzero_static", "", "nonzero_static.out"}, nonzero_static);
-  define_boxed(library, {"masked_select", "", "masked_select.out"}, masked_select);
-  define_boxed(library, {"", "masked_scatter_"}, masked_scatter);
-  define_boxed(library, {"repeat_interleave.Tensor"}, repeat_interleave);
-  define_boxed(library, {"tril_indices"}, triangle_indices<false>);
-  define_boxed(library, {"triu_indices"}, triangle_indices<true>);
+  define(library, forms_of("cumsum"), boxed(cumulative<Reducer::Sum, structured_cumsum>));
+  define(library, forms_of("cumprod"), boxed(cumulative<Reducer::Prod, structured_cumprod>));
+  define(library, {"_cummin_helper"}, boxed(cumulative_extreme<Reducer::Min>));
+  define(library, {"_cummax_helper"}, boxed(cumulative_extreme<Reducer::Max>));
+  define(library, {"_logcumsumexp", "", "_logcumsumexp.out"}, boxed(logcumsumexp));
+  define(library, {"nonzero", "", "nonzero.out"}, boxed(nonzero));
+  define(library, {"nonzero_static", "", "nonzero_static.out"}, boxed(nonzero_static));
+  define(library, {"masked_select", "", "masked_select.out"}, boxed(masked_select));
+  define(library, {"", "masked_scatter_"}, boxed(masked_scatter));
+  define(library, {"repeat_interleave.Tensor"}, boxed(repeat_interleave));
+  define(library, {"tril_indices"}, boxed(triangle_indices<false>));
+  define(library, {"triu_indices"}, boxed(triangle_indices<true>));
 }
 
 }  // namespace

@@ -14,7 +14,7 @@
 #include <c10/util/strides.h>
 
 #include "aten/indexing/indices.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/halves.h"
 #include "aten/support/iterated.h"
 #include "aten/support/shapes.h"
@@ -280,28 +280,29 @@ void unfold_backward(Outputs& outputs, const at::Tensor& gradient, at::IntArrayR
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, forms_of("scatter.src", "src_out"), scatter<structured_scatter_src, false>);
-  define_boxed(library, forms_of("scatter_add"), scatter<structured_scatter_add, true>);
-  define_boxed(library, forms_of("scatter.reduce", "reduce_out"), scatter_with_reduce);
-  define_boxed(
-      library, forms_of("scatter.value", "value_out"),
-      +[](Outputs& outputs, const at::Tensor& self, int64_t dim, const at::Tensor& index,
-          const at::Scalar& number) {
-        scatter_number<structured_scatter_value>(outputs, self, dim, index, number);
-      });
-  define_boxed(
-      library, forms_of("scatter.value_reduce", "value_reduce_out"),
-      +[](Outputs& outputs, const at::Tensor& self, int64_t dim, const at::Tensor& index,
-          const at::Scalar& number, std::string_view reduce) {
-        scatter_number<structured_scatter_value_reduce>(outputs, self, dim, index, number, reduce);
-      });
-  define_boxed(library, forms_of("scatter_reduce.two", "two_out"), scatter_reduce);
-  define_boxed(library, forms_of("index_add"), index_add);
-  define_boxed(library, forms_of("index_copy"), index_copy);
-  define_boxed(library, {"", "_index_put_impl_"}, index_put_impl);
-  define_boxed(library, {"", "put_"}, put_);
-  define_boxed(library, {"unfold_backward"}, unfold_backward);
-  define_shared(library, {"index_fill_.int_Scalar", "index_fill_.int_Tensor"});
+  define(library, forms_of("scatter.src", "src_out"),
+         boxed(scatter<structured_scatter_src, false>));
+  define(library, forms_of("scatter_add"), boxed(scatter<structured_scatter_add, true>));
+  define(library, forms_of("scatter.reduce", "reduce_out"), boxed(scatter_with_reduce));
+  define(library, forms_of("scatter.value", "value_out"),
+         boxed(+[](Outputs& outputs, const at::Tensor& self, int64_t dim, const at::Tensor& index,
+                   const at::Scalar& number) {
+           scatter_number<structured_scatter_value>(outputs, self, dim, index, number);
+         }));
+  define(library, forms_of("scatter.value_reduce", "value_reduce_out"),
+         boxed(+[](Outputs& outputs, const at::Tensor& self, int64_t dim, const at::Tensor& index,
+                   const at::Scalar& number, std::string_view reduce) {
+           scatter_number<structured_scatter_value_reduce>(outputs, self, dim, index, number,
+                                                           reduce);
+         }));
+  define(library, forms_of("scatter_reduce.two", "two_out"), boxed(scatter_reduce));
+  define(library, forms_of("index_add"), boxed(index_add));
+  define(library, forms_of("index_copy"), boxed(index_copy));
+  define(library, {"", "_index_put_impl_"}, boxed(index_put_impl));
+  define(library, {"", "put_"}, boxed(put_));
+  define(library, {"unfold_backward"}, boxed(unfold_backward));
+  define(library, {"", "index_fill_.int_Scalar"}, SharedWithCpu());
+  define(library, {"", "index_fill_.int_Tensor"}, SharedWithCpu());
   at::native::index_fill_stub.set_privateuse1_dispatch_ptr(index_fill);
 
   at::native::put_stub.set_privateuse1_dispatch_ptr(put);

@@ -8,7 +8,7 @@
 
 #include "aten/indexing/indices.h"
 #include "aten/indexing/ranks.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/results.h"
 #include "aten/support/shapes.h"
 
@@ -224,20 +224,22 @@ void outer_edges(const at::Tensor& points, int64_t dims, std::vector<double>& lo
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"searchsorted.Tensor", "", "searchsorted.Tensor_out"}, searchsorted);
-  define_boxed(library, {"searchsorted.Scalar", "", "searchsorted.Scalar_out"},
-               searchsorted_number);
-  define_boxed(library, {"bucketize.Tensor", "", "bucketize.Tensor_out"}, bucketize);
-  define_boxed(library, {"bucketize.Scalar"}, bucketize_number);
-  define_boxed(library, {"isin.Tensor_Tensor", "", "isin.Tensor_Tensor_out"}, isin);
-  define_boxed(library, {"isin.Tensor_Scalar", "", "isin.Tensor_Scalar_out"}, isin_number);
-  define_boxed(library, {"isin.Scalar_Tensor", "", "isin.Scalar_Tensor_out"}, number_isin);
-  define_boxed(library, {"bincount"}, bincount);
+  define(library, {"searchsorted.Tensor", "", "searchsorted.Tensor_out"}, boxed(searchsorted));
+  define(library, {"searchsorted.Scalar", "", "searchsorted.Scalar_out"},
+         boxed(searchsorted_number));
+  define(library, {"bucketize.Tensor", "", "bucketize.Tensor_out"}, boxed(bucketize));
+  define(library, {"bucketize.Scalar"}, boxed(bucketize_number));
+  define(library, {"isin.Tensor_Tensor", "", "isin.Tensor_Tensor_out"}, boxed(isin));
+  define(library, {"isin.Tensor_Scalar", "", "isin.Tensor_Scalar_out"}, boxed(isin_number));
+  define(library, {"isin.Scalar_Tensor", "", "isin.Scalar_Tensor_out"}, boxed(number_isin));
+  define(library, {"bincount"}, boxed(bincount));
 
-  define_shared(library,
-                {"histc", "histc.out", "histogram.bin_ct", "histogram.bin_ct_out",
-                 "histogram.bins_tensor", "histogram.bins_tensor_out", "_histogramdd_bin_edges",
-                 "_histogramdd_from_bin_cts", "_histogramdd_from_bin_tensors"});
+  define(library, {"histc", "", "histc.out"}, SharedWithCpu());
+  define(library, {"histogram.bin_ct", "", "histogram.bin_ct_out"}, SharedWithCpu());
+  define(library, {"histogram.bins_tensor", "", "histogram.bins_tensor_out"}, SharedWithCpu());
+  define(library, {"_histogramdd_bin_edges"}, SharedWithCpu());
+  define(library, {"_histogramdd_from_bin_cts"}, SharedWithCpu());
+  define(library, {"_histogramdd_from_bin_tensors"}, SharedWithCpu());
   at::native::histogram_select_outer_bin_edges_stub.set_privateuse1_dispatch_ptr(outer_edges);
   at::native::histogramdd_stub.set_privateuse1_dispatch_ptr(
       [](const at::Tensor& self, const OptionalTensor& weight, bool density, at::Tensor& out,

@@ -9,7 +9,7 @@
 #include "aten/indexing/indices.h"
 #include "aten/indexing/ranks.h"
 #include "aten/reductions/reducing.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/shapes.h"
 
 namespace ext::aten {
@@ -200,33 +200,32 @@ void unique_consecutive(Outputs& outputs, const at::Tensor& self, bool with_inve
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"sort.stable", "", "sort.values_stable"}, sort);
-  define_boxed(library, {"topk", "", "topk.values"}, topk);
-  define_boxed(library, {"kthvalue", "", "kthvalue.values"}, kthvalue);
-  define_boxed(library, {"median.dim", "", "median.dim_values"}, median<false>);
-  define_boxed(library, {"nanmedian.dim", "", "nanmedian.dim_values"}, median<true>);
-  define_boxed(library, {"median"}, median_of_all<false>);
-  define_boxed(library, {"nanmedian"}, median_of_all<true>);
-  define_boxed(library, {"mode", "", "mode.values"}, mode);
-  define_boxed(
-      library, {"_unique"}, +[](Outputs& outputs, const at::Tensor& self, bool, bool with_inverse) {
-        unique_elements(outputs, self, /*consecutive=*/false, with_inverse, /*with_counts=*/false);
-      });
-  define_boxed(
-      library, {"_unique2"},
-      +[](Outputs& outputs, const at::Tensor& self, bool, bool with_inverse, bool with_counts) {
-        unique_elements(outputs, self, /*consecutive=*/false, with_inverse, with_counts);
-      });
-  define_boxed(
-      library, {"unique_dim"}, +[](Outputs& outputs, const at::Tensor& self, int64_t dim) {
-        unique_slices(outputs, self, dim, /*consecutive=*/false);
-      });
-  define_boxed(
-      library, {"unique_dim_consecutive"},
-      +[](Outputs& outputs, const at::Tensor& self, int64_t dim) {
-        unique_slices(outputs, self, dim, /*consecutive=*/true);
-      });
-  define_boxed(library, {"unique_consecutive"}, unique_consecutive);
+  define(library, {"sort.stable", "", "sort.values_stable"}, boxed(sort));
+  define(library, {"topk", "", "topk.values"}, boxed(topk));
+  define(library, {"kthvalue", "", "kthvalue.values"}, boxed(kthvalue));
+  define(library, {"median.dim", "", "median.dim_values"}, boxed(median<false>));
+  define(library, {"nanmedian.dim", "", "nanmedian.dim_values"}, boxed(median<true>));
+  define(library, {"median"}, boxed(median_of_all<false>));
+  define(library, {"nanmedian"}, boxed(median_of_all<true>));
+  define(library, {"mode", "", "mode.values"}, boxed(mode));
+  define(library, {"_unique"},
+         boxed(+[](Outputs& outputs, const at::Tensor& self, bool, bool with_inverse) {
+           unique_elements(outputs, self, /*consecutive=*/false, with_inverse,
+                           /*with_counts=*/false);
+         }));
+  define(library, {"_unique2"},
+         boxed(+[](Outputs& outputs, const at::Tensor& self, bool, bool with_inverse,
+                   bool with_counts) {
+           unique_elements(outputs, self, /*consecutive=*/false, with_inverse, with_counts);
+         }));
+  define(library, {"unique_dim"}, boxed(+[](Outputs& outputs, const at::Tensor& self, int64_t dim) {
+           unique_slices(outputs, self, dim, /*consecutive=*/false);
+         }));
+  define(library, {"unique_dim_consecutive"},
+         boxed(+[](Outputs& outputs, const at::Tensor& self, int64_t dim) {
+           unique_slices(outputs, self, dim, /*consecutive=*/true);
+         }));
+  define(library, {"unique_consecutive"}, boxed(unique_consecutive));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 
 #include "aten/linalg/products.h"
 #include "aten/reductions/reducing.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/work.h"
 
 namespace ext::aten {
@@ -27,31 +27,11 @@ void add_product(const at::Tensor& out, const at::Tensor& addend, const at::Tens
   const auto as_matrix = [](const at::Tensor& tensor) {
     return tensor.dim() == 1 ? tensor.unsqueeze(1) : tensor;
   };
-  // The addend must not overwrite a factor.
-  const auto apart_from_out = [&](const at::Tensor& factor) {
-    return factor.is_alias_of(out) ? factor.clone() : factor;
-  };
-  const at::Tensor left = as_matrix(apart_from_out(a));
-  const at::Tensor right = as_matrix(apart_from_out(b));
-  if (addend.defined()) {
-    if (!at::is_expandable_to(addend.sizes(), out.sizes())) {
-      addend.expand(out.sizes());  // throws
-    }
-    // A bias that is added afterwards fuses with what follows. Half types would round twice.
-    if (addend.numel() < out.numel() && beta.equal(1) && alpha.equal(1) &&
-        !addend.is_alias_of(out) &&
-        (out.scalar_type() == at::kFloat || out.scalar_type() == at::kDouble)) {
-      multiply_matrices(as_matrix(out), left, right, 1, 0);
-      Work work(out);
-      const Value sum = work.read(out);
-      work.submit(out, sum + work.read(addend, out.scalar_type()));
-      return;
-    }
-    if (!beta.equal(0)) {
-      out.copy_(addend);
-    }
+  if (addend.defined() && !at::is_expandable_to(addend.sizes(), out.sizes())) {
+    addend.expand(out.sizes());  // throws
   }
-  multiply_matrices(as_matrix(out), left, right, alpha, beta);
+  multiply_matrices(as_matrix(out), as_matrix(a), as_matrix(b), alpha,
+                    {out.dim() == 1 && addend.defined() ? as_matrix(addend) : addend, beta});
 }
 
 template <class Meta>
@@ -119,15 +99,15 @@ void dot(Outputs& outputs, const at::Tensor& self, const at::Tensor& other) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"mm", "", "mm.out"}, product<structured_mm>);
-  define_boxed(library, {"bmm", "", "bmm.out"}, product<structured_bmm>);
-  define_boxed(library, forms_of("addmm"), product_plus<structured_addmm>);
-  define_boxed(library, forms_of("addmv"), product_plus<structured_addmv>);
-  define_boxed(library, forms_of("baddbmm"), product_plus<structured_baddbmm>);
-  define_shared(library, {"addbmm", "addbmm_", "addbmm.out"});
-  define_boxed(library, {"addr", "", "addr.out"}, addr);
-  define_boxed(library, {"dot"}, dot<false>);
-  define_boxed(library, {"vdot"}, dot<true>);
+  define(library, {"mm", "", "mm.out"}, boxed(product<structured_mm>));
+  define(library, {"bmm", "", "bmm.out"}, boxed(product<structured_bmm>));
+  define(library, forms_of("addmm"), boxed(product_plus<structured_addmm>));
+  define(library, forms_of("addmv"), boxed(product_plus<structured_addmv>));
+  define(library, forms_of("baddbmm"), boxed(product_plus<structured_baddbmm>));
+  define(library, {"addbmm", "addbmm_", "addbmm.out"}, SharedWithCpu());
+  define(library, {"addr", "", "addr.out"}, boxed(addr));
+  define(library, {"dot"}, boxed(dot<false>));
+  define(library, {"vdot"}, boxed(dot<true>));
 }
 
 }  // namespace

@@ -7,9 +7,18 @@
 
 namespace ext::aten {
 
-// out = alpha a b + beta out, for three matrices or batches of them, of one dtype and of matching
-// sizes.
+// The stride between rows, if they are contiguous and apart. With a `row_dim` of -1, for columns.
+std::optional<int64_t> leading_stride(const at::Tensor& batch, int64_t row_dim = -2);
+
+// The term that a product is added to. With a factor of 0 it is not read.
+struct Addend {
+  at::Tensor tensor;
+  at::Scalar factor = 0;
+};
+
+// out = alpha a b + addend, for three matrices or batches of them, of one dtype and of matching
+// sizes. The addend is broadcast.
 void multiply_matrices(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b,
-                       const at::Scalar& alpha, const at::Scalar& beta);
+                       const at::Scalar& alpha = 1, const Addend& addend = {});
 
 }  // namespace ext::aten

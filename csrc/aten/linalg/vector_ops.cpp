@@ -3,7 +3,7 @@
 #include <ATen/ops/linalg_cross_meta.h>
 #include <ATen/ops/renorm_native.h>
 
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/iterated.h"
 
 namespace ext::aten {
@@ -48,9 +48,9 @@ void renorm_factor(at::TensorIteratorBase& iterator, double limit) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"linalg_cross", "", "linalg_cross.out"}, cross);
-  define_boxed(library, {"trace"}, trace);
-  define_boxed(library, forms_of("renorm"), renorm);
+  define(library, {"linalg_cross", "", "linalg_cross.out"}, boxed(cross));
+  define(library, {"trace"}, boxed(trace));
+  define(library, forms_of("renorm"), boxed(renorm));
   at::native::renorm_scale_factor_stub.set_privateuse1_dispatch_ptr(renorm_factor);
 }
 

@@ -1,156 +1,180 @@
-// Attention without gradients, as two matrix products around one row program; and the softmax that
-// PyTorch's own formula uses otherwise.
+// scaled_dot_product_attention, and its place in autograd.
 #include <ATen/Context.h>
 #include <ATen/ExpandUtils.h>
-#include <ATen/OpMathType.h>
 #include <ATen/SDPBackend.h>
 #include <ATen/TensorSubclassLikeUtils.h>
-#include <ATen/core/grad_mode.h>
 #include <ATen/native/transformers/attention.h>
+#include <torch/csrc/autograd/custom_function.h>
 
-#include "aten/linalg/products.h"
-#include "aten/reductions/reducing.h"
-#include "aten/support/define_boxed.h"
+#include "aten/nn/attention.h"
+#include "aten/support/define.h"
 #include "aten/support/results.h"
 
 namespace ext::aten {
 namespace {
 
 using OptionalTensor = std::optional<at::Tensor>;
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
 
-// A row that is masked out whole gives zeros.
-void write_safe_softmax(const at::Tensor& out, const at::Tensor& scores, int64_t dim) {
-  const at::ScalarType type = at::toOpMathType(scores.scalar_type());
-  const DimMask dims = mask_of(scores, dim);
-  const at::Tensor highest = create_reduced(scores, dims, type);
-  Work search(scores);
-  const Value found = search.reduce(Reducer::Max, search.read(scores, type), dims);
-  search.submit(highest, where(found == -INFINITY, constant(found, 0), found));
-
-  const at::Tensor terms = create_result(out.sizes(), out.strides(), type, out.device());
-  Work raise(terms);
-  const Value score = raise.read(scores, type);
-  raise.submit(terms, exp(score - raise.read(highest)));
-
-  const at::Tensor factors = create_reduced(scores, dims, type);
-  Work add(terms);
-  const Value total = add.reduce(Reducer::Sum, add.read(terms), dims);
-  add.submit(factors, where(total == 0, total, 1 / total));
-
-  Work scale(out);
-  const Value term = scale.read(terms);
-  scale.submit(out, term * scale.read(factors));
+bool is_traced_or_transformed(const at::Tensor& tensor) {
+  return at::isTensorSubclassLike(tensor) || tensor._fw_grad(0).defined();
 }
 
-void safe_softmax(Outputs& outputs, const at::Tensor& self, int64_t dim,
-                  std::optional<at::ScalarType> type) {
-  const at::Tensor scores = type ? self.to(*type) : self;
-  at::maybe_wrap_dim(dim, self.dim());
-  const at::Tensor& out = outputs.prepare(0, self.sizes(), {}, scores.options());
-  if (self.numel() > 0) {
-    check_dtype("softmax", Dtypes::Floating, scores.scalar_type());
-    write_safe_softmax(out, scores, dim);
+// Whether the node can take it. PyTorch's formula words the errors.
+bool is_well_formed(const Attending& attending) {
+  const auto& [query, key, value, mask, scale, is_causal, dropout, draw] = attending;
+  const auto fits = [&](const at::Tensor& tensor) {
+    return !tensor.is_nested() && tensor.device() == attending.query.device() &&
+           tensor.numel() > 0 && tensor.is_floating_point() && is_native(tensor.scalar_type());
+  };
+  if (!fits(query) || !fits(key) || !fits(value) || key.dtype() != query.dtype() ||
+      value.dtype() != query.dtype() || !attending.batch_sizes() ||
+      !(dropout >= 0 && dropout < 1)) {
+    return false;
   }
+  return !mask.defined() ||
+         (!mask.is_nested() && mask.device() == query.device() &&
+          at::is_expandable_to(mask.sizes(), attending.sizes_of(query.size(-2), key.size(-2))));
 }
 
-// Where CPU takes its fused kernel too, and nothing records or transforms the call.
+// CPU has a fused kernel for these. It gives other strides than its formula, and takes a mask with
+// is_causal.
+bool cpu_would_fuse(const Attending& attending) {
+  const at::Tensor& query = attending.query;
+  const at::Tensor& mask = attending.mask;
+  const auto fits = [&](const at::Tensor& tensor) {
+    return tensor.dim() == 4 && tensor.stride(3) == 1 && tensor.size(0) == query.size(0) &&
+           tensor.size(3) == query.size(3) && tensor.size(1) <= query.size(1);
+  };
+  return attending.dropout == 0 && fits(query) && fits(attending.key) && fits(attending.value) &&
+         (!mask.defined() || (!mask.requires_grad() && (mask.dim() == 2 || mask.dim() == 4)));
+}
+
 int64_t choose_kernel(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
                       const OptionalTensor& mask, double dropout, bool is_causal,
-                      std::optional<double>, bool) {
-  const auto is_plain = [&](const at::Tensor& tensor) {
-    return !at::isTensorSubclassLike(tensor) && !tensor.is_nested() &&
-           tensor.device() == query.device() &&
-           !(tensor.requires_grad() && at::GradMode::is_enabled()) && !tensor._fw_grad(0).defined();
-  };
-  const auto fits = [&](const at::Tensor& tensor) {
-    return is_plain(tensor) && tensor.dim() == 4 && tensor.numel() > 0 && tensor.stride(3) == 1 &&
-           tensor.sizes().slice(0, 2) == query.sizes().slice(0, 2) &&
-           tensor.size(3) == query.size(3);
+                      std::optional<double>, bool has_groups) {
+  const at::Context& settings = at::globalContext();
+  const Attending attending{query, key, value, mask.value_or(at::Tensor()), 1, is_causal, dropout};
+  const auto has_right_heads = [&](const at::Tensor& shared) {
+    if (query.dim() < 3 || shared.dim() < 3) {
+      return !has_groups;
+    }
+    return has_groups ? query.size(-3) % shared.size(-3) == 0
+                      : query.size(-3) == shared.size(-3) ||
+                            std::min(query.size(-3), shared.size(-3)) == 1;
   };
   const bool is_ours =
-      at::globalContext().userEnabledOverrideableSDP() && dropout == 0 &&
-      (query.scalar_type() == at::kFloat || query.scalar_type() == at::kDouble) && fits(query) &&
-      fits(key) && fits(value) && key.size(2) == value.size(2) &&
-      (!mask || (!is_causal && is_plain(*mask) &&
-                 at::is_expandable_to(mask->sizes(),
-                                      {query.size(0), query.size(1), query.size(2), key.size(2)})));
+      (settings.userEnabledOverrideableSDP() || settings.userEnabledFlashSDP() ||
+       settings.userEnabledMemEfficientSDP()) &&
+      std::ranges::none_of(std::array{&query, &key, &value, &attending.mask},
+                           [](const at::Tensor* tensor) {
+                             return tensor->defined() && is_traced_or_transformed(*tensor);
+                           }) &&
+      is_well_formed(attending) && has_right_heads(key) && has_right_heads(value) &&
+      (!is_causal || !attending.mask.defined() || cpu_would_fuse(attending));
   return static_cast<int64_t>(is_ours ? at::SDPBackend::overrideable : at::SDPBackend::math);
 }
 
-// The mask has been expanded. The others are batches of matrices, which it may have in two
-// dimensions.
-void attend(const at::Tensor& out, const at::Tensor& query, const at::Tensor& key,
-            const at::Tensor& value, const at::Tensor& mask, bool is_causal, double scale) {
-  const auto create = [&](at::IntArrayRef sizes) {
-    return create_result(sizes, {}, out.scalar_type(), out.device());
-  };
-  at::Tensor products = create({query.size(0), query.size(1), key.size(1)});
-  multiply_matrices(products, query, key.mT(), 1, 0);
-  const at::Tensor weights = create(products.sizes());
-  {
-    const at::Tensor scores = create(products.sizes());
-    const auto shaped = [&](const at::Tensor& tensor) {
-      return mask.defined() ? tensor.view(mask.sizes()) : tensor;
-    };
-    const at::Tensor target = shaped(scores);
-    Work work(target);
-    Value score = work.read(shaped(std::exchange(products, {}))) * scale;
-    if (mask.defined()) {
-      score = score + work.read(mask, out.scalar_type());
-    } else if (is_causal) {
-      const Value row = work.coordinate(1);
-      score = where(work.coordinate(2) > row, constant(score, -INFINITY), score);
-    }
-    work.submit(target, score);
-    write_safe_softmax(weights, scores, 2);
-  }
-  multiply_matrices(out, weights, value, 1, 0);
+Attending::Results attend_as_on_cpu(const Attending& attending) {
+  return attending.attend(cpu_would_fuse(attending) ? dense_strides_of(attending.query)
+                                                    : std::vector<int64_t>());
 }
 
-auto attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-               const OptionalTensor& bias, double dropout, bool is_causal,
-               bool /*return_debug_mask*/, std::optional<double> given_scale) {
-  const engine::Call call("scaled_dot_product_attention");
-  const c10::impl::ExcludeDispatchKeyGuard plain(c10::DispatchKey::AutocastPrivateUse1);
-  TORCH_CHECK(dropout == 0 && query.dim() == 4,
-              "The ext device's fused attention takes 4 dimensions and no dropout");
-  const double scale = given_scale.value_or(1 / std::sqrt(query.size(3)));
-  const int64_t batch = query.size(0);
-  const int64_t heads = query.size(1);
-  const at::Tensor mask = bias && bias->defined()
-                              ? bias->expand({batch, heads, query.size(2), key.size(2)})
-                              : at::Tensor();
-  at::Tensor out =
-      create_result(query.sizes(), dense_strides_of(query), query.scalar_type(), query.device());
-
-  // Heads that are side by side in memory make no one batch with the sequences. Large ones are
-  // taken in turn, which spares copies.
-  constexpr int64_t kScoresWorthATurn = 1 << 16;
-  if (batch > 1 && !query.is_contiguous() &&
-      batch * query.size(2) * key.size(2) >= kScoresWorthATurn) {
-    const at::Tensor by_head = create_result({heads, batch, query.size(2), query.size(3)}, {},
-                                             out.scalar_type(), out.device());
-    for (int64_t head = 0; head < heads; ++head) {
-      attend(by_head[head], query.select(1, head), key.select(1, head), value.select(1, head),
-             mask.defined() ? mask.select(1, head) : mask, is_causal, scale);
-    }
-    out.copy_(by_head.transpose(0, 1));
-  } else {
-    const at::Tensor flat =
-        out.is_contiguous() ? out : create_result(out.sizes(), {}, out.scalar_type(), out.device());
-    attend(flat.flatten(0, 1), query.flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1), mask,
-           is_causal, scale);
-    out.copy_(flat);
+// PyTorch's own formula for this operator has no second derivative, and forbids updating the
+// output.
+struct Differentiable : torch::autograd::Function<Differentiable> {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& query,
+                            const at::Tensor& key, const at::Tensor& value, const OptionalTensor&,
+                            const Attending* attending) {
+    const auto [output, log_totals] = attend_as_on_cpu(*attending);
+    // The saved output has a version of its own, and the watcher that of the returned one.
+    const at::Tensor watcher = create_result({0}, {}, output.scalar_type(), output.device());
+    watcher.unsafeGetTensorImpl()->set_version_counter(
+        output.unsafeGetTensorImpl()->version_counter());
+    context->save_for_backward(
+        {query, key, value, attending->mask, output.variable_data(), log_totals});
+    context->saved_data = {{"scale", attending->scale},
+                           {"is_causal", attending->is_causal},
+                           {"dropout", attending->dropout},
+                           {"seed", static_cast<int64_t>(attending->draw.seed)},
+                           {"offset", static_cast<int64_t>(attending->draw.offset)},
+                           {"watcher", watcher},
+                           {"version", watcher._version()}};
+    return output;
   }
-  // The rest would serve a backward pass.
+
+  static variable_list backward(AutogradContext* context, variable_list incoming) {
+    const engine::Call call("scaled_dot_product_attention_backward");
+    const c10::impl::ExcludeDispatchKeyGuard plain(c10::DispatchKey::AutocastPrivateUse1);
+    const variable_list saved = context->get_saved_variables();
+    auto& data = context->saved_data;
+    const Attending attending{saved[0],
+                              saved[1],
+                              saved[2],
+                              saved[3],
+                              data["scale"].toDouble(),
+                              data["is_causal"].toBool(),
+                              data["dropout"].toDouble(),
+                              {static_cast<uint64_t>(data["seed"].toInt()),
+                               static_cast<uint64_t>(data["offset"].toInt())}};
+    const bool is_output_intact = data["watcher"].toTensor()._version() == data["version"].toInt();
+    const bool wants_mask = saved[3].defined() && context->needs_input_grad(3);
+    const auto [query, key, value, mask] =
+        wants_mask || at::GradMode::is_enabled() || is_traced_or_transformed(incoming[0])
+            ? attending.differentiate_by_formula(incoming[0])
+            : attending.differentiate(incoming[0], is_output_intact
+                                                       ? Attending::Results{saved[4], saved[5]}
+                                                       : attending.attend({}));
+    return {query, key, value, wants_mask ? mask : at::Tensor(), at::Tensor()};
+  }
+};
+
+auto scaled_dot_product_attention(const at::Tensor& query, const at::Tensor& key,
+                                  const at::Tensor& value, const OptionalTensor& mask,
+                                  double dropout, bool is_causal, bool /*return_debug_mask*/,
+                                  std::optional<double> scale) {
+  engine::Call::rename("scaled_dot_product_attention");
+  const c10::impl::ExcludeDispatchKeyGuard plain(c10::DispatchKey::AutocastPrivateUse1);
+  Attending attending{query,
+                      key,
+                      value,
+                      mask.value_or(at::Tensor()),
+                      scale.value_or(1 / std::sqrt(query.size(-1))),
+                      is_causal,
+                      dropout};
+  TORCH_CHECK(is_well_formed(attending),
+              "The ext device's fused attention cannot take these arguments. Call "
+              "torch.nn.functional.scaled_dot_product_attention.");
+  if (dropout > 0) {
+    attending.draw = runtime::advance_generator(
+        {}, query.device().index(),
+        c10::multiply_integers(attending.sizes_of(query.size(-2), key.size(-2))));
+  }
+  const bool is_masked = attending.mask.defined();
+  const bool needs_gradients =
+      at::GradMode::is_enabled() &&
+      (query.requires_grad() || key.requires_grad() || value.requires_grad() ||
+       (is_masked && attending.mask.requires_grad()));
+  at::Tensor output =
+      needs_gradients
+          ? Differentiable::apply(query, key, value, is_masked ? mask : std::nullopt, &attending)
+          : attend_as_on_cpu(attending).output;
+  // The rest would serve PyTorch's own backward formula.
   const at::Tensor none;
-  return std::tuple(std::move(out), none, none, none, c10::SymInt(0), c10::SymInt(0), none, none,
+  return std::tuple(std::move(output), none, none, none, c10::SymInt(0), c10::SymInt(0), none, none,
                     none);
 }
 
+void define_attention(torch::Library& library) {
+  define(library, {"_scaled_dot_product_fused_attention_overrideable"},
+         scaled_dot_product_attention);
+}
+
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { define_attention(library); }
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"_safe_softmax"}, safe_softmax);
-  library.impl("_scaled_dot_product_fused_attention_overrideable", attention);
+  define_attention(library);
   at::native::_fused_sdp_choice_stub.set_privateuse1_dispatch_ptr(choose_kernel);
 }
 

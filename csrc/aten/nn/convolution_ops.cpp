@@ -1,12 +1,8 @@
-// Convolutions: the target's routine where it has one, and else a gather and a matrix product.
-#include <ATen/core/Tensor.h>
+// Convolutions and their gradients.
 #include <ATen/native/ConvUtils.h>
 
-#include "aten/linalg/products.h"
 #include "aten/nn/taps.h"
-#include "aten/support/define_boxed.h"
-#include "aten/support/halves.h"
-#include "aten/support/routines.h"
+#include "aten/support/boxed.h"
 #include "aten/support/shapes.h"
 #include "aten/support/work.h"
 
@@ -15,98 +11,71 @@ namespace {
 
 using at::IntArrayRef;
 
-// A convolution makes `narrow` from `wide`, and a transposed one `wide` from `narrow`. Either way
-// the weight is [narrow's channels, wide's channels in a group, taps...].
-class ByProducts {
- public:
-  ByProducts(const at::Tensor& wide, const at::Tensor& narrow, const at::Tensor& weight,
-             const Convolution::Options& options)
-      : wide_(wide),
-        narrow_(narrow),
-        weight_(weight),
-        groups_(options.groups),
-        taps_(axes_for(options)) {}
-
-  void write_narrow() const { narrow_.copy_(filters().matmul(columns()).view(narrow_.sizes())); }
-  void write_wide() const { taps_.spread(wide_, filters().mT().matmul(grouped_narrow())); }
-  void write_weight(const at::Tensor& out) const {
-    // The batch joins the dimension that the product sums over.
-    const auto joined = [](const at::Tensor& batch) {
-      return batch.permute({1, 2, 0, 3}).flatten(2);
-    };
-    out.copy_(joined(grouped_narrow()).bmm(joined(columns()).mT()).view(out.sizes()));
-  }
-
- private:
-  std::vector<Axis> axes_for(const Convolution::Options& options) const {
-    std::vector<Axis> axes;
-    for (int64_t dim = 2; dim < wide_.dim(); ++dim) {
-      const Slide slide{weight_.size(dim), options.stride[dim - 2], options.padding[dim - 2],
-                        options.dilation[dim - 2]};
-      axes.push_back(slide.axis(wide_.size(dim), narrow_.size(dim), wide_));
-    }
-    return axes;
-  }
-  at::Tensor filters() const { return weight_.reshape({groups_, weight_.size(0) / groups_, -1}); }
-  at::Tensor grouped_narrow() const {
-    return narrow_.reshape({narrow_.size(0), groups_, narrow_.size(1) / groups_, -1});
-  }
-  at::Tensor columns() const {
-    const at::Tensor values = taps_.read(wide_);
-    return values.view({wide_.size(0), groups_, -1, values.size(2)});
-  }
-
-  const at::Tensor& wide_;
-  const at::Tensor& narrow_;
-  const at::Tensor& weight_;
-  int64_t groups_;
-  Taps taps_;
-};
-
-Convolution::Options options_of(IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
-                                bool transposed, IntArrayRef output_padding, int64_t groups) {
-  return {Sizes(stride),         Sizes(padding), Sizes(dilation),
-          Sizes(output_padding), groups,         transposed};
-}
-
-Array array_of(const at::Tensor& tensor) {
-  return tensor.defined() ? Array{memory_of(tensor), Sizes(tensor.sizes()), Sizes(tensor.strides())}
-                          : Array{};
-}
-
-bool has_routine_for(const at::Tensor& input) {
-  return target().convolves() && input.is_floating_point();
-}
-
-// With one tap, a product reads and writes the arrays where they lie. It needs large planes to be
-// the quicker.
-bool is_a_matrix_product(const at::Tensor& out, const at::Tensor& weight,
-                         const Convolution::Options& options) {
-  constexpr int64_t kLargePlane = 128;
-  return (out.scalar_type() == at::kFloat || out.scalar_type() == at::kDouble) &&
-         !options.is_transposed && options.groups == 1 && std::ranges::max(options.padding) == 0 &&
-         std::ranges::max(weight.sizes().slice(2)) == 1 &&
-         c10::multiply_integers(out.sizes().slice(2)) >= kLargePlane;
-}
-
-void multiply_channels(const at::Tensor& out, at::Tensor input, const at::Tensor& weight,
-                       IntArrayRef stride) {
-  for (int64_t dim = 2; dim < input.dim(); ++dim) {
-    input = input.slice(dim, 0, std::nullopt, stride[dim - 2]);
-  }
-  multiply_matrices(out.flatten(2), weight.flatten(1).expand({out.size(0), -1, -1}),
-                    input.flatten(2), 1, 0);
-}
-
-at::TensorOptions options_for_results(const at::Tensor& input, const at::Tensor& weight) {
+at::MemoryFormat format_of_results(const at::Tensor& input, const at::Tensor& weight) {
   // In three dimensions, only oneDNN keeps channels last on CPU, and it lacks these dtypes.
   if (input.dim() == 5 && (input.scalar_type() == at::kDouble || !input.is_floating_point())) {
-    return input.options();
+    return at::MemoryFormat::Contiguous;
   }
   const at::MemoryFormat format = input.suggest_memory_format();
-  return input.options().memory_format(
-      format == at::MemoryFormat::Contiguous ? weight.suggest_memory_format() : format);
+  return format == at::MemoryFormat::Contiguous ? weight.suggest_memory_format() : format;
 }
+
+// A convolution makes `narrow` from `wide`, and a transposed one `wide` from `narrow`.
+struct Convolving {
+  IntArrayRef stride;
+  IntArrayRef padding;
+  IntArrayRef dilation;
+  int64_t groups;
+  at::MemoryFormat format;
+
+  Slide slide(const at::Tensor& weight, int64_t dim) const {
+    return {weight.size(dim), stride[dim - 2], padding[dim - 2], dilation[dim - 2]};
+  }
+
+  // The result is dense in `format`. Half types round once, after the bias.
+  void write(Convolution::Result result, const at::Tensor& wide, const at::Tensor& narrow,
+             const at::Tensor& weight, const std::optional<at::Tensor>& bias = {}) const {
+    using enum Convolution::Result;
+    const at::Tensor& out = result == Narrow ? narrow : result == Wide ? wide : weight;
+    const auto dense = [&](const at::Tensor& tensor) {
+      return tensor.resolve_neg().contiguous(format);
+    };
+    const at::Tensor first = dense(result == Wide ? narrow : wide);
+    const at::Tensor second = dense(result == Weight ? narrow : weight);
+    Convolution kind{result,         format != at::MemoryFormat::Contiguous,
+                     wide.size(0),   groups,
+                     weight.size(1), weight.size(0) / groups};
+    for (int64_t dim = 2; dim < wide.dim(); ++dim) {
+      const auto [taps, step, margin, spacing] = slide(weight, dim);
+      kind.axes[kind.axes.size() + dim - wide.dim()] = {wide.size(dim), narrow.size(dim), taps,
+                                                        step,           margin,           spacing};
+    }
+    Work work(out);
+    work.add_dense(view_as(first, first.sizes(), {}));
+    work.add_dense(view_as(second, second.sizes(), {}));
+    work.become(kind);
+    const Value sums = work.sums();
+    work.submit(out, bias ? sums + widen(work.read(along(*bias, 1, out.dim()))) : sums);
+  }
+
+  // Integers have no kernel of their own: their taps are gathered and multiplied as matrices.
+  void write_integers(bool transposed, const at::Tensor& wide, const at::Tensor& narrow,
+                      const at::Tensor& weight) const {
+    const Taps taps(
+        axes_of(wide, narrow, wide.dim() - 2, [&](int64_t axis, int64_t size, int64_t results) {
+          return slide(weight, axis + 2).axis(size, results, wide);
+        }));
+    const at::Tensor filters = weight.reshape({groups, weight.size(0) / groups, -1});
+    if (transposed) {
+      taps.spread(
+          wide, filters.mT().matmul(narrow.reshape({narrow.size(0), groups, filters.size(1), -1})));
+    } else {
+      const at::Tensor values = taps.read(wide);
+      narrow.copy_(filters.matmul(values.view({wide.size(0), groups, -1, values.size(2)}))
+                       .view(narrow.sizes()));
+    }
+  }
+};
 
 void convolution(Outputs& outputs, const at::Tensor& input, const at::Tensor& weight,
                  const std::optional<at::Tensor>& bias, IntArrayRef stride, IntArrayRef padding,
@@ -129,75 +98,60 @@ void convolution(Outputs& outputs, const at::Tensor& input, const at::Tensor& we
     TORCH_CHECK(output_padding[axis] < std::max(stride[axis], dilation[axis]),
                 "output padding must be smaller than either stride or dilation");
   }
-  const at::Tensor& out = outputs.prepare(0, sizes, {}, options_for_results(input, weight));
-  const Convolution::Options options =
-      options_of(stride, padding, dilation, transposed, output_padding, groups);
-  if (is_a_matrix_product(out, weight, options)) {
-    multiply_channels(out, input, weight, stride);
-    if (bias) {
-      out.add_(along(*bias, 1, out.dim()));
-    }
+  const Convolving convolving{stride, padding, dilation, groups, format_of_results(input, weight)};
+  const at::Tensor& out =
+      outputs.prepare(0, sizes, {}, input.options().memory_format(convolving.format));
+  const at::Tensor& wide = transposed ? out : input;
+  const at::Tensor& narrow = transposed ? input : out;
+  if (input.is_floating_point()) {
+    convolving.write(transposed ? Convolution::Result::Wide : Convolution::Result::Narrow, wide,
+                     narrow, weight, bias);
     return;
   }
-  if (has_routine_for(input)) {
-    run({Convolution{to_dtype(input.scalar_type()), options, array_of(input), array_of(weight),
-                     array_of(bias.value_or(at::Tensor())), array_of(out)}},
-        out);
-    return;
+  convolving.write_integers(transposed, wide, narrow, weight);
+  if (bias) {
+    out.add_(along(*bias, 1, out.dim()));
   }
-  // Half types round once, after the bias and the overlapping taps are added.
-  update_in_float(out, [&](const at::Tensor& sums) {
-    const at::Tensor source = input.to(sums.scalar_type());
-    const at::Tensor filters = weight.to(sums.scalar_type());
-    transposed ? ByProducts(sums, source, filters, options).write_wide()
-               : ByProducts(source, sums, filters, options).write_narrow();
-    if (bias) {
-      sums.add_(along(*bias, 1, sums.dim()));
-    }
-  });
 }
 
 void convolution_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& input,
                           const at::Tensor& weight, IntArrayRef stride, IntArrayRef padding,
-                          IntArrayRef dilation, bool transposed, IntArrayRef output_padding,
+                          IntArrayRef dilation, bool transposed, IntArrayRef /*output_padding*/,
                           int64_t groups, std::array<bool, 3> wanted) {
-  for (const int index : {0, 1}) {
-    if (wanted[index]) {
-      outputs.prepare(index, (index == 0 ? input : weight).sizes(), {},
-                      options_for_results(input, weight));
-    }
-  }
+  using enum Convolution::Result;
+  check_dtype("convolution_backward", Dtypes::Floating, input.scalar_type());
+  TORCH_CHECK(gradient.dtype() == input.dtype() && weight.dtype() == input.dtype(),
+              "A convolution's input (", input.scalar_type(), "), weight (", weight.scalar_type(),
+              ") and gradient (", gradient.scalar_type(), ") should have the same type");
+  const at::Tensor& wide = transposed ? gradient : input;
+  const at::Tensor& narrow = transposed ? input : gradient;
+  TORCH_CHECK(gradient.dim() == input.dim() && gradient.size(0) == input.size(0) &&
+                  narrow.size(1) == weight.size(0) && wide.size(1) == weight.size(1) * groups,
+              "A convolution of sizes ", input.sizes(), " with a weight of ", weight.sizes(),
+              " cannot have a gradient of sizes ", gradient.sizes());
+  const Convolving convolving{stride, padding, dilation, groups, format_of_results(input, weight)};
+  const at::TensorOptions options = input.options().memory_format(convolving.format);
+  const at::Tensor dense = gradient.contiguous(convolving.format);
   if (wanted[2]) {
     at::DimVector per_channel(gradient.dim(), 1);
     per_channel[1] = gradient.size(1);
-    outputs[2] = gradient.sum_to_size(per_channel).reshape(-1).clone();
-  }
-  const Convolution::Options options =
-      options_of(stride, padding, dilation, transposed, output_padding, groups);
-  if (has_routine_for(input)) {
-    run({Convolution{to_dtype(input.scalar_type()),
-                     options,
-                     array_of(input),
-                     array_of(weight),
-                     {},
-                     array_of(gradient),
-                     Convolution::Gradients{array_of(outputs[0]), array_of(outputs[1])}}},
-        input);
-    return;
-  }
-  if (wanted[0]) {
-    transposed ? ByProducts(gradient, outputs[0], weight, options).write_narrow()
-               : ByProducts(outputs[0], gradient, weight, options).write_wide();
+    outputs[2] = dense.sum_to_size(per_channel).reshape(-1).clone();
   }
   if (wanted[1]) {
-    ByProducts(transposed ? gradient : input, transposed ? input : gradient, weight, options)
-        .write_weight(outputs[1]);
+    convolving.write(Weight, transposed ? dense : input, transposed ? input : dense,
+                     outputs.prepare(1, weight.sizes(), {}, options));
+  }
+  // Last, so that what follows can be its epilogue.
+  if (wanted[0]) {
+    const at::Tensor& out = outputs.prepare(0, input.sizes(), {}, options);
+    transposed ? convolving.write(Narrow, dense, out, weight)
+               : convolving.write(Wide, out, dense, weight);
   }
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"convolution_overrideable"}, convolution);
-  define_boxed(library, {"convolution_backward_overrideable"}, convolution_backward);
+  define(library, {"convolution_overrideable"}, boxed(convolution));
+  define(library, {"convolution_backward_overrideable"}, boxed(convolution_backward));
 }
 
 }  // namespace

@@ -2,7 +2,8 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/ones_like.h>
-#include <torch/library.h>
+
+#include "aten/support/define.h"
 
 namespace ext::aten {
 namespace {
@@ -17,7 +18,9 @@ std::tuple<at::Tensor, at::Tensor> native_dropout(const at::Tensor& input, doubl
   return {input * mask * (p == 1 ? 0 : 1 / (1 - p)), mask};
 }
 
-TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) { library.impl("native_dropout", native_dropout); }
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  define(library, {"native_dropout"}, native_dropout);
+}
 
 }  // namespace
 }  // namespace ext::aten

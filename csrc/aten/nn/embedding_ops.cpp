@@ -2,7 +2,7 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/TensorUtils.h>
 
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 
 namespace ext::aten {
 namespace {
@@ -36,8 +36,8 @@ void embedding_renorm(Outputs&, const at::Tensor& self, const at::Tensor& indice
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"embedding_dense_backward"}, embedding_backward);
-  define_boxed(library, {"", "embedding_renorm_"}, embedding_renorm);
+  define(library, {"embedding_dense_backward"}, boxed(embedding_backward));
+  define(library, {"", "embedding_renorm_"}, boxed(embedding_renorm));
 }
 
 }  // namespace

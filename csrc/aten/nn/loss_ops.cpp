@@ -10,7 +10,7 @@
 
 #include "aten/elementwise/pointwise.h"
 #include "aten/indexing/indices.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/meta.h"
 #include "aten/support/results.h"
 #include "aten/support/shapes.h"
@@ -236,32 +236,31 @@ void nll_loss2d_backward(Outputs& outputs, const at::Tensor& gradient, const at:
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   supply_difference_losses();
-  define_boxed(
-      library, {"mse_loss", "", "mse_loss.out"},
-      +[](Outputs& outputs, const at::Tensor& self, const at::Tensor& target, int64_t reduction) {
-        difference_loss<at::native::structured_mse_loss_out>(outputs, self, target, reduction);
-      });
-  define_boxed(
-      library, {"smooth_l1_loss", "", "smooth_l1_loss.out"},
-      +[](Outputs& outputs, const at::Tensor& self, const at::Tensor& target, int64_t reduction,
-          double beta) {
-        difference_loss<at::native::structured_smooth_l1_loss_out>(outputs, self, target, reduction,
-                                                                   beta);
-      });
-  define_shared(library, {"mse_loss_backward", "mse_loss_backward.grad_input",
-                          "smooth_l1_loss_backward.grad_input", "huber_loss", "huber_loss.out",
-                          "huber_loss_backward.out"});
-  define_boxed(library, {"binary_cross_entropy", "", "binary_cross_entropy.out"},
-               binary_cross_entropy);
-  define_boxed(library,
-               {"binary_cross_entropy_backward", "", "binary_cross_entropy_backward.grad_input"},
-               binary_cross_entropy_backward);
-  define_boxed(library, {"nll_loss_forward", "", "nll_loss_forward.output"}, nll_loss);
-  define_boxed(library, {"nll_loss_backward", "", "nll_loss_backward.grad_input"},
-               nll_loss_backward);
-  define_boxed(library, {"nll_loss2d_forward", "", "nll_loss2d_forward.output"}, nll_loss2d);
-  define_boxed(library, {"nll_loss2d_backward", "", "nll_loss2d_backward.grad_input"},
-               nll_loss2d_backward);
+  define(library, {"mse_loss", "", "mse_loss.out"},
+         boxed(+[](Outputs& outputs, const at::Tensor& self, const at::Tensor& target,
+                   int64_t reduction) {
+           difference_loss<at::native::structured_mse_loss_out>(outputs, self, target, reduction);
+         }));
+  define(library, {"smooth_l1_loss", "", "smooth_l1_loss.out"},
+         boxed(+[](Outputs& outputs, const at::Tensor& self, const at::Tensor& target,
+                   int64_t reduction, double beta) {
+           difference_loss<at::native::structured_smooth_l1_loss_out>(outputs, self, target,
+                                                                      reduction, beta);
+         }));
+  define(library, {"mse_loss_backward", "", "mse_loss_backward.grad_input"}, SharedWithCpu());
+  define(library, {"", "", "smooth_l1_loss_backward.grad_input"}, SharedWithCpu());
+  define(library, {"huber_loss", "", "huber_loss.out"}, SharedWithCpu());
+  define(library, {"", "", "huber_loss_backward.out"}, SharedWithCpu());
+  define(library, {"binary_cross_entropy", "", "binary_cross_entropy.out"},
+         boxed(binary_cross_entropy));
+  define(library, {"binary_cross_entropy_backward", "", "binary_cross_entropy_backward.grad_input"},
+         boxed(binary_cross_entropy_backward));
+  define(library, {"nll_loss_forward", "", "nll_loss_forward.output"}, boxed(nll_loss));
+  define(library, {"nll_loss_backward", "", "nll_loss_backward.grad_input"},
+         boxed(nll_loss_backward));
+  define(library, {"nll_loss2d_forward", "", "nll_loss2d_forward.output"}, boxed(nll_loss2d));
+  define(library, {"nll_loss2d_backward", "", "nll_loss2d_backward.grad_input"},
+         boxed(nll_loss2d_backward));
 }
 
 }  // namespace

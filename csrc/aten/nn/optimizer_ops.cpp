@@ -2,8 +2,8 @@
 // ATen runs them tensor by tensor, and the window fuses the result.
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
-#include <torch/library.h>
 
+#include "aten/support/define.h"
 #include "aten/support/results.h"
 #include "aten/support/work.h"
 #include "engine/formulas/formula.h"
@@ -181,16 +181,16 @@ at::Tensor& update_scale(at::Tensor& scale, at::Tensor& good_steps,
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  library.impl("_fused_sgd_", sgd<double>);
-  library.impl("_fused_sgd_.tensor_lr", sgd<const at::Tensor&>);
-  library.impl("_fused_adagrad_", adagrad<double>);
-  library.impl("_fused_adagrad_.tensor_lr", adagrad<const at::Tensor&>);
-  library.impl("_fused_adam_", adam<double, false>);
-  library.impl("_fused_adam_.tensor_lr", adam<const at::Tensor&, false>);
-  library.impl("_fused_adamw_", adam<double, true>);
-  library.impl("_fused_adamw_.tensor_lr", adam<const at::Tensor&, true>);
-  library.impl("_amp_foreach_non_finite_check_and_unscale_", unscale);
-  library.impl("_amp_update_scale_", update_scale);
+  define(library, {"_fused_sgd_"}, sgd<double>);
+  define(library, {"_fused_sgd_.tensor_lr"}, sgd<const at::Tensor&>);
+  define(library, {"_fused_adagrad_"}, adagrad<double>);
+  define(library, {"_fused_adagrad_.tensor_lr"}, adagrad<const at::Tensor&>);
+  define(library, {"_fused_adam_"}, adam<double, false>);
+  define(library, {"_fused_adam_.tensor_lr"}, adam<const at::Tensor&, false>);
+  define(library, {"_fused_adamw_"}, adam<double, true>);
+  define(library, {"_fused_adamw_.tensor_lr"}, adam<const at::Tensor&, true>);
+  define(library, {"_amp_foreach_non_finite_check_and_unscale_"}, unscale);
+  define(library, {"_amp_update_scale_"}, update_scale);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include <ATen/ops/replication_pad3d_meta.h>
 
 #include "aten/nn/taps.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/meta.h"
 
 namespace ext::aten {
@@ -79,8 +79,8 @@ void pad_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor
 
 template <class Meta, bool kReflect>
 void define_padding(torch::Library& library, const std::string& name) {
-  define_boxed(library, {name, "", name + ".out"}, pad<Meta, kReflect>);
-  define_boxed(library, backward_of(name), pad_backward<Meta, kReflect>);
+  define(library, {name, "", name + ".out"}, boxed(pad<Meta, kReflect>));
+  define(library, backward_of(name), boxed(pad_backward<Meta, kReflect>));
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {

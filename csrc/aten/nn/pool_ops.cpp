@@ -7,7 +7,7 @@
 #include <ATen/ops/max_pool2d_with_indices_meta.h>
 
 #include "aten/nn/taps.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/meta.h"
 #include "aten/support/results.h"
 #include "aten/support/work.h"
@@ -288,14 +288,15 @@ void col2im(Outputs& outputs, const at::Tensor& self, IntArrayRef plane, IntArra
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   const auto forward = [](const std::string& name) { return Overloads{name, "", name + ".out"}; };
-  define_boxed(library, forward("max_pool2d_with_indices"), max_pool);
-  define_boxed(library, backward_of("max_pool2d_with_indices"), max_pool_backward);
-  define_boxed(library, forward("avg_pool2d"), avg_pool);
-  define_boxed(library, backward_of("avg_pool2d"), avg_pool_backward);
-  define_boxed(library, {"_adaptive_avg_pool2d", "", "adaptive_avg_pool2d.out"}, adaptive_avg_pool);
-  define_boxed(library, {"_adaptive_avg_pool2d_backward"}, adaptive_avg_pool_backward);
-  define_boxed(library, forward("im2col"), im2col);
-  define_boxed(library, forward("col2im"), col2im);
+  define(library, forward("max_pool2d_with_indices"), boxed(max_pool));
+  define(library, backward_of("max_pool2d_with_indices"), boxed(max_pool_backward));
+  define(library, forward("avg_pool2d"), boxed(avg_pool));
+  define(library, backward_of("avg_pool2d"), boxed(avg_pool_backward));
+  define(library, {"_adaptive_avg_pool2d", "", "adaptive_avg_pool2d.out"},
+         boxed(adaptive_avg_pool));
+  define(library, {"_adaptive_avg_pool2d_backward"}, boxed(adaptive_avg_pool_backward));
+  define(library, forward("im2col"), boxed(im2col));
+  define(library, forward("col2im"), boxed(col2im));
 }
 
 }  // namespace

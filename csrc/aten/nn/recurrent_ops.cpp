@@ -1,6 +1,7 @@
 // The cells of LSTM and GRU, which PyTorch calls only on accelerators.
 #include <ATen/TensorOperators.h>
-#include <torch/library.h>
+
+#include "aten/support/define.h"
 
 namespace ext::aten {
 namespace {
@@ -38,8 +39,8 @@ std::tuple<at::Tensor, at::Tensor> gru_cell(const at::Tensor& input_gates,
 }
 
 void add_cells(torch::Library& library) {
-  library.impl("_thnn_fused_lstm_cell", lstm_cell);
-  library.impl("_thnn_fused_gru_cell", gru_cell);
+  define(library, {"_thnn_fused_lstm_cell"}, lstm_cell);
+  define(library, {"_thnn_fused_gru_cell"}, gru_cell);
 }
 
 TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { add_cells(library); }

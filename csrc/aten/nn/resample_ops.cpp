@@ -15,7 +15,7 @@
 #include <ATen/ops/upsample_nearest3d_meta.h>
 
 #include "aten/nn/taps.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/results.h"
 
 namespace ext::aten {
@@ -60,23 +60,21 @@ Taps nearest_taps(const at::Tensor& input, const at::Tensor& result, c10::ArrayR
 
 template <class Meta, class BackwardMeta, class... Scales>
 void define_nearest(torch::Library& library, const std::string& name) {
-  define_boxed(
-      library, {name, "", name + ".out"},
-      +[](Outputs& outputs, const at::Tensor& self, IntArrayRef sizes, Scales... scales) {
-        Inferred<Meta>(outputs).meta(self, sizes, scales...);
-        check_pixels(self);
-        nearest_taps(self, outputs[0], {scales...}, cpu_goes_by_pixels(self, outputs[0]))
-            .sum(outputs[0], self);
-      });
-  define_boxed(
-      library, backward_of(name),
-      +[](Outputs& outputs, const at::Tensor& gradient, IntArrayRef sizes, IntArrayRef input_sizes,
-          Scales... scales) {
-        Inferred<BackwardMeta>(outputs).meta(gradient, sizes, input_sizes, scales...);
-        check_dtype("upsample_backward", Dtypes::Floating, gradient.scalar_type());
-        nearest_taps(outputs[0], gradient, {scales...}, /*by_pixels=*/true)
-            .spread(outputs[0], gradient);
-      });
+  define(library, {name, "", name + ".out"},
+         boxed(+[](Outputs& outputs, const at::Tensor& self, IntArrayRef sizes, Scales... scales) {
+           Inferred<Meta>(outputs).meta(self, sizes, scales...);
+           check_pixels(self);
+           nearest_taps(self, outputs[0], {scales...}, cpu_goes_by_pixels(self, outputs[0]))
+               .sum(outputs[0], self);
+         }));
+  define(library, backward_of(name),
+         boxed(+[](Outputs& outputs, const at::Tensor& gradient, IntArrayRef sizes,
+                   IntArrayRef input_sizes, Scales... scales) {
+           Inferred<BackwardMeta>(outputs).meta(gradient, sizes, input_sizes, scales...);
+           check_dtype("upsample_backward", Dtypes::Floating, gradient.scalar_type());
+           nearest_taps(outputs[0], gradient, {scales...}, /*by_pixels=*/true)
+               .spread(outputs[0], gradient);
+         }));
 }
 
 // Linear interpolation of an image's rows (axis 0) and columns (axis 1).
@@ -196,8 +194,8 @@ void bilinear_backward(Outputs& outputs, const at::Tensor& gradient, IntArrayRef
 
 template <class Meta, class BackwardMeta, Filter kFilter>
 void define_bilinear(torch::Library& library, const std::string& name) {
-  define_boxed(library, {name, "", name + ".out"}, bilinear<Meta, kFilter>);
-  define_boxed(library, backward_of(name), bilinear_backward<BackwardMeta, kFilter>);
+  define(library, {name, "", name + ".out"}, boxed(bilinear<Meta, kFilter>));
+  define(library, backward_of(name), boxed(bilinear_backward<BackwardMeta, kFilter>));
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {

@@ -2,7 +2,7 @@
 #include <ATen/ops/pixel_shuffle_native.h>
 #include <ATen/ops/pixel_unshuffle_native.h>
 
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/meta.h"
 
 namespace ext::aten {
@@ -25,8 +25,8 @@ void unshuffle(Outputs& outputs, const at::Tensor& self, int64_t factor) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"pixel_shuffle"}, shuffle<at::native::math_pixel_shuffle>);
-  define_boxed(library, {"pixel_unshuffle"}, unshuffle);
+  define(library, {"pixel_shuffle"}, boxed(shuffle<at::native::math_pixel_shuffle>));
+  define(library, {"pixel_unshuffle"}, boxed(unshuffle));
 }
 
 }  // namespace

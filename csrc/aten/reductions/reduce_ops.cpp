@@ -190,7 +190,7 @@ bool equal(const at::Tensor& self, const at::Tensor& other) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  library.impl("equal", equal);
+  define(library, {"equal"}, equal);
   define(library, {"sum.dim_IntList", "", "sum.IntList_out"}, sum);
   define(library, {"nansum", "", "nansum.out"}, nansum);
   define(library, {"count_nonzero.dim_IntList", "", ""}, count_nonzero);

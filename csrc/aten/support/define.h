@@ -1,4 +1,5 @@
-// Registers one kernel as an operator's functional, in-place and out= overloads.
+// Registers one kernel as an operator's functional, in-place and out= overloads. Every operator
+// comes through `define`, which names its work for explain(). boxed.h has two more kinds of kernel.
 #pragma once
 
 #include <torch/library.h>
@@ -142,10 +143,28 @@ void define(torch::Library& library, const Overloads& names, const Kernel<Args..
   }
 }
 
+template <class Result, class... Args>
+struct AsDeclared {
+  std::string name;
+  std::function<Result(Args...)> kernel;
+
+  Result operator()(Args... args) {
+    const engine::Call call(name.c_str());
+    return kernel(std::forward<Args>(args)...);
+  }
+};
+
+template <int, class Result, class... Args>
+void define(torch::Library& library, const Overloads& names,
+            const std::function<Result(Args...)>& kernel) {
+  library.impl(names.functional.c_str(), AsDeclared<Result, Args...>{names.functional, kernel});
+}
+
 }  // namespace detail
 
 // The kernel takes Outputs&, then the functional overload's arguments. Calls with a dtype that is
-// not native go to the fallback.
+// not native go to the fallback. Or it has the very signature of the one overload that is named,
+// and gets every call.
 template <int kOutputs = 1, class Callable>
 void define(torch::Library& library, const Overloads& names, Callable kernel) {
   detail::define<kOutputs>(library, names, std::function(std::move(kernel)));

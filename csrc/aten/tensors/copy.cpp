@@ -3,8 +3,8 @@
 
 #include <ATen/TensorIterator.h>
 #include <ATen/ops/empty_strided.h>
-#include <torch/library.h>
 
+#include "aten/support/define.h"
 #include "aten/support/fallback.h"
 #include "aten/support/named_tensors.h"
 #include "aten/support/results.h"
@@ -62,9 +62,7 @@ void copy_through_cpu(const at::Tensor& to, const at::Tensor& from) {
 }
 
 at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool non_blocking) {
-  const engine::Call call(to.is_cpu()     ? "a copy to CPU"
-                          : from.is_cpu() ? "a copy from CPU"
-                                          : "copy_");
+  engine::Call::rename(to.is_cpu() ? "a copy to CPU" : from.is_cpu() ? "a copy from CPU" : "copy_");
   const IgnoreNames ignore_names;
   for (const at::Tensor* tensor : {&from, &to}) {
     TORCH_CHECK(tensor->is_cpu() || tensor->is_privateuseone(), "Cannot copy from ", from.device(),
@@ -113,8 +111,8 @@ at::Tensor copy_from_and_resize(const at::Tensor& from, const at::Tensor& to) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  library.impl("_copy_from", copy_from);
-  library.impl("_copy_from_and_resize", copy_from_and_resize);
+  define(library, {"_copy_from"}, copy_from);
+  define(library, {"_copy_from_and_resize"}, copy_from_and_resize);
 }
 
 // These keys' fallbacks work by copying, so the copy itself must honour their bits.

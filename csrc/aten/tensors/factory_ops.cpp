@@ -3,7 +3,7 @@
 #include <ATen/native/RangeUtils.h>
 #include <ATen/ops/scalar_tensor.h>
 
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/work.h"
 
 namespace ext::aten {
@@ -30,7 +30,6 @@ at::Tensor& fill_with_tensor(at::Tensor& self, const at::Tensor& value) {
 }
 
 at::Tensor& fill_with_number(at::Tensor& self, const at::Scalar& value) {
-  const engine::Call call("fill_");
   const at::ScalarType type = self.scalar_type();
   if (!is_native(type) || self.is_neg()) {
     return fill_with_tensor(self, at::scalar_tensor(value, at::TensorOptions(type)));
@@ -149,7 +148,6 @@ void arange(Outputs& outputs, const at::Scalar& start, const at::Scalar& end,
 }
 
 at::Tensor& eye_out(int64_t rows, int64_t columns, at::Tensor& out) {
-  const engine::Call call("eye");
   TORCH_CHECK(rows >= 0, "n must be greater or equal to 0, got ", rows);
   TORCH_CHECK(columns >= 0, "m must be greater or equal to 0, got ", columns);
   out.resize_({rows, columns}).zero_().diagonal().fill_(1);
@@ -169,15 +167,15 @@ void efficient_zeros(Outputs& outputs, at::IntArrayRef sizes, std::optional<at::
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_boxed(library, {"_efficientzerotensor"}, efficient_zeros);
-  library.impl("fill_.Scalar", fill_with_number);
-  library.impl("fill_.Tensor", fill_with_tensor);
-  library.impl("zero_", zero_);
+  define(library, {"_efficientzerotensor"}, boxed(efficient_zeros));
+  define(library, {"fill_.Scalar"}, fill_with_number);
+  define(library, {"fill_.Tensor"}, fill_with_tensor);
+  define(library, {"zero_"}, zero_);
   define(library, {"", "", "linspace.out"}, linspace);
   define(library, {"", "", "logspace.out"}, logspace);
   define(library, {"", "", "arange.start_out"}, arange);
-  library.impl("eye.m_out", eye_out);
-  library.impl("eye.out", square_eye_out);
+  define(library, {"eye.m_out"}, eye_out);
+  define(library, {"eye.out"}, square_eye_out);
 }
 
 }  // namespace

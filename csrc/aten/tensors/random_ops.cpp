@@ -11,7 +11,7 @@
 #include <numbers>
 
 #include "aten/indexing/ranks.h"
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 #include "aten/support/results.h"
 #include "runtime/generator.h"
 
@@ -213,27 +213,23 @@ void multinomial_with_replacement(at::Tensor& out, const at::Tensor& weights, in
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define_shared(library, {"uniform_",
-                          "normal_",
-                          "normal.Tensor_Tensor",
-                          "normal.Tensor_Tensor_out",
-                          "normal.Tensor_float",
-                          "normal.Tensor_float_out",
-                          "normal.float_Tensor",
-                          "normal.float_Tensor_out",
-                          "log_normal_",
-                          "exponential_",
-                          "cauchy_",
-                          "geometric_",
-                          "bernoulli.out",
-                          "bernoulli_.Tensor",
-                          "bernoulli_.float",
-                          "random_",
-                          "random_.from",
-                          "random_.to",
-                          "multinomial",
-                          "multinomial.out"});
-  define_boxed(library, {"", "", "randperm.generator_out"}, randperm);
+  define(library, {"", "uniform_"}, SharedWithCpu());
+  define(library, {"", "normal_"}, SharedWithCpu());
+  define(library, {"normal.Tensor_Tensor", "", "normal.Tensor_Tensor_out"}, SharedWithCpu());
+  define(library, {"normal.Tensor_float", "", "normal.Tensor_float_out"}, SharedWithCpu());
+  define(library, {"normal.float_Tensor", "", "normal.float_Tensor_out"}, SharedWithCpu());
+  define(library, {"", "log_normal_"}, SharedWithCpu());
+  define(library, {"", "exponential_"}, SharedWithCpu());
+  define(library, {"", "cauchy_"}, SharedWithCpu());
+  define(library, {"", "geometric_"}, SharedWithCpu());
+  define(library, {"", "", "bernoulli.out"}, SharedWithCpu());
+  define(library, {"", "bernoulli_.Tensor"}, SharedWithCpu());
+  define(library, {"", "bernoulli_.float"}, SharedWithCpu());
+  define(library, {"", "random_"}, SharedWithCpu());
+  define(library, {"", "random_.from"}, SharedWithCpu());
+  define(library, {"", "random_.to"}, SharedWithCpu());
+  define(library, {"multinomial", "", "multinomial.out"}, SharedWithCpu());
+  define(library, {"", "", "randperm.generator_out"}, boxed(randperm));
   using namespace at::native;
   uniform_stub.set_privateuse1_dispatch_ptr(uniform);
   normal_stub.set_privateuse1_dispatch_ptr(aten::normal);

@@ -49,14 +49,12 @@ void concatenate(Outputs& outputs, const at::ITensorListRef& tensors, int64_t di
 
 // Copies convert every dtype, so these need no fallback for those that are not native.
 at::Tensor cat(const at::ITensorListRef& tensors, int64_t dim) {
-  const engine::Call call("cat");
   Outputs outputs;
   concatenate(outputs, tensors, dim);
   return outputs[0];
 }
 
 at::Tensor& cat_out(const at::ITensorListRef& tensors, int64_t dim, at::Tensor& out) {
-  const engine::Call call("cat");
   Outputs outputs(Outputs::Form::Out, out);
   concatenate(outputs, tensors, dim);
   return out;
@@ -118,14 +116,14 @@ at::Tensor& narrow_copy_out(const at::Tensor& self, int64_t dim, int64_t start, 
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  library.impl("cat", cat);
-  library.impl("cat.out", cat_out);
+  define(library, {"cat"}, cat);
+  define(library, {"cat.out"}, cat_out);
   define(library, {"flip", "", ""}, flip);
   define(library, forms_of("tril"), triangle<structured_tril, false>);
   define(library, forms_of("triu"), triangle<structured_triu, true>);
-  library.impl("narrow_copy", narrow_copy);
-  library.impl("narrow_copy.out", narrow_copy_out);
-  library.impl("roll", at::native::roll);
+  define(library, {"narrow_copy"}, narrow_copy);
+  define(library, {"narrow_copy.out"}, narrow_copy_out);
+  define(library, {"roll"}, at::native::roll);
 }
 
 }  // namespace

@@ -11,9 +11,9 @@
 #include <ATen/ops/view_as_complex_native.h>
 #include <ATen/ops/view_as_real_native.h>
 #include <ATen/ops/view_native.h>
-#include <torch/library.h>
 
 #include "aten/support/deferring_allocator.h"
+#include "aten/support/define.h"
 #include "aten/support/named_tensors.h"
 #include "aten/support/results.h"
 
@@ -119,29 +119,29 @@ bool can_take_data(const at::Tensor& a, const at::Tensor& b) {
 }
 
 TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) {
-  library.impl("_has_compatible_shallow_copy_type", can_take_data);
+  define(library, {"_has_compatible_shallow_copy_type"}, can_take_data);
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  library.impl("_has_compatible_shallow_copy_type", can_take_data);
-  library.impl("empty.memory_format", empty);
-  library.impl("empty_strided", empty_strided);
-  library.impl("resize_", resize_);
-  library.impl("set_", set_empty_);
-  library.impl("set_.source_Storage",
-               static_cast<at::Tensor& (*)(at::Tensor&, at::Storage)>(at::native::set_));
-  library.impl("set_.source_Storage_storage_offset", set_storage_);
-  library.impl("set_.source_Tensor", at::native::set_tensor_);
-  library.impl("is_set_to", at::native::is_set_to);
-  library.impl("record_stream", record_stream);
-  library.impl("_lazy_clone", lazy_clone);
+  define(library, {"_has_compatible_shallow_copy_type"}, can_take_data);
+  define(library, {"empty.memory_format"}, empty);
+  define(library, {"empty_strided"}, empty_strided);
+  define(library, {"resize_"}, resize_);
+  define(library, {"set_"}, set_empty_);
+  define(library, {"set_.source_Storage"},
+         static_cast<at::Tensor& (*)(at::Tensor&, at::Storage)>(at::native::set_));
+  define(library, {"set_.source_Storage_storage_offset"}, set_storage_);
+  define(library, {"set_.source_Tensor"}, at::native::set_tensor_);
+  define(library, {"is_set_to"}, at::native::is_set_to);
+  define(library, {"record_stream"}, record_stream);
+  define(library, {"_lazy_clone"}, lazy_clone);
 
-  library.impl("as_strided", at::native::as_strided_tensorimpl);
-  library.impl("view", at::native::view);
-  library.impl("_reshape_alias", at::native::_reshape_alias);
-  library.impl("unfold", at::native::unfold);
-  library.impl("view_as_real", at::native::view_as_real);
-  library.impl("view_as_complex", at::native::view_as_complex);
+  define(library, {"as_strided"}, at::native::as_strided_tensorimpl);
+  define(library, {"view"}, at::native::view);
+  define(library, {"_reshape_alias"}, at::native::_reshape_alias);
+  define(library, {"unfold"}, at::native::unfold);
+  define(library, {"view_as_real"}, at::native::view_as_real);
+  define(library, {"view_as_complex"}, at::native::view_as_complex);
 }
 
 }  // namespace

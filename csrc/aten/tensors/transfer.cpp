@@ -2,14 +2,14 @@
 // one end, and a kernel gathers or scatters where a device tensor has gaps.
 #include <ATen/EmptyTensor.h>
 #include <ATen/ops/_local_scalar_dense_native.h>
-#include <torch/library.h>
 
+#include "aten/support/define.h"
 #include "aten/support/results.h"
-#include "aten/support/routines.h"
 #include "aten/support/work.h"
 #include "aten/tensors/copy.h"
 #include "engine/schedule/device.h"
 #include "runtime/allocator.h"
+#include "runtime/transfers.h"
 
 namespace ext::aten {
 namespace {
@@ -41,69 +41,22 @@ at::Tensor dense_twin_of(const at::Tensor& tensor) {
                        tensor.device());
 }
 
-enum class Direction { Upload, Download };
-
-void move_bytes(Direction direction, const at::Tensor& dense, const at::Tensor& cpu,
-                bool non_blocking) {
-  const Stream stream = stream_for(dense);
-  engine::Device& device = engine::device(stream.device);
-  if (direction == Direction::Upload) {
-    target().upload(stream, memory_of(dense), static_cast<const std::byte*>(cpu.const_data_ptr()),
-                    dense.nbytes());
-  } else {
-    const std::byte* memory = memory_of(dense, /*will_write=*/false);
-    target().download(stream, static_cast<std::byte*>(cpu.mutable_data_ptr()), memory,
-                      dense.nbytes());
-  }
-  // Only pinned memory can be kept from reuse while the copy is under way.
-  if (!non_blocking || !runtime::note_pinned_use(cpu.const_data_ptr(), stream)) {
-    target().synchronize(stream);
-    if (direction == Direction::Download) {
-      device.check_faults();
-    }
-  }
-}
-
-void make_wait(Stream waiting, Stream working) {
-  const std::unique_ptr<Event> done = target().create_event(working.device, /*timing=*/false);
-  done->record(working);
-  done->block(waiting);
-}
-
-// The two streams take turns with one pinned block, and the CPU waits for neither.
-void relay_bytes(const at::Tensor& to, const at::Tensor& from) {
-  constexpr size_t kBlockBytes = size_t{8} << 20;
-  const Stream reading = stream_for(from);
-  const Stream writing = stream_for(to);
-  const std::byte* source = memory_of(from);
-  std::byte* destination = memory_of(to);
-  const c10::DataPtr block =
-      runtime::pinned_allocator().allocate(std::min(from.nbytes(), kBlockBytes));
-  auto* pinned = static_cast<std::byte*>(block.get());
-  runtime::note_pinned_use(pinned, reading);
-  runtime::note_pinned_use(pinned, writing);
-  for (size_t done = 0; done < from.nbytes(); done += kBlockBytes) {
-    if (done > 0) {
-      make_wait(reading, writing);
-    }
-    const size_t bytes = std::min(from.nbytes() - done, kBlockBytes);
-    target().download(reading, pinned, source + done, bytes);
-    make_wait(writing, reading);
-    target().upload(writing, destination + done, pinned, bytes);
-  }
+runtime::DeviceBytes bytes_of(const at::Tensor& dense) {
+  return {view_of(dense, DType::UInt8).buffer, dense.storage_offset() * dense.itemsize(),
+          dense.nbytes(), stream_for(dense)};
 }
 
 at::Scalar local_scalar_dense(const at::Tensor& self) {
-  const engine::Call call("item");
+  engine::Call::rename("item");
   TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
   const at::Tensor first = self.numel() == 1 ? self : self.as_strided({}, {});
   const at::Tensor element = cpu_twin_of(first);
-  move_bytes(Direction::Download, first, element, /*non_blocking=*/false);
+  runtime::download(element.mutable_data_ptr(), bytes_of(first), /*non_blocking=*/false);
   return at::native::_local_scalar_dense_cpu(element);
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  library.impl("_local_scalar_dense", local_scalar_dense);
+  define(library, {"_local_scalar_dense"}, local_scalar_dense);
 }
 
 }  // namespace
@@ -112,11 +65,11 @@ void upload(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
   const bool goes_as_it_is = to.is_non_overlapping_and_dense() && have_same_bytes(to, from);
   if (runtime::is_pinned(from.const_data_ptr())) {
     if (goes_as_it_is) {
-      move_bytes(Direction::Upload, to, from, non_blocking);
+      runtime::upload(bytes_of(to), from.const_data_ptr(), non_blocking);
       return;
     }
     // The CPU is about to read it, and a download into it may still be queued.
-    target().synchronize(stream_for(to));
+    runtime::wait_for_queued(stream_for(to));
   }
   // A single number travels as a kernel's argument, which needs no flush.
   if (from.numel() == 1 && is_native(from.scalar_type()) && is_native(to.scalar_type())) {
@@ -128,8 +81,8 @@ void upload(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
     upload(dense, from, non_blocking);
     copy_on_device(to, dense, /*is_transfer=*/true);
   } else {
-    move_bytes(Direction::Upload, to, goes_as_it_is ? from : cpu_twin_of(to).copy_(from),
-               non_blocking);
+    const at::Tensor twin = goes_as_it_is ? from : cpu_twin_of(to).copy_(from);
+    runtime::upload(bytes_of(to), twin.const_data_ptr(), non_blocking);
   }
 }
 
@@ -139,10 +92,10 @@ void download(const at::Tensor& to, const at::Tensor& from, bool non_blocking) {
     copy_on_device(dense, from, /*is_transfer=*/true);
     download(to, dense, non_blocking);
   } else if (have_same_bytes(to, from)) {
-    move_bytes(Direction::Download, from, to, non_blocking);
+    runtime::download(to.mutable_data_ptr(), bytes_of(from), non_blocking);
   } else {
     const at::Tensor twin = cpu_twin_of(from);
-    move_bytes(Direction::Download, from, twin, /*non_blocking=*/false);
+    runtime::download(twin.mutable_data_ptr(), bytes_of(from), /*non_blocking=*/false);
     to.copy_(twin);
   }
 }
@@ -159,14 +112,14 @@ void copy_between_devices(const at::Tensor& to, const at::Tensor& from, bool non
     engine::device(from.device().index()).synchronize(stream_for(from));
   }
   if (have_same_bytes(to, from)) {
-    relay_bytes(to, from);
+    runtime::relay(bytes_of(to), bytes_of(from));
     return;
   }
   const at::Tensor twin =
       create_result(from.sizes(), from.strides(), from.scalar_type(), to.device());
   twin._set_conj(from.is_conj());
   twin._set_neg(from.is_neg());
-  relay_bytes(twin, from);
+  runtime::relay(bytes_of(twin), bytes_of(from));
   copy_on_device(to, twin, /*is_transfer=*/true);
 }
 

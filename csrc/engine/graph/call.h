@@ -13,16 +13,23 @@ class Call {
     if (outermost_ == nullptr) {
       outermost_ = this;
     }
+    ++outermost_->depth_;
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() {
-    if (outermost_ == this) {
+    if (--outermost_->depth_ == 0) {
       outermost_ = nullptr;
     }
   }
 
   static const char* name() { return outermost_ != nullptr ? outermost_->name_ : "unnamed"; }
+  // For an operator that users know by another name. It does nothing within another operator.
+  static void rename(const char* name) {
+    if (outermost_->depth_ == 1) {
+      outermost_->name_ = name;
+    }
+  }
   // True only for the first piece of work that a call records.
   static bool begins_work() {
     return outermost_ == nullptr || !std::exchange(outermost_->has_worked_, true);
@@ -32,6 +39,7 @@ class Call {
   static constinit inline thread_local Call* outermost_ = nullptr;
 
   const char* name_;
+  int depth_ = 0;
   bool has_worked_ = false;
 };
 

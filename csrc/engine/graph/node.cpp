@@ -48,12 +48,17 @@ Footprints Node::footprints() const {
     }
   };
   collect(kernel.body, true);
-  if (kernel.reduction) {
-    collect(kernel.reduction->finish, false);
+  if (const Folding* folding = kernel.folding()) {
+    collect(folding->finish, false);
   }
-  if (kernel.scatter) {
-    add(kernel.body.accesses[kernel.scatter->slot], true, false);
+  if (const auto* scatter = kernel.as<Scatter>()) {
+    add(kernel.body.accesses[scatter->slot], true, false);
     all.back().is_scatter = true;
+  }
+  for (const Array& array : kernel.arrays) {
+    if (array.exists()) {
+      add(array.access, array.is_written, false);
+    }
   }
   return all;
 }
@@ -66,7 +71,8 @@ bool needs_wide_indices(const Kernel& kernel) {
     return reach.highest - reach.lowest > kMaxNarrowIndex;
   };
   return kernel.numel > kMaxNarrowIndex || std::ranges::any_of(kernel.body.accesses, is_wide) ||
-         (kernel.reduction && std::ranges::any_of(kernel.reduction->finish.accesses, is_wide));
+         (kernel.folding() != nullptr &&
+          std::ranges::any_of(kernel.folding()->finish.accesses, is_wide));
 }
 
 CommonShape shape_of(const Program& program) {

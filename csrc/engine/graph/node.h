@@ -42,21 +42,16 @@ struct Node {
 
   c10::SmallVector<Origin, 1> origins;
 
-  bool is_map() const { return !kernel.reduction && !kernel.scatter; }
-  // Null for a scan too.
-  const Reduction* reduction() const {
-    return kernel.reduction && !kernel.reduction->is_scan ? &*kernel.reduction : nullptr;
-  }
+  bool is_map() const { return kernel.as<Map>() != nullptr; }
+  const Reduction* reduction() const { return kernel.as<Reduction>(); }
+  // A sort, a product, a convolution or attention.
+  bool takes_whole_arrays() const { return !kernel.arrays.empty(); }
   int add_buffer(BufferRef buffer);
   // In the order of the code, the body's first. They point into this node.
   Footprints footprints() const;
   CommonShape shape() const;
   bool may_raise() const;
 };
-
-// These bound compile time and a GPU thread's registers.
-constexpr size_t kMaxInstructions = 256;
-constexpr size_t kMaxStreams = 16;  // distinct arrays that one kernel reads or writes
 
 // Calls `visit` with the Access::buffer of each write.
 template <class Visit>
@@ -67,11 +62,16 @@ void for_each_written(const Kernel& kernel, Visit visit) {
     }
   };
   visit_stores(kernel.body);
-  if (kernel.reduction) {
-    visit_stores(kernel.reduction->finish);
+  if (const Folding* folding = kernel.folding()) {
+    visit_stores(folding->finish);
   }
-  if (kernel.scatter) {
-    visit(kernel.body.accesses[kernel.scatter->slot].buffer);
+  if (const auto* scatter = kernel.as<Scatter>()) {
+    visit(kernel.body.accesses[scatter->slot].buffer);
+  }
+  for (const Array& array : kernel.arrays) {
+    if (array.is_written) {
+      visit(array.access.buffer);
+    }
   }
 }
 

@@ -19,6 +19,7 @@ struct Launch {
   int64_t rows = 1;
   std::vector<Local> locals;
   bool wide_indices = false;
+  std::unique_ptr<Prepared> prepared;
 };
 
 }  // namespace ext::engine

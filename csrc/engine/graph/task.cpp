@@ -1,5 +1,7 @@
 #include "engine/graph/task.h"
 
+#include <c10/util/accumulate.h>
+
 #include <algorithm>
 
 namespace ext::engine {
@@ -73,36 +75,36 @@ void Task::store(View view, Value value) {
   const DType dtype = program_dtype(view.dtype);
   const uint16_t slot =
       program().add_access({node_.add_buffer(std::move(view.buffer)), dtype, view.offset,
-                            node_.kernel.reduction && !node_.kernel.reduction->is_scan
-                                ? result_layout_of(view.strides)
-                                : layout_of(view.sizes, view.strides)});
+                            node_.reduction() != nullptr ? result_layout_of(view.strides)
+                                                         : layout_of(view.sizes, view.strides)});
   stores_.push_back({Op::Store, dtype, slot, {value.id}});
 }
 
-Value Task::reduce(Reducer reducer, Value value, DimMask dims) {
+template <class Folder>
+Reduced Task::fold(Reducer reducer, Value value, DimMask dims, bool with_index) {
   value = widen(value);
-  Reduction reduction{combine(dims), {{reducer, false, value.id}}, false, {}};
-  Program& finish = node_.kernel.reduction.emplace(std::move(reduction)).finish;
-  return {&finish, finish.append({Op::Reduced, program_dtype(value.dtype)}), value.dtype};
+  Program& finish =
+      node_.kernel.kind
+          .emplace<Folder>(Folder{{combine(dims), {{reducer, with_index, value.id}}, {}}})
+          .finish;
+  Reduced results{{&finish, finish.append({Op::Reduced, program_dtype(value.dtype)}), value.dtype},
+                  {}};
+  if (with_index) {
+    results.index = {&finish, finish.append({Op::ReducedIndex, DType::Int64}), DType::Int64};
+  }
+  return results;
+}
+
+Value Task::reduce(Reducer reducer, Value value, DimMask dims) {
+  return fold<Reduction>(reducer, value, dims, /*with_index=*/false).value;
 }
 
 Reduced Task::reduce_with_index(Reducer reducer, Value value, DimMask dims) {
-  const Value best = reduce(reducer, value, dims);
-  if (auto& reduction = node_.kernel.reduction) {
-    reduction->folds[0].indexed = true;
-  }
-  return {best,
-          {best.program, best.program->append({Op::ReducedIndex, DType::Int64}), DType::Int64}};
+  return fold<Reduction>(reducer, value, dims, /*with_index=*/true);
 }
 
 Reduced Task::scan(Reducer reducer, Value value, int64_t dim, bool with_index) {
-  const DimMask dims = DimMask().set(dim);
-  const Reduced running = with_index ? reduce_with_index(reducer, value, dims)
-                                     : Reduced{reduce(reducer, value, dims), {}};
-  if (auto& reduction = node_.kernel.reduction) {
-    reduction->is_scan = true;
-  }
-  return running;
+  return fold<Scan>(reducer, value, DimMask().set(dim), with_index);
 }
 
 void Task::scatter(Destination destination, Value value, std::optional<Reducer> reducer) {
@@ -114,13 +116,40 @@ void Task::scatter(Destination destination, Value value, std::optional<Reducer> 
                                          : reducer;
   }
   value = cast(value, view.dtype);
-  node_.kernel.scatter = {
+  node_.kernel.kind = Scatter{
       combine(entries), reducer, value.id, displacement.id, add_access(std::move(view), span),
       is_shared};
 }
 
+void Task::add_dense(View view, bool is_written) {
+  node_.kernel.arrays.push_back(
+      {.access = {node_.add_buffer(std::move(view.buffer)), view.dtype, view.offset,
+                  Layout::contiguous(c10::multiply_integers(view.sizes))},
+       .is_written = is_written});
+}
+
+void Task::add_matrices(View view, bool is_written) {
+  const size_t rows = view.sizes.size() - 2;
+  const int64_t row_stride = view.strides[rows];
+  const int64_t column_stride = view.strides[rows + 1];
+  Access starts{node_.add_buffer(std::move(view.buffer)),
+                view.dtype,
+                view.offset,
+                {},
+                (view.sizes[rows] - 1) * row_stride + (view.sizes[rows + 1] - 1) * column_stride};
+  for (size_t dim = rows; dim-- > 0;) {
+    starts.layout.push({view.sizes[dim], view.strides[dim]});
+  }
+  node_.kernel.arrays.push_back({std::move(starts), row_stride, column_stride, is_written});
+}
+
+Value Task::sums() {
+  const DType dtype = compute_dtype(node_.kernel.arrays[0].access.dtype);
+  return {&program(), program().append({Op::Reduced, dtype}), dtype};
+}
+
 uint16_t Task::add_access(View view, int64_t span) {
-  TORCH_INTERNAL_ASSERT(!node_.kernel.reduction);
+  TORCH_INTERNAL_ASSERT(node_.kernel.folding() == nullptr);
   return program().add_access({node_.add_buffer(std::move(view.buffer)), program_dtype(view.dtype),
                                view.offset, layout_of(view.sizes, view.strides), span});
 }
@@ -143,7 +172,8 @@ Node&& Task::into_node() {
 }
 
 Program& Task::program() {
-  return node_.kernel.reduction ? node_.kernel.reduction->finish : node_.kernel.body;
+  Folding* folding = node_.kernel.folding();
+  return folding != nullptr ? folding->finish : node_.kernel.body;
 }
 
 Layout Task::layout_of(c10::IntArrayRef sizes, c10::IntArrayRef strides) const {

@@ -73,6 +73,16 @@ class Task {
   };
   void scatter(Destination destination, Value value, std::optional<Reducer> reducer);
 
+  // For the kinds that take whole arrays, which are added in the order of the kind's enumeration.
+  void add_dense(View view, bool is_written = false);
+  // The last two dimensions are a matrix's, and the others the batch.
+  void add_matrices(View view, bool is_written = false);
+  void leave_array_out() { node_.kernel.arrays.emplace_back(); }
+  void add_number(uint64_t bits) { node_.kernel.numbers.push_back(bits); }
+  void become(Kind kind) { node_.kernel.kind = std::move(kind); }
+  // Of a product or a convolution whose arrays have been added.
+  Value sums();
+
   void mark_as_transfer() { node_.is_transfer = true; }
   // The work, for a window to record. The task is spent.
   Node&& into_node();
@@ -80,6 +90,8 @@ class Task {
  private:
   Program& program();
   uint16_t add_access(View view, int64_t span = 0);
+  template <class Folder>
+  Reduced fold(Reducer reducer, Value value, DimMask dims, bool with_index);
   Slabs combine(DimMask dims);
   Layout layout_of(c10::IntArrayRef sizes, c10::IntArrayRef strides) const;
   Layout result_layout_of(c10::IntArrayRef strides) const;

@@ -20,9 +20,6 @@ struct Value {
 // How a dtype is held in a program.
 constexpr DType program_dtype(DType dtype) { return dtype == DType::Bool ? DType::UInt8 : dtype; }
 
-// The dtype that arithmetic on `dtype` is done in.
-constexpr DType compute_dtype(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
-
 // The dtype of a complex number's parts. A real dtype stays.
 constexpr DType real_dtype(DType dtype) {
   return dtype == DType::Complex64    ? DType::Float32

@@ -10,13 +10,13 @@ namespace {
 bool is_epilogue_of(const Node& node, const Node& map) {
   const Reduction* reduction = node.reduction();
   if (reduction == nullptr || !map.is_map() || map.is_transfer || map.may_raise() ||
-      map.kernel.numel != reduction->results()) {
+      map.kernel.numel != node.kernel.results()) {
     return false;
   }
   const Program& finish = reduction->finish;
   const Program& more = map.kernel.body;
-  if (finish.code.size() + more.code.size() > kMaxInstructions / 4 ||
-      finish.accesses.size() + more.accesses.size() > kMaxStreams / 2 ||
+  if (finish.code.size() + more.code.size() > target().limits().instructions / 4 ||
+      finish.accesses.size() + more.accesses.size() > target().limits().streams / 2 ||
       !shape_of(finish).include(map.shape())) {
     return false;
   }

@@ -12,21 +12,29 @@ void Fuser::add(const Node& node, StoreMask needed_stores) {
   fused_.origins.append(node.origins);
 
   const Renamed renamed = append(body_, node, node.kernel.body, needed_stores);
-  if (const auto& reduction = node.kernel.reduction) {
-    append(finish_, node, reduction->finish, needed_stores);
-    for (const Fold& fold : reduction->folds) {
+  if (node.is_map()) {
+    return;
+  }
+  Kernel& kernel = fused_.kernel;
+  kernel.kind = node.kernel.kind;
+  fused_.kept = node.kept;
+  if (const Folding* folding = node.kernel.folding()) {
+    append(finish_, node, folding->finish, needed_stores);
+    for (const Fold& fold : folding->folds) {
       folds_.push_back({fold.reducer, fold.indexed, renamed[fold.value]});
     }
-    fused_.kernel.reduction = {Slabs(*reduction), {}, reduction->is_scan, {}};
-    fused_.kept = node.kept;
-  }
-  if (auto scatter = node.kernel.scatter) {
+  } else if (auto* scatter = std::get_if<Scatter>(&kernel.kind)) {
     const Access& access = node.kernel.body.accesses[scatter->slot];
     scatter->slot = add_access(body_.program, node.buffers[access.buffer], access);
     scatter->value = renamed[scatter->value];
     scatter->displacement = renamed[scatter->displacement];
-    fused_.kernel.scatter = scatter;
-    fused_.kept = node.kept;
+  }
+  kernel.numbers = node.kernel.numbers;
+  kernel.arrays = node.kernel.arrays;
+  for (Array& array : kernel.arrays) {
+    if (array.exists()) {
+      array.access.buffer = fused_.add_buffer(node.buffers[array.access.buffer]);
+    }
   }
 }
 
@@ -38,9 +46,9 @@ void Fuser::add_epilogue(const Node& map) {
 
 Node Fuser::finish() {
   fused_.kernel.body = close(body_);
-  if (auto& reduction = fused_.kernel.reduction) {
-    reduction->finish = close(finish_);
-    reduction->folds = folds_;
+  if (Folding* folding = fused_.kernel.folding()) {
+    folding->finish = close(finish_);
+    folding->folds = folds_;
   }
   prune(fused_.kernel);
   return std::move(fused_);

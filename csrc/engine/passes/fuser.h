@@ -45,7 +45,7 @@ class Fuser {
   Node fused_;
   Part body_;
   Part finish_;
-  decltype(Reduction::folds) folds_;
+  decltype(Folding::folds) folds_;
 };
 
 }  // namespace ext::engine

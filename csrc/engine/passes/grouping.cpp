@@ -23,16 +23,18 @@ constexpr size_t kMaxUses = 96;
 
 using Ids = c10::SmallVector<int, 4>;
 
-// The room that a node's running results take on a GPU, where kMaxFolds is all there is.
+// The room that a node's running results take, where kMaxFolds is all there is. So maps can join
+// any kind, but only reductions can join one another.
 int weight_of(const Node& node) {
   if (node.reduction() == nullptr) {
-    return node.is_map() ? 0 : Reduction::kMaxFolds;
+    return node.is_map() ? 0 : Folding::kMaxFolds;
   }
   int weight = 0;
   for (const Fold& fold : node.reduction()->folds) {
-    weight += node.kernel.body.code[fold.value].dtype == DType::Complex128 ? Reduction::kMaxFolds
-              : fold.indexed                                               ? 2
-                                                                           : 1;
+    weight += node.kernel.body.code[fold.value].dtype == DType::Complex128
+                  ? target().limits().weight_of_complex128_fold
+              : fold.indexed ? target().limits().weight_of_indexed_fold
+                             : 1;
   }
   return weight;
 }
@@ -89,7 +91,7 @@ struct Budget {
     awaited_bytes += other.awaited_bytes;
     std::ranges::for_each(other.streams, [&](const Footprint& stream) { add_stream(stream); });
     return shape.include(other.shape) && result_shape.include(other.result_shape) &&
-           weight <= Reduction::kMaxFolds && instructions <= kMaxInstructions;
+           weight <= Folding::kMaxFolds && instructions <= target().limits().instructions;
   }
 };
 
@@ -127,7 +129,7 @@ int64_t temporary_bytes(const Footprints& footprints) {
 
 class Grouping {
  public:
-  Grouping(const std::vector<Node>& nodes, size_t slots)
+  Grouping(std::span<const Node> nodes, size_t slots)
       : nodes_(nodes), placements_(nodes.size()), futures_(slots) {
     groups_.reserve(nodes.size());
     for (size_t i = nodes.size(); i-- > 0;) {
@@ -298,8 +300,8 @@ class Grouping {
         budget.add_stream(load);
       }
     }
-    return partners.empty() ||
-           (budget.streams.size() <= kMaxStreams && !budget.awaits_more_than_one_array());
+    return partners.empty() || (budget.streams.size() <= target().limits().streams &&
+                                !budget.awaits_more_than_one_array());
   }
 
   int merge(const Ids& partners, int depth, Budget budget) {
@@ -406,7 +408,7 @@ class Grouping {
 
   Future& future_of(const Buffer* buffer) { return futures_[buffer->planning.slot]; }
 
-  const std::vector<Node>& nodes_;
+  std::span<const Node> nodes_;
   std::vector<Placement> placements_;
   std::vector<Group> groups_;
   std::vector<Future> futures_;
@@ -414,7 +416,7 @@ class Grouping {
 
 }  // namespace
 
-std::vector<Node> fuse_aligned(const std::vector<Node>& nodes, size_t slots) {
+std::vector<Node> fuse_aligned(std::span<const Node> nodes, size_t slots) {
   return Grouping(nodes, slots).fused_nodes();
 }
 

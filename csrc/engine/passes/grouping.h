@@ -9,6 +9,6 @@ namespace ext::engine {
 
 // Returns fused nodes in the order to run them, without the work that nothing reads.
 // `slots` is above every Buffer::Planning::slot.
-std::vector<Node> fuse_aligned(const std::vector<Node>& nodes, size_t slots);
+std::vector<Node> fuse_aligned(std::span<const Node> nodes, size_t slots);
 
 }  // namespace ext::engine

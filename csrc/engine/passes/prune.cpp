@@ -49,14 +49,14 @@ void prune_program(Program& program, c10::ArrayRef<ValueId*> results) {
 }  // namespace
 
 void prune(Kernel& kernel) {
-  if (auto& reduction = kernel.reduction) {
-    c10::SmallVector<ValueId*, Reduction::kMaxFolds> values;
-    for (Fold& fold : reduction->folds) {
+  if (Folding* folding = kernel.folding()) {
+    c10::SmallVector<ValueId*, Folding::kMaxFolds> values;
+    for (Fold& fold : folding->folds) {
       values.push_back(&fold.value);
     }
     prune_program(kernel.body, values);
-    prune_program(reduction->finish, {});
-  } else if (auto& scatter = kernel.scatter) {
+    prune_program(folding->finish, {});
+  } else if (auto* scatter = std::get_if<Scatter>(&kernel.kind)) {
     prune_program(kernel.body, {&scatter->value, &scatter->displacement});
   } else {
     prune_program(kernel.body, {});

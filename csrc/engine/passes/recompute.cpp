@@ -116,7 +116,7 @@ class Recomputation {
       std::optional<Node> view =
           load.is_elementwise ? seen_through(map, *store.access, *load.access) : std::nullopt;
       instructions += map.kernel.body.code.size();
-      if (!view || instructions > kMaxInstructions) {
+      if (!view || instructions > target().limits().instructions) {
         return std::nullopt;
       }
       const auto& accesses = view->kernel.body.accesses;
@@ -136,7 +136,8 @@ class Recomputation {
     }
     fuser.add(reader);
     Node node = fuser.finish();
-    return node.footprints().size() <= kMaxStreams ? std::optional(std::move(node)) : std::nullopt;
+    return node.footprints().size() <= target().limits().streams ? std::optional(std::move(node))
+                                                                 : std::nullopt;
   }
 
   std::vector<Node>& nodes_;

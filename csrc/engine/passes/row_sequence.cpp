@@ -6,17 +6,6 @@
 namespace ext::engine {
 namespace {
 
-// One worker takes a whole row. So rows must stay in a cache, and be short unless there are enough
-// to go round. A GPU adds a long row in several blocks, in another order, unless there are many.
-constexpr int64_t kLongestRow = 1 << 17;
-constexpr int64_t kLongRow = (1 << 14) - 4;
-constexpr int64_t kEnoughRows = 64;
-constexpr int64_t kManyRows = 1024;
-
-// These bound a GPU kernel's arguments and shared memory.
-constexpr size_t kMaxSteps = 6;
-constexpr int kMaxReductions = 4;
-
 // The bytes that an access touches for the first row, and how far on those of the next lie.
 struct RowFootprint {
   int64_t begin;
@@ -43,14 +32,17 @@ struct Lifetime {
 };
 
 bool reduces_rows(const Node& node) {
-  return node.reduction() != nullptr && node.reduction()->inner == 1 &&
+  return node.reduction() != nullptr && node.reduction()->slabs.inner == 1 &&
          std::ranges::count(node.kept.dims(), 0, &Dim::stride) <= 1;
 }
 
 bool is_fit_for(const Node& node, int64_t rows) {
   const Reduction* reduction = node.reduction();
-  return node.kernel.numel / rows <= (rows < kEnoughRows ? kLongRow : kLongestRow) &&
-         (reduction == nullptr || reduction->length <= kLongRow || reduction->outer >= kManyRows);
+  const Limits& limits = target().limits();
+  return node.kernel.numel / rows <=
+             (rows < limits.enough_rows ? limits.long_row : limits.longest_row) &&
+         (reduction == nullptr || reduction->slabs.length <= limits.long_row ||
+          reduction->slabs.outer >= limits.rows_to_keep_order);
 }
 
 // Or searched. Only loads and stores follow a local as it moves.
@@ -78,12 +70,13 @@ std::optional<Launch> as_sequence(std::span<const Node> nodes,
       return std::nullopt;
     }
     launch.rows =
-        std::gcd(launch.rows, node.is_map() ? node.kernel.numel : node.reduction()->outer);
+        std::gcd(launch.rows, node.is_map() ? node.kernel.numel : node.reduction()->slabs.outer);
     footprints.append(node.footprints());
     instructions += node.kernel.body.code.size();
   }
-  if (instructions > kMaxInstructions || footprints.size() > 2 * kMaxStreams ||
-      std::ranges::count_if(nodes, reduces_rows) > kMaxReductions ||
+  if (instructions > target().limits().instructions ||
+      footprints.size() > 2 * target().limits().streams ||
+      std::ranges::count_if(nodes, reduces_rows) > target().limits().reductions ||
       !std::ranges::all_of(nodes,
                            [&](const Node& node) { return is_fit_for(node, launch.rows); })) {
     return std::nullopt;
@@ -137,7 +130,7 @@ std::vector<Launch> divide_into_launches(std::vector<Node> nodes, size_t slots) 
   for (std::span<Node> rest(nodes); !rest.empty();) {
     Launch& launch = launches.emplace_back();
     size_t count = 1;
-    for (; reduces_rows(rest[0]) && count < std::min(rest.size(), kMaxSteps) &&
+    for (; reduces_rows(rest[0]) && count < std::min(rest.size(), target().limits().steps) &&
            shares_an_array(rest[count], rest.first(count));
          ++count) {
       std::optional<Launch> longer = as_sequence(rest.first(count + 1), lifetimes);

@@ -17,10 +17,9 @@ bool races(const Footprint& load, const Footprint& store) {
 }
 
 // Returns a node that copies what the access reads to a new buffer, and redirects the access there.
-Node stage(Node& node, Access& access, MemoryPool& pool) {
-  // A displaced access can read anything within its reach.
+// A displaced access can read anything within its reach.
+Node stage(Node& node, Access& access, bool is_displaced, MemoryPool& pool) {
   const Reach reach = access.reach();
-  const bool is_displaced = access.span > 0;
   Node copy;
   copy.kernel.numel = is_displaced ? reach.highest - reach.lowest + 1 : node.kernel.numel;
   auto temporary = c10::make_intrusive<Buffer>(pool, copy.kernel.numel * size_of(access.dtype));
@@ -47,11 +46,15 @@ bool may_race(const Node& node) {
   const Program& body = node.kernel.body;
   bool may = false;
   for_each_written(node.kernel, [&](int written) {
-    may |=
-        node.buffers[written]->is_shared() ||
-        std::ranges::any_of(body.code, [&](const Instruction& instruction) {
-          return reads_memory(instruction.op) && body.accesses[instruction.slot].buffer == written;
-        });
+    may |= node.buffers[written]->is_shared() ||
+           std::ranges::any_of(body.code,
+                               [&](const Instruction& instruction) {
+                                 return reads_memory(instruction.op) &&
+                                        body.accesses[instruction.slot].buffer == written;
+                               }) ||
+           std::ranges::any_of(node.kernel.arrays, [&](const Array& array) {
+             return !array.is_written && array.access.buffer == written;
+           });
   });
   return may;
 }
@@ -68,8 +71,8 @@ std::vector<Node> stage_racing_loads(Node& node, MemoryPool& pool) {
     if (!load.is_store && std::ranges::any_of(footprints, [&](const Footprint& store) {
           return store.is_store && races(load, store);
         })) {
-      auto& accesses = node.kernel.body.accesses;
-      copies.push_back(stage(node, accesses[load.access - accesses.data()], pool));
+      // The footprint points into the node, which is ours to change.
+      copies.push_back(stage(node, const_cast<Access&>(*load.access), !load.is_elementwise, pool));
     }
   }
   return copies;

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "engine/schedule/trace.h"
-#include "targets/ir/routines.h"
 
 namespace ext::engine {
 namespace {
 
 std::atomic<int64_t> launches = 0;
+std::atomic<int64_t> library_launches = 0;
 std::atomic<bool> always_wide = false;
 
 LaunchObserver& launch_observer() {
@@ -104,13 +104,15 @@ BoundKernel outline(const Node& node, const Launch& work) {
   return bound;
 }
 
-void observe(PlannedKernel kernel) {
+void start(Launch& work, std::span<const BoundKernel> steps, Stream stream) {
+  const Job job{steps, work.rows};
   if (launch_observer()) {
-    launch_observer()(kernel);
+    launch_observer()(job);
   }
+  library_launches += target().launch(stream, job, work.prepared) == Author::Library ? 1 : 0;
 }
 
-void launch_node(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+void launch_node(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
   const Node& node = work.nodes[0];
   const auto inheritances = find_inheritances(node, stream);
   BoundKernel bound = outline(node, work);
@@ -121,32 +123,29 @@ void launch_node(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* 
     bindings.memory.push_back(pair == inheritances.end() ? buffer->use_on(stream)
                                                          : pair->donor->memory());
   }
-  const Scratch scratch(pool, target().scratch_bytes(node.kernel), stream);
+  const Scratch scratch(pool, target().scratch_bytes(bound), stream);
   bindings.scratch = scratch.memory();
   std::optional<Kernel> reordered;
   if (has_scattered_reduced_dims(node)) {
     bound.kernel = &reordered.emplace(with_adjacent_reduced_dims(node));
   }
-  observe({&bound, 1});
-  target().launch(stream, *bound.kernel, bindings);
+  start(work, {&bound, 1}, stream);
   for (const auto [donor, heir] : inheritances) {
     donor->give_memory_to(*heir);
   }
 }
 
-void launch_sequence(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+void launch_sequence(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
   c10::SmallVector<BoundKernel, 4> steps;
   for (const Node& node : work.nodes) {
     steps.push_back(outline(node, work));
   }
-  const RowSequence sequence{steps, work.rows};
   // The locals lie in one block.
   constexpr int64_t kAlignment = 64;
   Sizes starts{0};
-  const int64_t rows_in_flight = target().rows_in_flight(sequence);
+  const int64_t rows_in_flight = target().rows_in_flight({steps, work.rows});
   for (const Launch::Local& local : work.locals) {
-    starts.push_back(starts.back() +
-                     ceil_div(rows_in_flight * local.row_bytes, kAlignment) * kAlignment);
+    starts.push_back(starts.back() + round_up(rows_in_flight * local.row_bytes, kAlignment));
   }
   const Scratch scratch(pool, starts.back(), stream);
   for (size_t step = 0; step < steps.size(); ++step) {
@@ -159,8 +158,7 @@ void launch_sequence(const Launch& work, Stream stream, MemoryPool& pool, uint32
                                      : scratch.memory() + starts[local - work.locals.begin()]);
     }
   }
-  observe(steps);
-  target().run(stream, {sequence}, nullptr);
+  start(work, steps, stream);
 }
 
 }  // namespace
@@ -170,15 +168,17 @@ void prepare(std::span<const Launch> all, int device) {
     return;
   }
   std::vector<std::vector<BoundKernel>> outlines(all.size());
+  std::vector<Job> jobs;
   for (size_t i = 0; i < all.size(); ++i) {
     for (const Node& node : all[i].nodes) {
       outlines[i].push_back(outline(node, all[i]));
     }
+    jobs.push_back({outlines[i], all[i].rows});
   }
-  target().prepare(device, std::vector<PlannedKernel>(outlines.begin(), outlines.end()));
+  target().prepare(device, jobs);
 }
 
-void launch(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+void launch(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
   const auto run = [&] {
     (work.nodes.size() == 1 ? launch_node : launch_sequence)(work, stream, pool, fault);
   };
@@ -190,13 +190,11 @@ void launch(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault
   }
 }
 
-void launch(const Routine& routine, Stream stream, MemoryPool& pool) {
-  const Scratch scratch(pool, target().scratch_bytes(routine), stream);
-  trace_routine(routine, [&] { target().run(stream, routine, scratch.memory()); });
-  ++launches;
-}
-
 int64_t launch_count() { return launches; }
+
+int64_t library_launch_count() { return library_launches; }
+
+bool are_wide_indices_forced() { return always_wide; }
 
 bool force_wide_indices(bool force) { return always_wide.exchange(force); }
 

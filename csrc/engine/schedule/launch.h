@@ -1,4 +1,4 @@
-// Runs one launch of a plan, or one routine, on the target.
+// Runs one launch of a plan on the target.
 #pragma once
 
 #include <functional>
@@ -12,18 +12,18 @@ namespace ext::engine {
 void prepare(std::span<const Launch> launches, int device);
 
 // Allocates everything before anything is written, so what throws can be launched again.
-void launch(const Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault);
-
-// The routine's arrays already have memory, and no pending work.
-void launch(const Routine& routine, Stream stream, MemoryPool& pool);
+void launch(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault);
 
 int64_t launch_count();
+// Of those, the ones whose arithmetic was a library's.
+int64_t library_launch_count();
 
 // For tests: 64-bit indices whatever the size. Returns the earlier setting.
 bool force_wide_indices(bool force);
+bool are_wide_indices_forced();
 
 // For tests: sees every kernel before it runs. Set it only while no work is pending.
-using LaunchObserver = std::function<void(PlannedKernel)>;
+using LaunchObserver = std::function<void(const Job&)>;
 void observe_launches(LaunchObserver observer);
 
 }  // namespace ext::engine

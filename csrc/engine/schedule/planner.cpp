@@ -3,7 +3,6 @@
 #include <c10/util/ScopeExit.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "engine/passes/epilogue.h"
 #include "engine/passes/grouping.h"
@@ -13,20 +12,18 @@
 namespace ext::engine {
 namespace {
 
-// A node takes about a kilobyte.
-constexpr size_t kMaxCachedNodes = 1 << 14;
-
 std::atomic<int64_t> plans = 0;
 
 template <class Visit>
 void for_each_constant(Kernel& kernel, Visit visit) {
   std::ranges::for_each(kernel.body.constants, visit);
-  if (kernel.reduction) {
-    std::ranges::for_each(kernel.reduction->finish.constants, visit);
+  if (Folding* folding = kernel.folding()) {
+    std::ranges::for_each(folding->finish.constants, visit);
   }
+  std::ranges::for_each(kernel.numbers, visit);
 }
 
-std::vector<Launch> fuse(const std::vector<Node>& recorded, size_t slots) {
+std::vector<Launch> fuse(std::span<const Node> recorded, size_t slots) {
   std::vector<Node> nodes = fuse_aligned(recorded, slots);
   if (nodes.size() > 1) {
     const bool has_epilogues = absorb_epilogues(nodes);
@@ -39,43 +36,43 @@ std::vector<Launch> fuse(const std::vector<Node>& recorded, size_t slots) {
 
 }  // namespace
 
-std::span<Launch> Planner::plan(std::vector<Node>& nodes, int device) {
+std::span<Launch> Planner::plan(std::span<Node> nodes, int device) {
   describe(nodes);
-  if (const auto known = plans_.find(key_); known != plans_.end()) {
-    fill_in(known->second);
-    return known->second.launches;
+  bool is_new = false;
+  const auto make = [&] {
+    Plan made = make_plan(nodes);
+    fill_in(made);
+    prepare(made.launches, device);
+    is_new = true;
+    ++plans;
+    return made;
+  };
+  Plan& found = plans_.find_or_make(key_, make, nodes.size());
+  if (!is_new) {
+    fill_in(found);
   }
-  if (cached_nodes_ > kMaxCachedNodes) {
-    plans_.clear();
-    cached_nodes_ = 0;
-  }
-  Plan made = make_plan(nodes);
-  fill_in(made);
-  prepare(made.launches, device);
-  cached_nodes_ += nodes.size();
-  ++plans;
-  return plans_.emplace(key_, std::move(made)).first->second.launches;
+  return found.launches;
 }
 
 int64_t Planner::plans_made() { return plans; }
 
 // Everything that planning looks at, which is all but the constants and the buffers' identities.
-void Planner::describe(const std::vector<Node>& nodes) {
+void Planner::describe(std::span<Node> nodes) {
   key_.clear();
+  key_.add_words(are_wide_indices_forced());
   buffers_.clear();
   constants_.clear();
   c10::SmallVector<size_t, 32> references;
-  const auto add = [&](auto... words) { (key_.push_back(uint64_t(words)), ...); };
-  for (const Node& node : nodes) {
-    const Reduction* reduction = node.kernel.reduction ? &*node.kernel.reduction : nullptr;
-    const Scatter* scatter = node.kernel.scatter ? &*node.kernel.scatter : nullptr;
-    add(node.kernel.numel, node.buffers.size() << 32 | node.origins.size() << 3 |
-                               node.is_transfer << 2 | (reduction != nullptr) << 1 |
-                               (scatter != nullptr));
-    for (const auto [name, call] : node.origins) {
-      add(name, call);
+  const int first_call = nodes[0].origins[0].call;
+  for (auto& [kernel, buffers, kept, is_transfer, origins] : nodes) {
+    key_.add(kernel);
+    key_.add(kept);
+    key_.add_words(buffers.size() << 32 | origins.size() << 1 | is_transfer);
+    for (const auto [name, call] : origins) {
+      key_.add_words(name, call - first_call);
     }
-    for (const BufferRef& buffer : node.buffers) {
+    for_each_constant(kernel, [&](uint64_t bits) { constants_.push_back(bits); });
+    for (const BufferRef& buffer : buffers) {
       size_t& slot = buffer->planning.slot;
       if (slot >= buffers_.size() || buffers_[slot] != buffer.get()) {
         slot = buffers_.size();
@@ -83,60 +80,22 @@ void Planner::describe(const std::vector<Node>& nodes) {
         references.push_back(0);
       }
       ++references[slot];
-      add(slot);
-    }
-    describe(node.kernel.body);
-    if (reduction != nullptr) {
-      describe(node.kept);
-      describe(reduction->finish);
-      add(reduction->is_scan, reduction->folds.size());
-      for (const auto [reducer, indexed, value] : reduction->folds) {
-        add(reducer, indexed, value);
-      }
-    } else if (scatter != nullptr) {
-      describe(node.kept);
-      add(scatter->reducer.has_value(), scatter->reducer.value_or(Reducer::Sum), scatter->value,
-          scatter->displacement, scatter->slot, scatter->is_shared);
+      key_.add_words(slot);
     }
   }
   for (Buffer* buffer : buffers_) {
     auto& [slot, is_temporary, is_fresh] = buffer->planning;
-    // A further reference is that of a task which is about to record its read.
+    // A further reference is that of a later segment, or of a task that is about to record its
+    // read.
     is_temporary =
         buffer->is_dead() && c10::raw::intrusive_ptr::use_count(buffer) == references[slot];
     is_fresh = !buffer->has_memory();
-    add(buffer->bytes() << 2 | is_temporary << 1 | is_fresh);
-  }
-}
-
-void Planner::describe(const Program& program) {
-  static_assert(std::has_unique_object_representations_v<Instruction>);
-  key_.push_back(program.code.size() << 32 | program.accesses.size() << 16 |
-                 program.constants.size());
-  const size_t code_at = key_.size();
-  key_.resize(code_at + ceil_div(program.code.size_in_bytes(), sizeof(uint64_t)));
-  std::memcpy(key_.data() + code_at, program.code.data(), program.code.size_in_bytes());
-  for (const auto& [buffer, dtype, offset, layout, span] : program.accesses) {
-    key_.push_back(static_cast<uint64_t>(buffer) << 8 | static_cast<uint64_t>(dtype));
-    key_.push_back(offset);
-    key_.push_back(span);
-    describe(layout);
-  }
-  for (const uint64_t bits : program.constants) {
-    constants_.push_back(bits);
-  }
-}
-
-void Planner::describe(const Layout& layout) {
-  key_.push_back(layout.dims().size());
-  for (const auto [size, stride] : layout.dims()) {
-    key_.push_back(size);
-    key_.push_back(stride);
+    key_.add_words(buffer->bytes() << 2 | is_temporary << 1 | is_fresh);
   }
 }
 
 // Each constant is replaced by its position for a while, which shows where fusion takes it.
-Planner::Plan Planner::make_plan(std::vector<Node>& nodes) const {
+Planner::Plan Planner::make_plan(std::span<Node> nodes) const {
   uint64_t position = 0;
   for (Node& node : nodes) {
     for_each_constant(node.kernel, [&](uint64_t& bits) { bits = position++; });

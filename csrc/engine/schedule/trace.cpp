@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "engine/graph/call.h"
-#include "targets/ir/routines.h"
 #include "targets/support/forks.h"
 
 namespace ext::engine {
@@ -31,6 +30,8 @@ std::string reason_for(Ending ending) {
       return plain(Call::name()) + " needed the results";
     case Ending::Full:
       return "the window was full";
+    case Ending::EnoughWork:
+      return "enough work was waiting";
     case Ending::OtherStream:
       return "work arrived for another stream";
     case Ending::FusionOff:
@@ -41,14 +42,8 @@ std::string reason_for(Ending ending) {
 }
 
 KernelReport report_on(std::span<const Node> nodes) {
-  const Node& first = nodes[0];
-  KernelReport report{nodes.size() > 1               ? "rows"
-                      : first.is_map()               ? "map"
-                      : first.reduction() != nullptr ? "reduce"
-                      : first.kernel.scatter         ? "scatter"
-                                                     : "scan",
-                      {},
-                      0};
+  KernelReport report{
+      std::string(nodes.size() > 1 ? "rows" : name_of(nodes[0].kernel.kind)), {}, 0};
   std::vector<Origin> origins;
   for (const Node& node : nodes) {
     origins.insert(origins.end(), node.origins.begin(), node.origins.end());
@@ -60,39 +55,6 @@ KernelReport report_on(std::span<const Node> nodes) {
     report.operators.push_back(plain(origin.name));
   }
   return report;
-}
-
-KernelReport report_on(const Routine& routine) {
-  std::vector operators{plain(Call::name())};
-  if (const auto* sort = std::get_if<Sort>(&routine.work)) {
-    return {"sort", operators, sort->rows * sort->length};
-  }
-  if (const auto* matmul = std::get_if<Matmul>(&routine.work)) {
-    return {"matmul", operators, matmul->batch * matmul->rows * matmul->columns};
-  }
-  int64_t elements = 1;
-  for (const int64_t size : std::get<Convolution>(routine.work).output.sizes) {
-    elements *= size;
-  }
-  return {"convolve", operators, elements};
-}
-
-template <class Work>
-void trace(const Work& work, c10::function_ref<void()> run) {
-  if (profiler.is_listening()) {
-    const KernelReport report = report_on(work);
-    profiler.record(c10::str("ext::", report.kind, "(", c10::Join(", ", report.operators), ")"),
-                    run);
-  } else {
-    run();
-  }
-  if (open_traces > 0) {
-    const std::scoped_lock lock(log_mutex);
-    if (std::is_same_v<Work, Routine> || windows.empty()) {
-      windows.push_back({plain(Call::name()) + " runs at once", {}});
-    }
-    windows.back().kernels.push_back(report_on(work));
-  }
 }
 
 }  // namespace
@@ -120,9 +82,22 @@ void trace_flush(Ending ending) {
   }
 }
 
-void trace_kernel(std::span<const Node> nodes, c10::function_ref<void()> run) { trace(nodes, run); }
-
-void trace_routine(const Routine& routine, c10::function_ref<void()> run) { trace(routine, run); }
+void trace_kernel(std::span<const Node> nodes, c10::function_ref<void()> run) {
+  if (profiler.is_listening()) {
+    const KernelReport report = report_on(nodes);
+    profiler.record(c10::str("ext::", report.kind, "(", c10::Join(", ", report.operators), ")"),
+                    run);
+  } else {
+    run();
+  }
+  if (open_traces > 0) {
+    const std::scoped_lock lock(log_mutex);
+    if (windows.empty()) {
+      windows.push_back({reason_for(Ending::Needed), {}});
+    }
+    windows.back().kernels.push_back(report_on(nodes));
+  }
+}
 
 void set_profiler(Profiler listener) { profiler = listener; }
 

@@ -16,7 +16,7 @@ struct KernelReport {
   int64_t elements;
 };
 
-// The kernels of one flush, or one routine.
+// The kernels of one flush.
 struct WindowReport {
   std::string reason;
   std::vector<KernelReport> kernels;
@@ -26,12 +26,11 @@ struct WindowReport {
 size_t start_trace();
 std::vector<WindowReport> stop_trace(size_t start);
 
-enum class Ending { Needed, Full, OtherStream, FusionOff, SharedMemory };
+enum class Ending { Needed, Full, EnoughWork, OtherStream, FusionOff, SharedMemory };
 
 void trace_flush(Ending ending);
-// They call `run`.
+// It calls `run`.
 void trace_kernel(std::span<const Node> nodes, c10::function_ref<void()> run);
-void trace_routine(const Routine& routine, c10::function_ref<void()> run);
 
 // `record` makes an event that lasts as long as `run`.
 struct Profiler {

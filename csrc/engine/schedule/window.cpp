@@ -6,6 +6,7 @@
 
 #include "engine/graph/call.h"
 #include "engine/passes/connected.h"
+#include "engine/passes/segments.h"
 #include "engine/passes/staging.h"
 #include "targets/support/forks.h"
 #include "targets/support/settings.h"
@@ -14,10 +15,19 @@ namespace ext::engine {
 namespace {
 
 constexpr size_t kCapacity = 4096;
+// Some milliseconds on the host. Recording goes quicker in long stretches, while its code is in the
+// cache; but a GPU should start early, and Ctrl-C should not wait.
+constexpr int64_t kEffortWorthStarting = 1 << 29;
 
 std::atomic<bool>& fusion_enabled() {
   static std::atomic<bool> enabled = read_choice("TORCH_EXT_FUSION", {"1", "0"}) == 0;
   return enabled;
+}
+
+void release_buffers(std::span<Node> nodes) {
+  for (Node& node : nodes) {
+    node.buffers.clear();
+  }
 }
 
 }  // namespace
@@ -30,6 +40,12 @@ void Window::record(Node&& node, Stream stream) {
   const std::scoped_lock lock(mutex_);
   make_room_for(stream);
   if (fusion_enabled() && std::ranges::none_of(node.buffers, &Buffer::is_shared, &BufferRef::get)) {
+    if (node.takes_whole_arrays()) {
+      if (effort_ >= kEffortWorthStarting && !has_leftovers_) {
+        run_older_segments();
+      }
+      effort_ += effort_of(node.kernel);
+    }
     inline_fills(node);
     for (Node& copy : stage_racing_loads(node, pool_)) {
       copy.buffers.back()->mark_dead();
@@ -145,29 +161,52 @@ void Window::run_needed_for(const Buffer& buffer, Use use) {
 }
 
 void Window::run_nodes(Ending ending) {
-  ++epoch_;
-  if (!nodes_.empty()) {
-    trace_flush(ending);
-    const std::span<Launch> launches = planner_.plan(nodes_, stream_.device);
-    nodes_.clear();
-    run(launches);
-    calls_ = 0;
+  if (start_of_last_segment(nodes_) > 0) {
+    drop_unread(nodes_);
+  }
+  run_first(nodes_.size(), ending);
+}
+
+// The last segment stays, since the caller may still hold its temporaries.
+void Window::run_older_segments() {
+  drop_unread(nodes_);
+  if (const size_t count = start_of_last_segment(nodes_); count > 0) {
+    try {
+      run_first(count, Ending::EnoughWork);
+    } catch (const c10::OutOfMemoryError&) {
+      has_leftovers_ = true;  // the error is for whoever needs those results
+    }
   }
 }
 
-void Window::run(std::span<Launch> launches) {
+void Window::run_first(size_t count, Ending ending) {
+  ++epoch_;
+  effort_ = 0;
+  if (count == 0) {
+    return;
+  }
+  trace_flush(ending);
+  size_t planned = 0;
+  std::span<Launch> launches;
   const auto keep_the_rest = c10::make_scope_exit([&] {
+    auto place = nodes_.erase(nodes_.begin(), nodes_.begin() + planned);
     for (Launch& rest : launches) {
       for (Node& node : rest.nodes) {
-        nodes_.push_back(node);
+        place = nodes_.insert(place, node) + 1;
         node.buffers.clear();
       }
     }
+    calls_ = nodes_.empty() ? 0 : calls_;
   });
-  for (; !launches.empty(); launches = launches.subspan(1)) {
-    launch(launches[0], stream_, pool_, fault_);
-    for (Node& node : launches[0].nodes) {
-      node.buffers.clear();
+  while (planned < count) {
+    const std::span rest = std::span(nodes_).subspan(planned, count - planned);
+    const std::span segment = rest.first(length_of_first_segment(rest));
+    launches = planner_.plan(segment, stream_.device);
+    planned += segment.size();
+    release_buffers(segment);
+    for (; !launches.empty(); launches = launches.subspan(1)) {
+      launch(launches[0], stream_, pool_, fault_);
+      release_buffers(launches[0].nodes);
     }
   }
 }

@@ -10,7 +10,7 @@
 namespace ext::engine {
 
 // It is flushed when memory is needed or read, when it is full, and when work arrives for another
-// stream than the one it holds work for.
+// stream than the one it holds work for. Once enough work is waiting, its older part runs.
 //
 // It holds buffers, never tensors or storages, or nothing would die. Nothing under its lock takes
 // Python's. If a flush throws, the work that has not run stays for the next one.
@@ -41,7 +41,8 @@ class Window {
   void run_pending(Ending ending);
   void run_needed_for(const Buffer& buffer, Use use);
   void run_nodes(Ending ending);
-  void run(std::span<Launch> launches);
+  void run_older_segments();
+  void run_first(size_t count, Ending ending);
 
   MemoryPool& pool_;
   uint32_t* const fault_;
@@ -51,6 +52,7 @@ class Window {
   std::vector<BufferRef> reserved_;
   Planner planner_;
   int calls_ = 0;               // that have recorded work since the last flush
+  int64_t effort_ = 0;          // of the nodes that take whole arrays, since work last ran
   uint64_t epoch_ = 1;          // counts flushes
   bool has_leftovers_ = false;  // of a flush that threw
 };

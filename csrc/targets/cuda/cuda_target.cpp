@@ -1,8 +1,8 @@
 #include "targets/cuda/cuda_target.h"
 
 #include <deque>
-#include <unordered_set>
 
+#include "targets/cuda/compile/sources.h"
 #include "targets/cuda/kernels/kernel_kinds.h"
 
 namespace ext::cuda {
@@ -95,6 +95,22 @@ class CudaTarget final : public Target {
 
   int64_t compilations() const override { return Compiler::compilations(); }
 
+  const Limits& limits() const override {
+    // The first four bound compile time and a thread's registers, and the next two a kernel's
+    // arguments and shared memory. Several blocks add a long row, unless there are many.
+    static constexpr Limits kLimits{.instructions = 256,
+                                    .streams = 16,
+                                    .weight_of_indexed_fold = 2,
+                                    .weight_of_complex128_fold = 4,
+                                    .steps = 6,
+                                    .reductions = 4,
+                                    .longest_row = 1 << 17,
+                                    .long_row = (1 << 14) - 4,
+                                    .enough_rows = 64,
+                                    .rows_to_keep_order = kBlocksToFill};
+    return kLimits;
+  }
+
   MemoryInfo memory_info(int device) override {
     const Gpu::Scope scope(gpus_[device]);
     MemoryInfo info{};
@@ -129,15 +145,15 @@ class CudaTarget final : public Target {
     EXT_CUDA_CALL(cuMemFreeHost, memory);
   }
 
-  void prepare(int device, std::span<const PlannedKernel> kernels) override {
+  void prepare(int device, std::span<const Job> jobs) override {
     Gpu& gpu = gpus_[device];
     const Gpu::Scope scope(gpu);
-    std::unordered_set<std::string> keys;
     std::vector<std::string> sources;
-    for (const PlannedKernel kernel : kernels) {
-      std::string key = source_key(kernel);
-      if (!gpu.has_function(key) && keys.insert(std::move(key)).second) {
-        sources.push_back(generate_source(kernel).text);
+    for (const Job& job : jobs) {
+      for (Source& source : sources_of(job)) {
+        if (!gpu.has_function(source)) {
+          sources.push_back(std::move(source.text));
+        }
       }
     }
     if (sources.size() > 1) {
@@ -157,24 +173,26 @@ class CudaTarget final : public Target {
     EXT_CUDA_CALL(cuMemcpyDtoHAsync_v2, to, device_pointer(from), bytes, gpu.stream(stream));
   }
 
-  void launch(Stream stream, const Kernel& kernel, const Bindings& bindings) override {
+  Author launch(Stream stream, const Job& job, std::unique_ptr<Prepared>& prepared) override {
     Gpu& gpu = gpus_[stream.device];
     const Gpu::Scope scope(gpu);
-    run_kernel(gpu, stream, kernel, bindings);
+    Queue queue(gpu, stream, prepared);
+    if (job.is_sequence()) {
+      queue.start_generated(job, sequence_launch(job));
+      return Author::Us;
+    }
+    const BoundKernel& bound = job.steps[0];
+    std::visit([&](const auto& kind) { run(queue, bound, kind); }, bound.kernel->kind);
+    const bool calls_cublas = !bound.kernel->arrays.empty() && bound.kernel->as<Sort>() == nullptr;
+    return calls_cublas ? Author::Library : Author::Us;
   }
 
-  void run(Stream stream, const Routine& routine, std::byte* scratch) override {
-    Gpu& gpu = gpus_[stream.device];
-    const Gpu::Scope scope(gpu);
-    std::visit([&](const auto& work) { run_routine(gpu, stream, work, scratch); }, routine.work);
+  size_t scratch_bytes(const BoundKernel& bound) const override {
+    return std::visit([&](const auto& kind) { return scratch_bytes_for(bound, kind); },
+                      bound.kernel->kind);
   }
 
-  size_t scratch_bytes(const Kernel& kernel) const override { return scratch_bytes_for(kernel); }
-  size_t scratch_bytes(const Routine& routine) const override {
-    return std::visit([](const auto& work) { return scratch_bytes_for(work); }, routine.work);
-  }
-
-  int64_t rows_in_flight(const RowSequence& sequence) const override {
+  int64_t rows_in_flight(const Job& sequence) const override {
     const RowDivision division(sequence);
     return std::min(sequence.rows, division.blocks * division.rows_at_a_time);
   }

@@ -10,8 +10,9 @@
 #include <cstring>
 
 #include "targets/host/kernels/kernel_kinds.h"
-#include "targets/host/kernels/parallel.h"
+#include "targets/host/simd/product_kernels.h"
 #include "targets/host/simd/tile_kernels.h"
+#include "targets/host/tiles/parallel.h"
 #include "targets/support/settings.h"
 
 namespace ext::host {
@@ -40,7 +41,20 @@ class HostTarget final : public Target {
     return std::string("host CPU, ") + tile_kernels().instruction_set;
   }
   int64_t compilations() const override { return 0; }
-  bool convolves() const override { return true; }
+  const Limits& limits() const override {
+    // They keep a kernel's tiles in the L1 cache, and a sequence's rows in the L2.
+    static constexpr Limits kLimits{.instructions = 256,
+                                    .streams = 16,
+                                    .weight_of_indexed_fold = 2,
+                                    .weight_of_complex128_fold = 4,
+                                    .steps = 6,
+                                    .reductions = 4,
+                                    .longest_row = 1 << 17,
+                                    .long_row = (1 << 14) - 4,
+                                    .enough_rows = 64,
+                                    .rows_to_keep_order = 1};
+    return kLimits;
+  }
 
   MemoryInfo memory_info(int) override {
     const size_t page = sysconf(_SC_PAGESIZE);
@@ -83,27 +97,30 @@ class HostTarget final : public Target {
     upload(stream, to, from, bytes);
   }
 
-  void launch(Stream, const Kernel& kernel, const Bindings& bindings) override {
-    if (kernel.reduction) {
-      kernel.reduction->is_scan ? run_scan(kernel.body, *kernel.reduction, bindings)
-                                : run_reduce(kernel, *kernel.reduction, bindings);
-    } else if (kernel.scatter) {
-      run_scatter(kernel.body, *kernel.scatter, bindings);
-    } else {
-      run_map(kernel, bindings);
+  Author launch(Stream, const Job& job, std::unique_ptr<Prepared>&) override {
+    if (job.is_sequence()) {
+      run_sequence(job);
+      return Author::Us;
     }
+    const BoundKernel& bound = job.steps[0];
+    return std::visit(
+        [&](const auto& kind) {
+          if constexpr (std::is_void_v<decltype(run(bound, kind))>) {
+            run(bound, kind);
+            return Author::Us;
+          } else {
+            return run(bound, kind);
+          }
+        },
+        bound.kernel->kind);
   }
 
-  void run(Stream, const Routine& routine, std::byte* scratch) override {
-    std::visit([&](const auto& work) { run_routine(work, scratch); }, routine.work);
+  size_t scratch_bytes(const BoundKernel& bound) const override {
+    return std::visit([&](const auto& kind) { return scratch_bytes_for(bound, kind); },
+                      bound.kernel->kind);
   }
 
-  size_t scratch_bytes(const Kernel&) const override { return 0; }
-  size_t scratch_bytes(const Routine& routine) const override {
-    return std::visit([](const auto& work) { return scratch_bytes_for(work); }, routine.work);
-  }
-
-  int64_t rows_in_flight(const RowSequence& sequence) const override {
+  int64_t rows_in_flight(const Job& sequence) const override {
     return host::rows_in_flight(sequence);
   }
 
@@ -121,15 +138,23 @@ class HostTarget final : public Target {
 
 }  // namespace
 
-const TileKernels& tile_kernels() {
 #ifdef __x86_64__
-  static const TileKernels& chosen = at::get_cpu_capability() == "AVX512" ? avx512::kTileKernels
-                                     : at::get_cpu_capability() == "AVX2" ? avx2::kTileKernels
-                                                                          : baseline::kTileKernels;
-  return chosen;
+#define EXT_WIDEST(name)                               \
+  (at::get_cpu_capability() == "AVX512" ? avx512::name \
+   : at::get_cpu_capability() == "AVX2" ? avx2::name   \
+                                        : baseline::name)
 #else
-  return baseline::kTileKernels;
+#define EXT_WIDEST(name) baseline::name
 #endif
+
+const TileKernels& tile_kernels() {
+  static const TileKernels& chosen = EXT_WIDEST(kTileKernels);
+  return chosen;
+}
+
+const ProductKernels& product_kernels() {
+  static const ProductKernels& chosen = EXT_WIDEST(kProductKernels);
+  return chosen;
 }
 
 std::unique_ptr<Target> create_target() { return std::make_unique<HostTarget>(); }

@@ -1,65 +1,53 @@
-// One launch: a program over an iteration, and optionally a reduction, scan or scatter of one of
-// its values.
+// One launch: a program over an iteration, and what its kind does besides.
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <span>
+#include <vector>
 
-#include "math/reducers.h"
-#include "targets/ir/program.h"
+#include "targets/ir/kinds.h"
 
 namespace ext {
 
-enum class Reducer : uint8_t { EXT_SCAN_REDUCERS(EXT_ENUMERATOR) };
+// An array that a kernel takes whole. A dense one is just its access. In a batch of matrices, the
+// access has the first element of each, and spans the rest. Then one of the two strides is 1, and
+// rows do not overlap.
+struct Array {
+  Access access{Access::kNoBuffer};  // without a buffer, it is left out
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+  bool is_written = false;
 
-std::string_view name_of(Reducer reducer);
-
-// An iteration as three dimensions, of which the middle one is combined. The order in which a
-// target combines values may depend on these three sizes and on nothing else.
-struct Slabs {
-  int64_t outer = 1;
-  int64_t length = 1;
-  int64_t inner = 1;
-};
-
-// One of the values that a reduction combines.
-struct Fold {
-  Reducer reducer;
-  bool indexed;   // whether `finish` reads its ReducedIndex
-  ValueId value;  // in the kernel's body
-};
-
-struct Reduction : Slabs {
-  static constexpr int kMaxFolds = 4;
-
-  c10::SmallVector<Fold, kMaxFolds> folds;  // a scan has one
-
-  // A scan has a result for each position: that of the length up to there. Among equal values, it
-  // takes the index of the last.
-  bool is_scan;
-  Program finish;  // runs over the results and stores them
-
-  int64_t results() const { return outer * inner * (is_scan ? length : 1); }
-};
-
-// Combines a value into the element of an access, displaced by another value; outside the span it
-// does nothing. Only positions that differ in the middle dimension alone can meet at one element,
-// and they take effect in order.
-struct Scatter : Slabs {
-  std::optional<Reducer> reducer;  // none: the value replaces the element
-  ValueId value;
-  ValueId displacement;
-  uint16_t slot;   // in the body's accesses
-  bool is_shared;  // the displacement varies only along the middle dimension
+  bool exists() const { return access.buffer != Access::kNoBuffer; }
 };
 
 struct Kernel {
   int64_t numel = 0;  // never 0 in a launch
   Program body;
-  std::optional<Reduction> reduction;
-  std::optional<Scatter> scatter;  // never with a reduction
+  Kind kind;
+  std::vector<Array> arrays;
+  std::vector<uint64_t> numbers;  // arguments, like a program's constants
+
+  // Null for another kind.
+  template <class Wanted>
+  const Wanted* as() const {
+    return std::get_if<Wanted>(&kind);
+  }
+  // Null unless it is a reduction or a scan.
+  Folding* folding() {
+    Folding* reduction = std::get_if<Reduction>(&kind);
+    return reduction != nullptr ? reduction : std::get_if<Scan>(&kind);
+  }
+  const Folding* folding() const { return const_cast<Kernel*>(this)->folding(); }
+  // The positions of the program that stores its results.
+  int64_t results() const {
+    const auto* reduction = as<Reduction>();
+    return reduction != nullptr ? reduction->slabs.outer * reduction->slabs.inner : numel;
+  }
 };
+
+// Roughly how many multiplications it takes as long as. Only for the kinds with arrays.
+int64_t effort_of(const Kernel& kernel);
 
 // What a kernel is launched on.
 struct Bindings {
@@ -67,7 +55,7 @@ struct Bindings {
   uint32_t* fault = nullptr;               // pinned; what Raise writes to
   std::byte* scratch = nullptr;            // as much as the target asked for
   bool wide_indices = false;               // whether a position or an offset needs 64 bits
-  // Empty outside a row sequence; see there. By Access::buffer, and 0 for an array that is whole.
+  // Empty outside a row sequence; see Job. By Access::buffer, and 0 for an array that is whole.
   c10::SmallVector<int64_t, 8> local_row_bytes;
 
   int64_t row_bytes(const Access& access) const {
@@ -84,9 +72,22 @@ struct Bindings {
 struct BoundKernel {
   const Kernel* kernel;
   Bindings bindings;
+
+  std::byte* address_of(int array) const { return bindings.address(kernel->arrays[array].access); }
 };
 
-// What one launch runs: a kernel, or the steps of a row sequence.
-using PlannedKernel = std::span<const BoundKernel>;
+// What one launch runs: a kernel, or a row sequence.
+//
+// That is maps and reductions of rows that run in order, and whose iterations each divide into the
+// same rows. What one writes for a row, the others touch for that row alone; so a row can pass
+// through all of them at once. An array that only they use is local: its memory holds just
+// Target::rows_in_flight rows, and each worker moves it so that its present rows fall on its own
+// part.
+struct Job {
+  std::span<const BoundKernel> steps;
+  int64_t rows = 1;
+
+  bool is_sequence() const { return steps.size() > 1; }
+};
 
 }  // namespace ext

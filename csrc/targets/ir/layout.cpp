@@ -11,6 +11,14 @@ Layout Layout::contiguous(int64_t numel) {
   return layout;
 }
 
+Layout Layout::of(std::initializer_list<Dim> dims) {
+  Layout layout;
+  for (const Dim dim : dims) {
+    layout.push(dim);
+  }
+  return layout;
+}
+
 void Layout::push(Dim dim) {
   if (dim.size == 1) {
     return;

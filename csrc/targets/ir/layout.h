@@ -8,6 +8,7 @@
 namespace ext {
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t a, int64_t unit) { return ceil_div(a, unit) * unit; }
 
 struct Dim {
   int64_t size;
@@ -31,6 +32,8 @@ class Layout {
  public:
   Layout() = default;
   static Layout contiguous(int64_t numel);
+  // Innermost first.
+  static Layout of(std::initializer_list<Dim> dims);
 
   // Adds a dimension outside the present ones.
   void push(Dim dim);

@@ -29,7 +29,7 @@
 //   Load          the element of accesses[slot]
 //   Index         the element offset that accesses[slot] would read, as Int64
 //   Constant      constants[slot]
-//   Reduced       after a reduction or scan: the result of folds[slot]
+//   Reduced       in a finish, the result of folds[slot]; in a body, the sum of a product
 //   ReducedIndex  and where along the reduced dimensions the result stood
 //   Store         writes its operand to accesses[slot]
 //   Raise         where its operand is true, writes constants[slot] to the kernel's fault word
@@ -65,6 +65,9 @@ constexpr bool is_floating(DType dtype) {
 constexpr bool is_complex(DType dtype) {
   return dtype == DType::Complex64 || dtype == DType::Complex128;
 }
+
+// The dtype that arithmetic on `dtype` is done in.
+constexpr DType compute_dtype(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
 
 constexpr int size_of(DType dtype) {
 #define EXT_SIZE(Name) sizeof(math::Name),

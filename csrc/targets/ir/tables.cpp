@@ -1,4 +1,4 @@
-// What the tables of operations, dtypes and reducers say at run time.
+// What the tables of operations, dtypes, reducers and kinds say at run time.
 #include "targets/ir/kernel.h"
 
 #define EXT_NAME(Name, ...) #Name,
@@ -35,6 +35,13 @@ std::string_view name_of(Op op) {
 std::string_view name_of(Reducer reducer) {
   static constexpr std::string_view kNames[] = {EXT_SCAN_REDUCERS(EXT_NAME)};
   return kNames[static_cast<int>(reducer)];
+}
+
+std::string_view name_of(const Kind& kind) {
+  static constexpr std::string_view kNames[] = {"map",    "reduce",   "scan",   "scatter", "sort",
+                                                "matmul", "convolve", "attend", "attend"};
+  static_assert(std::size(kNames) == std::variant_size_v<Kind>);
+  return kNames[kind.index()];
 }
 
 }  // namespace ext

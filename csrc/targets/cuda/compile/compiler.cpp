@@ -49,7 +49,7 @@ void run_on_threads(size_t count, std::function<void()> work) {
   }
 }
 
-struct Job {
+struct Compilation {
   const std::string* source;
   std::string image;
   std::exception_ptr error;
@@ -94,34 +94,37 @@ const std::string& Compiler::image_of(const std::string& source) {
 
 // The disk is left to the calling thread, whose warnings reach Python.
 std::exception_ptr Compiler::obtain(std::span<const std::string> sources) {
-  std::vector<Job> jobs;
+  std::vector<Compilation> pending;
   for (const std::string& source : sources) {
     if (images_.contains(source) ||
-        std::ranges::any_of(jobs, [&](const Job& job) { return *job.source == source; })) {
+        std::ranges::any_of(pending, [&](const Compilation& compilation) {
+          return *compilation.source == source;
+        })) {
       continue;
     }
     if (auto cached = disk_cache_.read(fingerprint_ + source)) {
       images_.emplace(source, *std::move(cached));
     } else {
-      jobs.push_back({&source});
+      pending.push_back({&source});
     }
   }
   // The longest first, so that the threads end together.
-  std::ranges::sort(jobs, std::greater(), [](const Job& job) { return job.source->size(); });
+  std::ranges::sort(pending, std::greater(),
+                    [](const Compilation& compilation) { return compilation.source->size(); });
   std::atomic<size_t> next = 0;
-  run_on_threads(jobs.size(), [&] {
-    for (size_t index = next++; index < jobs.size(); index = next++) {
-      jobs[index].run(architecture_);
+  run_on_threads(pending.size(), [&] {
+    for (size_t index = next++; index < pending.size(); index = next++) {
+      pending[index].run(architecture_);
     }
   });
 
   std::exception_ptr error;
-  for (Job& job : jobs) {
-    if (job.error) {
-      error = job.error;
+  for (Compilation& compilation : pending) {
+    if (compilation.error) {
+      error = compilation.error;
     } else {
-      disk_cache_.write(fingerprint_ + *job.source, job.image);
-      images_.emplace(*job.source, std::move(job.image));
+      disk_cache_.write(fingerprint_ + *compilation.source, compilation.image);
+      images_.emplace(*compilation.source, std::move(compilation.image));
     }
   }
   return error;

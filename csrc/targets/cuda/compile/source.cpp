@@ -171,17 +171,18 @@ void write_programs(std::ostream& out, const BoundKernel& bound, const std::stri
   const auto write = [&](const Program& program, const ProgramRole& role) {
     write_program(out, program, bound.bindings, variant, role);
   };
-  if (const auto& scatter = bound.kernel->scatter) {
+  if (const auto* scatter = bound.kernel->as<Scatter>()) {
     const Fold result{.value = scatter->value};
     write(body, {"Body", 1, ", Int64& displacement", {&result, 1}, scatter->displacement});
-  } else if (const auto& reduction = bound.kernel->reduction) {
+  } else if (const Folding* reduction = bound.kernel->folding()) {
     write(body, {"Body" + suffix, variant.width, "", reduction->folds});
-    write(reduction->finish, {"Finish" + suffix,
-                              reduces_rows(*reduction) && !reduction->is_scan ? 1 : variant.width,
-                              ", const auto& reduced, const auto& reduced_index",
-                              {},
-                              {},
-                              reduction->folds.size()});
+    write(reduction->finish,
+          {"Finish" + suffix,
+           reduces_rows(*reduction) && bound.kernel->as<Scan>() == nullptr ? 1 : variant.width,
+           ", const auto& reduced, const auto& reduced_index",
+           {},
+           {},
+           reduction->folds.size()});
   } else {
     write(body, {"Body" + suffix, variant.width, ""});
   }
@@ -193,17 +194,9 @@ std::string combination_of(const Fold& fold, const Program& body) {
                   fold.indexed ? "true" : "false");
 }
 
-std::string partial_of(const Reduction& reduction, const Program& body) {
+std::string partial_of(const Folding& reduction, const Program& body) {
   return nested(reduction.folds, "Partials<", ">",
                 [&](const Fold& fold) { return "Partial<" + combination_of(fold, body) + ">"; });
-}
-
-// The name of the kernel's file in device/.
-std::string kind_of(const Kernel& kernel) {
-  return kernel.scatter              ? "scatter"
-         : !kernel.reduction         ? "map"
-         : kernel.reduction->is_scan ? "scan"
-                                     : "reduce";
 }
 
 // Without the 1 in its bounds, ptxas spills registers to fit one more block.
@@ -221,8 +214,8 @@ Source wrap(const std::string& kind, bool wide_indices, const std::string& entry
 std::string entry_point_of(const std::string& kind, const Kernel& kernel) {
   constexpr size_t kLongEnough = 48;
   std::string name = "ext_" + kind;
-  if (kernel.reduction) {
-    for (const Fold& fold : kernel.reduction->folds) {
+  if (const Folding* folding = kernel.folding()) {
+    for (const Fold& fold : folding->folds) {
       name.append("_").append(name_of(fold.reducer));
     }
   }
@@ -234,13 +227,13 @@ std::string entry_point_of(const std::string& kind, const Kernel& kernel) {
   return name;
 }
 
-Source sequence_source(PlannedKernel steps, std::ostringstream& programs) {
+Source sequence_source(std::span<const BoundKernel> steps, std::ostringstream& programs) {
   std::string members;
   std::string calls;
   for (size_t i = 0; i < steps.size(); ++i) {
     const std::string suffix = std::to_string(i);
     write_programs(programs, steps[i], suffix);
-    const auto& reduction = steps[i].kernel->reduction;
+    const auto* reduction = steps[i].kernel->as<Reduction>();
     members += c10::str(
         "  StepArguments<",
         reduction ? c10::str("ReduceArguments<Body", suffix, ", Finish") : "MapArguments<Body",
@@ -272,72 +265,39 @@ Variant variant_for(const Kernel& kernel, const Bindings& bindings) {
   // Room for 8 dimensions at least, so that ordinary shapes never need another kernel.
   constexpr size_t kRankStep = 8;
   size_t rank = shape_of(kernel.body, kernel.numel).size();
-  if (const auto& reduction = kernel.reduction) {
-    rank = std::max(rank, shape_of(reduction->finish, reduction->results()).size());
+  if (const Folding* folding = kernel.folding()) {
+    rank = std::max(rank, shape_of(folding->finish, kernel.results()).size());
   }
-  return {kernel.reduction ? kReduceWidth
-          : kernel.scatter ? 1
-                           : map_width(kernel.body),
+  return {kernel.folding() != nullptr       ? kReduceWidth
+          : kernel.as<Scatter>() != nullptr ? 1
+                                            : map_width(kernel.body),
           static_cast<int>((rank + kRankStep - 1) / kRankStep * kRankStep), bindings.wide_indices};
 }
 
-std::string source_key(PlannedKernel steps) {
-  static_assert(std::has_unique_object_representations_v<Instruction>);
-  std::string key;
-  const auto add_numbers = [&](std::initializer_list<size_t> numbers) {
-    key.append(reinterpret_cast<const char*>(numbers.begin()), numbers.size() * sizeof(size_t));
-  };
-  for (const BoundKernel& step : steps) {
-    const auto add_program = [&](const Program& program) {
-      add_numbers({program.code.size(), program.accesses.size(), program.constants.size()});
-      key.append(reinterpret_cast<const char*>(program.code.data()), program.code.size_in_bytes());
-      for (const Access& access : program.accesses) {
-        key.push_back(step.bindings.row_bytes(access) > 0 ? 'l' : 'w');
-      }
-    };
-    const auto& reduction = step.kernel->reduction;
-    const auto& scatter = step.kernel->scatter;
-    const Variant variant = variant_for(*step.kernel, step.bindings);
-    add_numbers({static_cast<size_t>(variant.max_rank), variant.wide_indices,
-                 reduction ? reduction->folds.size() : 0, scatter.has_value()});
-    add_program(step.kernel->body);
-    if (reduction) {
-      for (const auto [reducer, indexed, value] : reduction->folds) {
-        add_numbers({static_cast<size_t>(reducer), indexed, value});
-      }
-      add_numbers({reduces_rows(*reduction), reduction->is_scan});
-      add_program(reduction->finish);
-    }
-    if (scatter) {
-      add_numbers({scatter->reducer ? static_cast<size_t>(*scatter->reducer) : SIZE_MAX,
-                   scatter->value, scatter->displacement, scatter->slot});
-    }
-  }
-  return key;
-}
-
-Source generate_source(PlannedKernel steps) {
+Source generate_source(const Job& job) {
+  const std::span<const BoundKernel> steps = job.steps;
   std::ostringstream programs;
   programs.imbue(std::locale::classic());
   programs << std::boolalpha;
-  if (steps.size() > 1) {
+  if (job.is_sequence()) {
     return sequence_source(steps, programs);
   }
   const Kernel& kernel = *steps[0].kernel;
   write_programs(programs, steps[0], "");
+  const std::string kind(name_of(kernel.kind));  // also its file in device/
   const auto finish = [&](const std::string& arguments, const std::string& call) {
-    return wrap(kind_of(kernel), steps[0].bindings.wide_indices,
-                entry_point_of(kind_of(kernel), kernel), programs.str(), arguments, call);
+    return wrap(kind, steps[0].bindings.wide_indices, entry_point_of(kind, kernel), programs.str(),
+                arguments, call);
   };
-  if (const auto& scatter = kernel.scatter) {
+  if (const auto* scatter = kernel.as<Scatter>()) {
     return finish("ScatterArguments<Body>",
                   c10::str("scatter<", scatter->reducer ? name_of(*scatter->reducer) : "Replace",
                            ", ", name_of(kernel.body.code[scatter->value].dtype), ", ",
                            scatter->slot, ">(arguments)"));
   }
-  if (const auto& reduction = kernel.reduction) {
+  if (const Folding* reduction = kernel.folding()) {
     const char* rows = reduces_rows(*reduction) ? "true" : "false";
-    return reduction->is_scan
+    return kernel.as<Scan>() != nullptr
                ? finish("ScanArguments<Body, Finish>",
                         c10::str("scan<", combination_of(reduction->folds[0], kernel.body), ", ",
                                  rows, ">(arguments)"))
@@ -348,9 +308,9 @@ Source generate_source(PlannedKernel steps) {
   return finish("MapArguments<Body>", "map(arguments)");
 }
 
-Source sort_source(std::string_view step, DType key_type) {
-  return wrap("sort", /*wide_indices=*/true, c10::str("ext_sort_", step), "",
-              c10::str("SortArguments<", name_of(key_type), ">"), c10::str(step, "(arguments)"));
+Source step_source(std::string_view kind, std::string_view step, const std::string& arguments) {
+  return wrap(std::string(kind), /*wide_indices=*/true, c10::str("ext_", kind, "_", step), "",
+              arguments, c10::str(step, "(arguments)"));
 }
 
 }  // namespace ext::cuda

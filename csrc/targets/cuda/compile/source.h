@@ -1,4 +1,4 @@
-// Turns a kernel into CUDA C++.
+// Turns the programs of a job into CUDA C++.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@ constexpr int kReduceWidth = 4;
 // C++ has no empty arrays.
 inline size_t slots(size_t count) { return std::max<size_t>(count, 1); }
 
-inline bool reduces_rows(const Reduction& reduction) { return reduction.inner == 1; }
+inline bool reduces_rows(const Folding& reduction) { return reduction.slabs.inner == 1; }
 
 // The dimensions in which all of a program's accesses have strides; at least one.
 Sizes shape_of(const Program& program, int64_t numel);
@@ -29,17 +29,16 @@ struct Variant {
 
 Variant variant_for(const Kernel& kernel, const Bindings& bindings);
 
-// Equal for two kernels exactly when their sources are, and much quicker to make.
-std::string source_key(PlannedKernel kernel);
-
 struct Source {
   std::string entry_point;
   std::string text;
 };
 
-Source generate_source(PlannedKernel kernel);
+// Of maps, reductions, scans and scatters.
+Source generate_source(const Job& job);
 
-// `step` is one of the kernels of device/sort.cuh.
-Source sort_source(std::string_view step, DType key_type);
+// For the kernels that device/ has whole: `step` is a function in the file of that kind, and takes
+// a struct of this name.
+Source step_source(std::string_view kind, std::string_view step, const std::string& arguments);
 
 }  // namespace ext::cuda

@@ -23,4 +23,14 @@ EXT_INLINE Float16 Cast<Float16>::apply(Float32 x) {
   return Float16(rounded);
 }
 
+// Between a type and the one that it computes in, which may be the same.
+template <class To, class From>
+EXT_INLINE To converted(From x) {
+  if constexpr (kSame<To, From>) {
+    return x;
+  } else {
+    return Cast<To>::apply(x);
+  }
+}
+
 }  // namespace ext::math

@@ -10,6 +10,9 @@ constexpr int kSortTile = 2048;
 constexpr int kDigitBits = 8;
 constexpr int kDigits = 1 << kDigitBits;
 
+// The dimensions of a batch that attention's arguments have room for.
+constexpr int kMaskRank = 8;
+
 enum class ScatterStep : unsigned long long {
   Lanes,    // a thread applies one lane's entries in order
   Atomic,   // a thread adds one integer

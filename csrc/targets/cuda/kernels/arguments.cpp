@@ -14,14 +14,6 @@ constexpr int64_t kWarp = 32;
 
 int64_t power_of_two_above(int64_t n) { return std::bit_ceil(static_cast<uint64_t>(n)); }
 
-// n / size == (high half of n * multiplier + n) >> shift, for n below half the index range.
-void write_divisor(Words& words, uint64_t size, bool wide_indices) {
-  const int shift = std::bit_width(size - 1);
-  const __uint128_t excess = (__uint128_t{1} << shift) - size;
-  words.append({size, static_cast<uint64_t>((excess << (wide_indices ? 64 : 32)) / size) + 1,
-                static_cast<uint64_t>(shift)});
-}
-
 // `runs_are_aligned`: whether each run starts at a multiple of the width.
 void write_space(Words& words, const Program& program, int64_t numel, bool runs_are_aligned,
                  const Variant& variant, const Bindings& bindings) {
@@ -91,6 +83,14 @@ Division divide(int64_t units, int64_t steps, int64_t units_per_slab, bool rows)
 
 }  // namespace
 
+// n / size == (high half of n * multiplier + n) >> shift, for n below half the index range.
+void write_divisor(Words& words, uint64_t size, bool wide_indices) {
+  const int shift = std::bit_width(size - 1);
+  const __uint128_t excess = (__uint128_t{1} << shift) - size;
+  words.append({size, static_cast<uint64_t>((excess << (wide_indices ? 64 : 32)) / size) + 1,
+                static_cast<uint64_t>(shift)});
+}
+
 Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings) {
   Launch launch;
   launch.blocks_x = ceil_div(kernel.numel, kThreads * variant.width);
@@ -99,12 +99,13 @@ Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& 
   return launch;
 }
 
-Launch reduce_launch(const Program& body, const Reduction& reduction, const Variant& variant,
+Launch reduce_launch(const Kernel& kernel, const Folding& reduction, const Variant& variant,
                      const Bindings& bindings, const ReduceScratch& scratch) {
   const bool rows = reduces_rows(reduction);
-  const int64_t units_per_slab = ceil_div(reduction.inner, variant.width);
-  const int64_t units = reduction.outer * units_per_slab;
-  const int64_t steps = rows ? ceil_div(reduction.length, variant.width) : reduction.length;
+  const int64_t units_per_slab = ceil_div(reduction.slabs.inner, variant.width);
+  const int64_t units = reduction.slabs.outer * units_per_slab;
+  const int64_t steps =
+      rows ? ceil_div(reduction.slabs.length, variant.width) : reduction.slabs.length;
   const auto [team, splits] = divide(units, steps, units_per_slab, rows);
   const int64_t steps_per_block = ceil_div(steps, splits * team) * team;
 
@@ -112,31 +113,34 @@ Launch reduce_launch(const Program& body, const Reduction& reduction, const Vari
   launch.blocks_x = ceil_div(units, kThreads / team);
   launch.blocks_y = ceil_div(steps, steps_per_block);
   Words& words = launch.words;
-  launch.add(bindings.fault, reduction.length, reduction.inner, units);
+  launch.add(bindings.fault, reduction.slabs.length, reduction.slabs.inner, units);
   write_divisor(words, units_per_slab, variant.wide_indices);
   launch.add(steps, steps_per_block, std::countr_zero(static_cast<uint64_t>(team)), scratch.parts,
              scratch.tickets);
 
-  const int64_t outputs = reduction.outer * reduction.inner;
-  const bool runs_are_aligned = rows ? reduction.outer == 1 || reduction.length % variant.width == 0
-                                     : reduction.inner % variant.width == 0;
-  write_space(words, body, outputs * reduction.length, runs_are_aligned, variant, bindings);
-  write_space(words, reduction.finish, reduction.results(), reduction.is_scan && runs_are_aligned,
-              variant, bindings);
+  const int64_t outputs = reduction.slabs.outer * reduction.slabs.inner;
+  const bool runs_are_aligned =
+      rows ? reduction.slabs.outer == 1 || reduction.slabs.length % variant.width == 0
+           : reduction.slabs.inner % variant.width == 0;
+  write_space(words, kernel.body, outputs * reduction.slabs.length, runs_are_aligned, variant,
+              bindings);
+  write_space(words, reduction.finish, kernel.results(),
+              kernel.as<Scan>() != nullptr && runs_are_aligned, variant, bindings);
   return launch;
 }
 
-RowDivision::RowDivision(const RowSequence& sequence) {
+RowDivision::RowDivision(const Job& sequence) {
   // The locals should stay in the L2 cache, but not at the price of idle multiprocessors.
   constexpr int64_t kLocalBytes = 24 << 20;
   constexpr int64_t kFewestBlocks = 264;
   int64_t row_bytes = 1;
   for (const auto& [kernel, bindings] : sequence.steps) {
-    if (const auto& reduction = kernel->reduction) {
+    if (const auto* reduction = kernel->as<Reduction>()) {
       const int64_t team =
-          divide(reduction->outer, ceil_div(reduction->length, kReduceWidth), 1, true).team;
-      rows_at_a_time =
-          std::max(rows_at_a_time, ceil_div(kThreads / team, reduction->outer / sequence.rows));
+          divide(reduction->slabs.outer, ceil_div(reduction->slabs.length, kReduceWidth), 1, true)
+              .team;
+      rows_at_a_time = std::max(rows_at_a_time,
+                                ceil_div(kThreads / team, reduction->slabs.outer / sequence.rows));
     }
     row_bytes = std::max(
         row_bytes, std::reduce(bindings.local_row_bytes.begin(), bindings.local_row_bytes.end()));
@@ -146,17 +150,17 @@ RowDivision::RowDivision(const RowSequence& sequence) {
                     std::max(kFewestBlocks, kLocalBytes / (row_bytes * rows_at_a_time)));
 }
 
-Launch sequence_launch(const RowSequence& sequence) {
+Launch sequence_launch(const Job& sequence) {
   const RowDivision division(sequence);
   Launch launch;
   launch.blocks_x = division.blocks;
   launch.add(sequence.rows, division.rows_at_a_time);
   for (const auto& [kernel, bindings] : sequence.steps) {
     const Variant variant = variant_for(*kernel, bindings);
-    if (const auto& reduction = kernel->reduction) {
-      const Launch alone = reduce_launch(kernel->body, *reduction, variant, bindings, {});
+    if (const auto* reduction = kernel->as<Reduction>()) {
+      const Launch alone = reduce_launch(*kernel, *reduction, variant, bindings, {});
       TORCH_INTERNAL_ASSERT(alone.blocks_y == 1);
-      launch.add(reduction->outer / sequence.rows);
+      launch.add(reduction->slabs.outer / sequence.rows);
       launch.words.append(alone.words);
     } else {
       const int64_t per_row = kernel->numel / sequence.rows;

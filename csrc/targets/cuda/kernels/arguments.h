@@ -5,7 +5,6 @@
 
 #include "targets/cuda/compile/source.h"
 #include "targets/cuda/device/steps.cuh"
-#include "targets/ir/routines.h"
 
 namespace ext::cuda {
 
@@ -32,6 +31,9 @@ struct Launch {
   void add(auto... arguments) { words.append({uint64_t(arguments)...}); }
 };
 
+// A Divisor of device/space.cuh.
+void write_divisor(c10::SmallVectorImpl<uint64_t>& words, uint64_t size, bool wide_indices);
+
 // One launch of a scatter's kernel; see device/scatter.cuh.
 struct ScatterPass {
   ScatterStep step;
@@ -44,7 +46,7 @@ struct ScatterPass {
 };
 
 Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings);
-Launch reduce_launch(const Program& body, const Reduction& reduction, const Variant& variant,
+Launch reduce_launch(const Kernel& kernel, const Folding& reduction, const Variant& variant,
                      const Bindings& bindings, const ReduceScratch& scratch);
 
 // How the blocks share a sequence's rows.
@@ -52,10 +54,10 @@ struct RowDivision {
   int64_t rows_at_a_time = 1;
   int64_t blocks;
 
-  explicit RowDivision(const RowSequence& sequence);
+  explicit RowDivision(const Job& sequence);
 };
 
-Launch sequence_launch(const RowSequence& sequence);
+Launch sequence_launch(const Job& sequence);
 
 Launch scatter_launch(const Kernel& kernel, const ScatterPass& pass, const Variant& variant,
                       const Bindings& bindings);

@@ -77,36 +77,33 @@ ReduceScratch Gpu::scratch(Stream owner) {
   return scratch;
 }
 
-void Gpu::launch(Stream owner, const std::string& key, c10::function_ref<Source()> source,
-                 Launch& launch) {
+void Gpu::launch(Stream owner, const Function& function, Launch& launch) {
   TORCH_CHECK(launch.blocks_x <= INT32_MAX, "An operator has too many elements for one launch");
   void* parameter = launch.words.data();
-  CUfunction kernel = function(key, source);
   // The driver allocates a kernel's local memory at its launch.
   with_room_on(index_, [&] {
     const CUresult result =
-        driver().cuLaunchKernel(kernel, launch.blocks_x, launch.blocks_y, 1, kThreads, 1, 1, 0,
-                                stream(owner), &parameter, nullptr);
+        driver().cuLaunchKernel(function.handle, launch.blocks_x, launch.blocks_y, 1, kThreads, 1,
+                                1, 0, stream(owner), &parameter, nullptr);
     if (result != kSuccess) {
-      check(result, "cuLaunchKernel of " + source().entry_point);
+      check(result, "cuLaunchKernel of " + function.name);
     }
   });
 }
 
-void Gpu::multiply(Stream owner, const Matmul& matmul) {
+void Gpu::multiply(Stream owner, const Gemm& gemm) {
   const std::scoped_lock lock(launch_mutex_);
   std::optional<Cublas>& multiplier = multipliers_[owner.id];
   with_room_on(index_, [&] {
-    (multiplier ? *multiplier : multiplier.emplace(stream(owner))).multiply(matmul);
+    (multiplier ? *multiplier : multiplier.emplace(stream(owner))).multiply(gemm);
   });
 }
 
-CUfunction Gpu::function(const std::string& key, c10::function_ref<Source()> make_source) {
+const Function& Gpu::function(Source source) {
   const std::scoped_lock lock(launch_mutex_);
-  if (const auto found = functions_.find(key); found != functions_.end()) {
+  if (const auto found = functions_.find(source.text); found != functions_.end()) {
     return found->second;
   }
-  const Source source = make_source();
   const std::string& image = compiler_->image_of(source.text);
   CUmodule module = nullptr;
   CUfunction function = nullptr;
@@ -115,12 +112,12 @@ CUfunction Gpu::function(const std::string& key, c10::function_ref<Source()> mak
   with_room_on(index_, [&] {
     EXT_CUDA_CALL(cuModuleGetFunction, &function, module, source.entry_point.c_str());
   });
-  return functions_[key] = function;
+  return functions_[std::move(source.text)] = {function, std::move(source.entry_point)};
 }
 
-bool Gpu::has_function(const std::string& key) {
+bool Gpu::has_function(const Source& source) {
   const std::scoped_lock lock(launch_mutex_);
-  return functions_.contains(key);
+  return functions_.contains(source.text);
 }
 
 }  // namespace ext::cuda

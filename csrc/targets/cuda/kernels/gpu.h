@@ -2,8 +2,6 @@
 // may be gone by the time static destructors run.
 #pragma once
 
-#include <c10/util/FunctionRef.h>
-
 #include <mutex>
 #include <unordered_map>
 
@@ -14,6 +12,11 @@
 #include "targets/target.h"
 
 namespace ext::cuda {
+
+struct Function {
+  CUfunction handle;
+  std::string name;
+};
 
 class Gpu {
  public:
@@ -38,16 +41,15 @@ class Gpu {
   // These need a Scope.
   CUstream stream(Stream stream);
   ReduceScratch scratch(Stream stream);
-  // `key` stands for the source, which is made only the first time.
-  void launch(Stream stream, const std::string& key, c10::function_ref<Source()> source,
-              Launch& launch);
-  bool has_function(const std::string& key);
+  // Compiles and loads it the first time.
+  const Function& function(Source source);
+  void launch(Stream stream, const Function& function, Launch& launch);
+  bool has_function(const Source& source);
   Compiler& compiler() const { return *compiler_; }
-  void multiply(Stream stream, const Matmul& matmul);
+  void multiply(Stream stream, const Gemm& gemm);
 
  private:
   CUcontext context();
-  CUfunction function(const std::string& key, c10::function_ref<Source()> make_source);
 
   const int index_;
   CUdevice device_ = 0;
@@ -60,7 +62,7 @@ class Gpu {
   std::mutex launch_mutex_;  // guards the rest
   std::array<ReduceScratch, Stream::kCount> scratches_{};
   std::array<std::optional<Cublas>, Stream::kCount> multipliers_;
-  std::unordered_map<std::string, CUfunction> functions_;
+  std::unordered_map<std::string, Function> functions_;  // by source
 };
 
 }  // namespace ext::cuda

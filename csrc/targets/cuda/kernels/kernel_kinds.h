@@ -1,30 +1,58 @@
-// The launches that make up each kind of kernel. They need a Gpu::Scope.
+// The launches that make up each kind of kernel.
 #pragma once
 
-#include <c10/util/Exception.h>
+#include <c10/util/FunctionRef.h>
 
 #include "targets/cuda/kernels/gpu.h"
-#include "targets/ir/routines.h"
 
 namespace ext::cuda {
 
-size_t scratch_bytes_for(const Kernel& kernel);
-void run_kernel(Gpu& gpu, Stream stream, const Kernel& kernel, const Bindings& bindings);
+// Where a job is queued. It needs a Gpu::Scope.
+class Queue {
+ public:
+  Queue(Gpu& gpu, Stream stream, std::unique_ptr<Prepared>& prepared);
 
-size_t scratch_bytes_for(const Sort& sort);
-void run_routine(Gpu& gpu, Stream stream, const Sort& sort, std::byte* scratch);
+  // A job has at most one function that is generated from its programs, and one that is not.
+  void start_generated(const Job& job, Launch launch);
+  void start_step(c10::function_ref<Source()> source, Launch launch);
 
-inline size_t scratch_bytes_for(const RowSequence&) { return 0; }
-void run_routine(Gpu& gpu, Stream stream, const RowSequence& sequence, std::byte* scratch);
+  Gpu& gpu;
+  const Stream stream;
 
-inline size_t scratch_bytes_for(const Convolution&) { return 0; }
-inline void run_routine(Gpu&, Stream, const Convolution&, std::byte*) {
-  TORCH_INTERNAL_ASSERT(false, "The CUDA target does not convolve");
-}
+ private:
+  struct Functions : Prepared {
+    const Function* generated = nullptr;
+    const Function* step = nullptr;
+  };
 
-inline size_t scratch_bytes_for(const Matmul&) { return 0; }
-inline void run_routine(Gpu& gpu, Stream stream, const Matmul& matmul, std::byte*) {
-  gpu.multiply(stream, matmul);
-}
+  Functions& functions_;
+};
+
+void run(Queue& queue, const BoundKernel& bound, const Map&);
+void run(Queue& queue, const BoundKernel& bound, const Folding& folding);
+void run(Queue& queue, const BoundKernel& bound, const Scatter& scatter);
+void run(Queue& queue, const BoundKernel& bound, const Sort& sort);
+void run(Queue& queue, const BoundKernel& bound, const Product& product);
+void run(Queue& queue, const BoundKernel& bound, const Convolution& convolution);
+// Or its gradient.
+void run(Queue& queue, const BoundKernel& bound, const Attention& attention);
+
+inline size_t scratch_bytes_for(const BoundKernel&, const Map&) { return 0; }
+inline size_t scratch_bytes_for(const BoundKernel&, const Folding&) { return 0; }
+size_t scratch_bytes_for(const BoundKernel& bound, const Scatter& scatter);
+size_t scratch_bytes_for(const BoundKernel& bound, const Sort& sort);
+size_t scratch_bytes_for(const BoundKernel& bound, const Product& product);
+size_t scratch_bytes_for(const BoundKernel& bound, const Convolution& convolution);
+size_t scratch_bytes_for(const BoundKernel& bound, const Attention& attention);
+
+// A sort of keys that lie anywhere, as a scatter needs too.
+struct Sorting : Sort {
+  DType key_type;
+  const std::byte* keys = nullptr;
+  int64_t* positions = nullptr;
+
+  size_t scratch_bytes() const;
+  void run(Queue& queue, std::byte* scratch) const;
+};
 
 }  // namespace ext::cuda

@@ -2,6 +2,8 @@
 
 #include <c10/util/Exception.h>
 
+#include <complex>
+
 #include "targets/cuda/libraries/toolkit.h"
 
 namespace ext::cuda {
@@ -87,8 +89,10 @@ Cublas::Cublas(CUstream stream) {
 }
 
 // cuBLAS is column-major, so to it this is the product of the transposes, in the other order.
-void Cublas::multiply(const Matmul& matmul) const {
-  const auto& [dtype, batch, rows, columns, depth, a, b, c, alpha, beta, allow_tf32] = matmul;
+void Cublas::multiply(const Gemm& gemm) const {
+  const auto& [dtype, result_dtype, rows, columns, depth, a, b, c, batch, alpha, adds,
+               allows_tf32] = gemm;
+  const double beta = adds ? 1 : 0;
   const bool is_double = dtype == DType::Float64 || dtype == DType::Complex128;
   // A real factor is read from the start of a complex one.
   alignas(16) const std::complex<float> narrow[] = {std::complex<float>(alpha),
@@ -98,13 +102,21 @@ void Cublas::multiply(const Matmul& matmul) const {
     return is_double ? static_cast<const void*>(wide + index) : narrow + index;
   };
   const int type = data_type_of(dtype);
-  const int compute = is_double                       ? kCompute64F
-                      : allow_tf32 && !is_half(dtype) ? kComputeTf32
-                                                      : kCompute32F;
-  EXT_CUBLAS_CALL(cublasGemmStridedBatchedEx_64, handle_, b.is_transposed, a.is_transposed, columns,
-                  rows, depth, factor(0), b.memory, type, b.leading_stride, b.batch_stride,
-                  a.memory, type, a.leading_stride, a.batch_stride, factor(1), c.memory, type,
-                  c.leading_stride, c.batch_stride, batch, compute, kDefaultAlgorithm);
+  const int compute = is_double                        ? kCompute64F
+                      : allows_tf32 && !is_half(dtype) ? kComputeTf32
+                                                       : kCompute32F;
+  // With two strides of 1, a matrix is a single row or a single column.
+  const auto is_transposed = [](const Matrices& x, int64_t width) {
+    return x.column_stride != 1 || x.row_stride < width;
+  };
+  const auto leading = [&](const Matrices& x, int64_t width) {
+    return is_transposed(x, width) ? x.column_stride : x.row_stride;
+  };
+  EXT_CUBLAS_CALL(cublasGemmStridedBatchedEx_64, handle_, is_transposed(b, columns),
+                  is_transposed(a, depth), columns, rows, depth, factor(0), b.memory, type,
+                  leading(b, columns), b.batch_stride, a.memory, type, leading(a, depth),
+                  a.batch_stride, factor(1), c.memory, data_type_of(result_dtype), c.row_stride,
+                  c.batch_stride, batch, compute, kDefaultAlgorithm);
 }
 
 }  // namespace ext::cuda

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "targets/host/jit/assembler.h"
+#include "targets/ir/cache.h"
 
 namespace ext::host {
 namespace {
@@ -19,7 +20,6 @@ using Place = Assembler::Place;
 constexpr int kMostVectors = 4;
 // Slots for an operand from memory, and for a mask.
 constexpr int kTemporaries = 2;
-constexpr size_t kMaxCachedChains = 1024;
 
 // For XOR and AND: each lane's sign bit, and all its other bits.
 template <class Lane>
@@ -293,16 +293,11 @@ std::shared_ptr<const Chain> Chain::of(std::span<const ChainStep> steps, DType d
     return nullptr;
   }
   // One for each thread, so that no lock is needed.
-  thread_local std::unordered_map<std::string, std::shared_ptr<const Chain>> cache;
-  static_assert(std::has_unique_object_representations_v<ChainStep>);
-  const std::string key(reinterpret_cast<const char*>(steps.data()), steps.size_bytes());
-  if (const auto known = cache.find(key); known != cache.end()) {
-    return known->second;
-  }
-  if (cache.size() == kMaxCachedChains) {
-    cache.clear();
-  }
-  return cache[key] = assemble(steps, dtype);
+  thread_local Cache<std::shared_ptr<const Chain>> chains(1024);
+  Key key;
+  key.add_bytes(steps.data(), steps.size());
+  key.add_words(dtype);
+  return chains.find_or_make(key, [&] { return assemble(steps, dtype); });
 }
 
 Chain::~Chain() { munmap(code_, bytes_); }

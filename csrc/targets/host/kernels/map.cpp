@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "targets/host/kernels/kernel_kinds.h"
-#include "targets/host/kernels/parallel.h"
 #include "targets/host/kernels/parts.h"
 #include "targets/host/tiles/interpreter.h"
+#include "targets/host/tiles/parallel.h"
 
 namespace ext::host {
 namespace {
@@ -83,9 +83,10 @@ std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead) {
   return std::make_unique<MapParts>(map, lead);
 }
 
-void run_map(const Kernel& kernel, const Bindings& bindings) {
+void run(const BoundKernel& bound, const Map&) {
+  const Kernel& kernel = *bound.kernel;
   Patches patches = choose_patches(kernel);
-  const BoundSchedule schedule(kernel.body, bindings, {patches.width});
+  const BoundSchedule schedule(kernel.body, bound.bindings, {patches.width});
   if (schedule->repeats_in_rows() && patches.row_length > patches.width) {
     patches.height = std::max(patches.height, 8);
   }

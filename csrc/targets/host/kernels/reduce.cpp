@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "targets/host/kernels/kernel_kinds.h"
-#include "targets/host/kernels/parallel.h"
 #include "targets/host/kernels/parts.h"
 #include "targets/host/tiles/interpreter.h"
+#include "targets/host/tiles/parallel.h"
 
 namespace ext::host {
 namespace {
@@ -59,7 +59,7 @@ class Plan {
  public:
   Plan(const Kernel& kernel, const Reduction& reduction, const Bindings& bindings,
        std::optional<int64_t> lead)
-      : slabs(reduction),
+      : slabs(reduction.slabs),
         row_length(row_length_of(kernel.body, kernel.numel)),
         body(kernel.body, bindings, {tile(), values_of(reduction), 1, lead}),
         finish(reduction.finish, bindings,
@@ -87,11 +87,11 @@ class Plan {
   const int64_t row_length;
   const BoundSchedule body;
   const BoundSchedule finish;
-  c10::SmallVector<Combiner, Reduction::kMaxFolds> combiners;
+  c10::SmallVector<Combiner, Folding::kMaxFolds> combiners;
 
  private:
-  static c10::SmallVector<ValueId, Reduction::kMaxFolds> values_of(const Reduction& reduction) {
-    c10::SmallVector<ValueId, Reduction::kMaxFolds> values;
+  static c10::SmallVector<ValueId, Folding::kMaxFolds> values_of(const Reduction& reduction) {
+    c10::SmallVector<ValueId, Folding::kMaxFolds> values;
     for (const Fold& fold : reduction.folds) {
       values.push_back(fold.value);
     }
@@ -130,8 +130,8 @@ class Chunks {
   const Plan& plan_;
   int64_t count_;
   int64_t outputs_;
-  std::array<std::vector<std::byte>, Reduction::kMaxFolds> values_;
-  std::array<std::vector<int64_t>, Reduction::kMaxFolds> indices_;
+  std::array<std::vector<std::byte>, Folding::kMaxFolds> values_;
+  std::array<std::vector<int64_t>, Folding::kMaxFolds> indices_;
 };
 
 // One thread's state. It reduces into `results_`, from where they are finished or saved.
@@ -217,7 +217,7 @@ class Worker {
   }
 
   void finish(int64_t first_output, int count) {
-    std::array<Partials, Reduction::kMaxFolds> totals{};
+    std::array<Partials, Folding::kMaxFolds> totals{};
     for_each_fold([&](const Combiner& combiner, size_t fold) {
       totals[fold] = combiner.partials(results_[fold]);
     });
@@ -268,8 +268,8 @@ class Worker {
   const Slabs slabs_;
   Interpreter body_;
   Interpreter finish_;
-  std::array<TileOfPartials, Reduction::kMaxFolds> results_;
-  std::array<TileOfPartials, Reduction::kMaxFolds> pending_;
+  std::array<TileOfPartials, Folding::kMaxFolds> results_;
+  std::array<TileOfPartials, Folding::kMaxFolds> pending_;
 };
 
 template <class Visit>
@@ -376,17 +376,19 @@ std::unique_ptr<PartRunner> reduce_in_parts(const BoundKernel& bound, const Redu
   return std::make_unique<ReduceParts>(bound, reduction, lead);
 }
 
-void run_reduce(const Kernel& kernel, const Reduction& reduction, const Bindings& bindings) {
-  const Plan plan(kernel, reduction, bindings, /*lead=*/std::nullopt);
-  if (plan.has_short_slabs() || (reduction.inner == 1 && reduction.length <= kPieceSize)) {
+void run(const BoundKernel& bound, const Reduction& reduction) {
+  const Plan plan(*bound.kernel, reduction, bound.bindings, /*lead=*/std::nullopt);
+  if (plan.has_short_slabs() ||
+      (reduction.slabs.inner == 1 && reduction.slabs.length <= kPieceSize)) {
     // Whole tiles, so that each begins like the last.
     const int64_t per_item = plan.has_short_slabs() ? plan.slabs_in_a_tile() : 1;
-    with_workers(plan, ceil_div(reduction.outer, per_item),
-                 per_item * reduction.length * reduction.inner,
+    with_workers(plan, ceil_div(reduction.slabs.outer, per_item),
+                 per_item * reduction.slabs.length * reduction.slabs.inner,
                  [&](Worker& worker, int64_t begin, int64_t end) {
-                   worker.complete(begin * per_item, std::min(reduction.outer, end * per_item));
+                   worker.complete(begin * per_item,
+                                   std::min(reduction.slabs.outer, end * per_item));
                  });
-  } else if (reduction.inner == 1) {
+  } else if (reduction.slabs.inner == 1) {
     reduce_long_rows(plan);
   } else {
     reduce_columns(plan);

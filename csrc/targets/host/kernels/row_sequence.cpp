@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "targets/host/kernels/kernel_kinds.h"
-#include "targets/host/kernels/parallel.h"
 #include "targets/host/kernels/parts.h"
+#include "targets/host/tiles/parallel.h"
 
 namespace ext::host {
 namespace {
@@ -15,7 +15,7 @@ struct Division {
   int64_t workers;
   int64_t block;  // the rows that a worker takes at a time
 
-  explicit Division(const RowSequence& sequence) {
+  explicit Division(const Job& sequence) {
     int64_t elements = 0;
     for (const BoundKernel& step : sequence.steps) {
       elements = std::max(elements, step.kernel->numel);
@@ -29,12 +29,12 @@ struct Division {
 
 }  // namespace
 
-int64_t rows_in_flight(const RowSequence& sequence) {
+int64_t rows_in_flight(const Job& sequence) {
   const Division division(sequence);
   return division.workers * division.block;
 }
 
-void run_routine(const RowSequence& sequence, std::byte*) {
+void run_sequence(const Job& sequence) {
   const Division division(sequence);
   const auto work = [&](int64_t worker, NextRange next) {
     c10::SmallVector<std::unique_ptr<PartRunner>, 6> runners;
@@ -42,9 +42,9 @@ void run_routine(const RowSequence& sequence, std::byte*) {
       // The first step brings a block into the cache, so the others ask for the next block.
       const int64_t lead =
           runners.empty() ? 0 : step.kernel->numel / sequence.rows * division.block;
-      const auto& reduction = step.kernel->reduction;
-      runners.push_back(reduction ? reduce_in_parts(step, *reduction, lead)
-                                  : map_in_parts(step, lead));
+      const auto* reduction = step.kernel->as<Reduction>();
+      runners.push_back(reduction != nullptr ? reduce_in_parts(step, *reduction, lead)
+                                             : map_in_parts(step, lead));
     }
     for (int64_t begin = 0, end = 0; next(begin, end);) {
       for (int64_t first = begin * division.block; first < end * division.block;

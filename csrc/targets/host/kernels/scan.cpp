@@ -100,9 +100,11 @@ ScanLoop find_loop(Reducer reducer, DType dtype) {
 
 }  // namespace
 
-void run_scan(const Program& body, const Reduction& scan, const Bindings& bindings) {
+void run(const BoundKernel& bound, const Scan& scan) {
+  const Program& body = bound.kernel->body;
+  const Bindings& bindings = bound.bindings;
   const Fold& fold = scan.folds[0];
-  const Sweep sweep(scan, /*wide_strips=*/false);
+  const Sweep sweep(scan.slabs, /*wide_strips=*/false);
   const BoundSchedule before(body, bindings, {sweep.tile(), fold.value, kLoopCost});
   const BoundSchedule after(scan.finish, bindings, {sweep.tile(), {}, kLoopCost});
   const ScanLoop loop = find_loop(fold.reducer, body.code[fold.value].dtype);

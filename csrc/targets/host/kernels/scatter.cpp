@@ -48,8 +48,8 @@ template <class Reducer, class T, bool kSkipsOften = false>
 ScatterLoop find_loop(const Scatter& scatter, DType dtype) {
   return with_type(is_half(dtype) ? DType::UInt16 : dtype, [&]<class T>(T) -> ScatterLoop {
     if (!scatter.reducer) {
-      return scatter.length == 1 ? scatter_loop<math::Replace, T, true>
-                                 : scatter_loop<math::Replace, T>;
+      return scatter.slabs.length == 1 ? scatter_loop<math::Replace, T, true>
+                                       : scatter_loop<math::Replace, T>;
     }
     return with_reducer(*scatter.reducer, []<class Reducer>(Reducer) -> ScatterLoop {
       if constexpr (math::DefinedFor<Reducer, T> && !math::kSame<Reducer, math::LogSumExp>) {
@@ -63,11 +63,13 @@ ScatterLoop find_loop(const Scatter& scatter, DType dtype) {
 
 }  // namespace
 
-void run_scatter(const Program& body, const Scatter& scatter, const Bindings& bindings) {
+void run(const BoundKernel& bound, const Scatter& scatter) {
+  const Program& body = bound.kernel->body;
+  const Bindings& bindings = bound.bindings;
   const Access& access = body.accesses[scatter.slot];
   const int element_size = size_of(access.dtype);
   std::byte* const base = bindings.address(access);
-  const Sweep sweep(scatter, /*wide_strips=*/true);
+  const Sweep sweep(scatter.slabs, /*wide_strips=*/true);
   const BoundSchedule schedule(body, bindings,
                                {sweep.tile(), {scatter.value, scatter.displacement}, kLoopCost});
   const ScatterLoop loop = find_loop(scatter, access.dtype);

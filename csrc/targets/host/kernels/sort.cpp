@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "targets/host/kernels/kernel_kinds.h"
-#include "targets/host/kernels/parallel.h"
+#include "targets/host/tiles/parallel.h"
 
 namespace ext::host {
 namespace {
@@ -237,8 +237,8 @@ int64_t rows_at_once(const Sort& sort) {
 }
 
 template <class Visit>
-auto with_sorter(const Sort& sort, Visit visit) {
-  if (sort.key_type == DType::UInt64) {
+auto with_sorter(const BoundKernel& bound, const Sort& sort, Visit visit) {
+  if (bound.kernel->arrays[Sort::kKeys].access.dtype == DType::UInt64) {
     return visit(Sorter<uint64_t, uint64_t>());
   }
   return sort.length > UINT32_MAX ? visit(Sorter<uint32_t, uint64_t>())
@@ -247,24 +247,26 @@ auto with_sorter(const Sort& sort, Visit visit) {
 
 }  // namespace
 
-size_t scratch_bytes_for(const Sort& sort) {
-  return with_sorter(sort, [&]<class Sorter>(Sorter) {
+size_t scratch_bytes_for(const BoundKernel& bound, const Sort& sort) {
+  return with_sorter(bound, sort, [&]<class Sorter>(Sorter) {
     return 2 * sizeof(typename Sorter::Entry) * sort.length * rows_at_once(sort);
   });
 }
 
-void run_routine(const Sort& sort, std::byte* scratch) {
-  with_sorter(sort, [&]<class Key, class Position>(Sorter<Key, Position> sorter) {
+void run(const BoundKernel& bound, const Sort& sort) {
+  auto* const positions = reinterpret_cast<int64_t*>(bound.address_of(Sort::kPositions));
+  with_sorter(bound, sort, [&]<class Key, class Position>(Sorter<Key, Position> sorter) {
     using Entry = decltype(sorter)::Entry;
     const int64_t parts = rows_at_once(sort);
     parallel_for(
         parts, sort.rows * sort.length * kCostPerKey / parts, [&](int64_t begin, int64_t end) {
-          Entry* entries = reinterpret_cast<Entry*>(scratch) + 2 * sort.length * begin;
+          Entry* entries =
+              reinterpret_cast<Entry*>(bound.bindings.scratch) + 2 * sort.length * begin;
           for (int64_t row = sort.rows * begin / parts; row < sort.rows * end / parts; ++row) {
             sorter.sort_row(
-                reinterpret_cast<const Key*>(sort.keys) + row * sort.length, sort.length,
-                {sort.first, sort.first + sort.count, sort.positions + row * sort.count}, entries,
-                entries + sort.length);
+                reinterpret_cast<const Key*>(bound.address_of(Sort::kKeys)) + row * sort.length,
+                sort.length, {sort.first, sort.first + sort.count, positions + row * sort.count},
+                entries, entries + sort.length);
           }
         });
   });

@@ -1,8 +1,8 @@
 // Walks [outer, length, inner] in parallel, so that one thread meets a whole lane, in order.
 #pragma once
 
-#include "targets/host/kernels/parallel.h"
 #include "targets/host/simd/tile_kernels.h"
+#include "targets/host/tiles/parallel.h"
 #include "targets/host/tiles/strided.h"
 
 namespace ext::host {

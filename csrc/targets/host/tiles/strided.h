@@ -15,6 +15,14 @@ struct Range {
   int count;
 };
 
+// Up to `most` positions from `first` on, before `end`.
+inline Range range_within(int64_t end, int64_t first, int64_t most) {
+  return {first, static_cast<int>(std::min(most, end - first))};
+}
+inline Range part_of(Range whole, int64_t skipped, int64_t most) {
+  return range_within(whole.begin + whole.count, whole.begin + skipped, most);
+}
+
 inline int blocks_in(int count) { return (count + kBlock - 1) / kBlock; }
 
 // A range that lies within one innermost row.

@@ -1,4 +1,4 @@
-#include "targets/host/kernels/parallel.h"
+#include "targets/host/tiles/parallel.h"
 
 #include <ATen/Parallel.h>
 

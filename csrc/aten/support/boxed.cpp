@@ -1,4 +1,4 @@
-#include "aten/support/define_boxed.h"
+#include "aten/support/boxed.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
@@ -89,21 +89,26 @@ void call_shared_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack)
   }
 }
 
-}  // namespace
-
-void define_boxed(torch::Library& library, const Overloads& names, const BoxedKernel& kernel) {
+void add_each(torch::Library& library, const Overloads& names,
+              c10::function_ref<torch::CppFunction()> make) {
   for (const std::string& name : {names.functional, names.in_place, names.out}) {
     if (!name.empty()) {
-      library.impl(name.c_str(), torch::CppFunction::makeFromBoxedFunctor(
-                                     std::make_unique<BoxedOverload>(kernel)));
+      library.impl(name.c_str(), make());
     }
   }
 }
 
-void define_shared(torch::Library& library, std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    library.impl(name, torch::CppFunction::makeFromBoxedFunction<call_shared_kernel>());
-  }
+}  // namespace
+
+void define(torch::Library& library, const Overloads& names, BoxedKernel kernel) {
+  add_each(library, names, [&] {
+    return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<BoxedOverload>(kernel));
+  });
+}
+
+void define(torch::Library& library, const Overloads& names, SharedWithCpu) {
+  add_each(library, names,
+           [] { return torch::CppFunction::makeFromBoxedFunction<call_shared_kernel>(); });
 }
 
 }  // namespace ext::aten

@@ -1,0 +1,23 @@
+// Moves blocks of bytes to, from and between devices. Each waits for the work that it depends on.
+#pragma once
+
+#include "engine/memory/buffer.h"
+
+namespace ext::runtime {
+
+struct DeviceBytes {
+  engine::BufferRef buffer;
+  size_t offset;
+  size_t count;
+  Stream stream;
+};
+
+// With `non_blocking` and pinned memory, these may return before the bytes have arrived.
+void upload(const DeviceBytes& to, const void* from, bool non_blocking);
+void download(void* to, const DeviceBytes& from, bool non_blocking);
+// The CPU waits for neither device.
+void relay(const DeviceBytes& to, const DeviceBytes& from);
+// For the work that is queued on the stream. It flushes nothing.
+void wait_for_queued(Stream stream);
+
+}  // namespace ext::runtime

@@ -1,0 +1,16 @@
+// The sources that a job needs, to compile them ahead or to look at them.
+#pragma once
+
+#include "targets/cuda/compile/source.h"
+
+namespace ext::cuda {
+
+// The kernel of device/convolve.cuh that a convolution takes.
+Source source_of(const Kernel& kernel, const Convolution& convolution);
+// The kernel of device/attend.cuh that attention, or its gradient, takes.
+Source source_of(const Kernel& kernel, const Attention& attention);
+
+// Without a sort's steps, which are few and shared. Bindings need no memory.
+std::vector<Source> sources_of(const Job& job);
+
+}  // namespace ext::cuda

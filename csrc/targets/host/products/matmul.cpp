@@ -1,0 +1,115 @@
+#include "targets/host/products/matmul.h"
+
+#include "targets/host/products/patches.h"
+#include "targets/host/products/workspace.h"
+
+namespace ext::host {
+namespace {
+
+// The time goes into reading the large factor, which is the right one.
+template <class T>
+void multiply_few_rows(const BoundKernel& bound, const Multiplication<T>& product,
+                       const StoredMatrix<T>& large) {
+  constexpr int kFew = ProductLoops<T>::kFewRows;
+  constexpr int kDepth = 4096;
+  constexpr int kWidest = 4096;
+  const ProductLoops<T>& loops = product_loops<T>();
+  const auto& [left, right, batch, depth, placement] = product;
+  // A thread should read long stretches of memory.
+  const int64_t parts = ceil_div(thread_count(), batch) * (right.rows_are_lines ? 8 : 1);
+  const int64_t across = round_up(ceil_div(right.lines, kWidest), parts);
+  const int64_t width = round_up(ceil_div(right.lines, across), kBlock);
+  const int64_t strips = ceil_div(right.lines, width);
+  for_each_item<T>(
+      bound, placement, width, batch * strips, std::min(width, right.lines) * depth,
+      [&](Outlet<T>& outlet, int64_t item) {
+        const auto [matrix, strip] = divide(item, strips);
+        const Range rows{0, static_cast<int>(product.left.lines)};
+        const Range columns = range_within(product.right.lines, strip * width, width);
+        T* const memory =
+            reinterpret_cast<T*>(thread_memory(kFew * (kDepth + kWidest + 2 * kBlock) * sizeof(T)));
+        const Rows<T> x{memory, kDepth + kBlock};
+        const Rows<T> sums{memory + kFew * x.stride, width};
+        std::fill_n(sums.data, rows.count * width, 0);
+        Reader<T> reader(product.left.matrix);
+        for (int64_t first = 0; first < product.depth; first += kDepth) {
+          const Range steps = range_within(product.depth, first, kDepth);
+          product.left.copy(reader, x, product.left.block(matrix, rows, steps), /*by_lines=*/true);
+          (product.right.rows_are_lines ? loops.add_dots : loops.add_multiples)(
+              sums, {x.data, x.stride}, large.at(product.right.block(matrix, columns, steps)),
+              rows.count, columns.count, steps.count);
+        }
+        outlet.write(matrix, rows, columns, {sums.data, sums.stride});
+      });
+}
+
+// No more terms than this in a whole matrix are quicker without packing.
+constexpr int64_t kTinyTerms = 128;
+
+template <class T>
+void multiply_tiny(const BoundKernel& bound, const Product& product) {
+  const int64_t size = product.rows * product.columns;
+  const int64_t at_once = kTile / size;
+  const Placement in_order{Layout::of({{ceil_div(product.batch, at_once), at_once * size}}), 0};
+  for_each_item<T>(bound, in_order, at_once * size, ceil_div(product.batch, at_once),
+                   8 * kTile * product.depth, [&](Outlet<T>& outlet, int64_t item) {
+                     const Array& left = bound.kernel->arrays[Product::kLeft];
+                     const Array& right = bound.kernel->arrays[Product::kRight];
+                     alignas(64) T sums[kTile];
+                     T* next = sums;
+                     for (int64_t matrix = item * at_once;
+                          matrix < std::min(product.batch, (item + 1) * at_once); ++matrix) {
+                       const T* a = reinterpret_cast<const T*>(bound.address_of(Product::kLeft)) +
+                                    offset_of(left.access.layout, matrix);
+                       const T* b = reinterpret_cast<const T*>(bound.address_of(Product::kRight)) +
+                                    offset_of(right.access.layout, matrix);
+                       for (int64_t row = 0; row < product.rows; ++row, a += left.row_stride) {
+                         for (int64_t column = 0; column < product.columns; ++column) {
+                           T sum = 0;
+                           for (int64_t step = 0; step < product.depth; ++step) {
+                             sum += a[step * left.column_stride] *
+                                    b[step * right.row_stride + column * right.column_stride];
+                           }
+                           *next++ = sum;
+                         }
+                       }
+                     }
+                     outlet.write(item, {0, 1}, {0, static_cast<int>(next - sums)}, {sums, 0});
+                   });
+}
+
+template <class T>
+void multiply_as(const BoundKernel& bound, const Product& product) {
+  const auto [batch, rows, columns, depth, allows_tf32] = product;
+  const Array& left = bound.kernel->arrays[Product::kLeft];
+  const Array& right = bound.kernel->arrays[Product::kRight];
+  if (rows * columns * depth <= kTinyTerms && size_of(left.access.dtype) == sizeof(T) &&
+      left.access.dtype == right.access.dtype) {
+    multiply_tiny<T>(bound, product);
+    return;
+  }
+  // A contiguous vector counts as a line.
+  const bool left_by_lines = left.column_stride == 1 && (depth > 1 || left.row_stride != 1);
+  const bool right_by_lines = right.row_stride == 1 && (depth > 1 || right.column_stride != 1);
+  const StoredMatrix<T> a(bound, Product::kLeft, !left_by_lines);
+  const StoredMatrix<T> b(bound, Product::kRight, right_by_lines);
+  const Factor<T> first{a, rows, left_by_lines};
+  const Factor<T> second{b, columns, right_by_lines};
+  const Layout starts = Layout::of({{batch, rows * columns}});
+  if (columns == 1) {
+    multiply_few_rows<T>(bound, {second, first, batch, depth, {starts, rows}}, a);
+  } else if (rows <= ProductLoops<T>::kFewRows) {
+    multiply_few_rows<T>(bound, {first, second, batch, depth, {starts, columns}}, b);
+  } else {
+    multiply_in_patches<T>(bound, {first, second, batch, depth, {starts, columns}});
+  }
+}
+
+}  // namespace
+
+void multiply(const BoundKernel& bound, const Product& product) {
+  with_sum_type(bound.kernel->arrays[Product::kLeft].access.dtype,
+                [&]<class T>(T) { multiply_as<T>(bound, product); });
+}
+
+}  // namespace ext::host

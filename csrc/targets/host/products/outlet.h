@@ -1,0 +1,100 @@
+// Passes a product's sums through the kernel's body, while they are in the cache.
+#pragma once
+
+#include <cstring>
+
+#include "targets/host/simd/product_kernels.h"
+#include "targets/host/tiles/interpreter.h"
+#include "targets/host/tiles/parallel.h"
+
+namespace ext::host {
+
+// Where the elements of a batch of results stand in the body's iteration.
+struct Placement {
+  Layout starts;
+  int64_t row_stride;
+  // A row is contiguous for so many columns at a time.
+  int64_t period = INT64_MAX;
+  int64_t period_stride = 0;
+};
+
+// One thread's. The rows that it is given must be readable for a block beyond their end.
+template <class T>
+class Outlet {
+ public:
+  Outlet(const BoundSchedule& body, const Placement& placement)
+      : body_(body), placement_(placement) {}
+
+  void write(int64_t matrix, Range rows, Range columns, Rows<const T> sums) {
+    const int64_t start = offset_of(placement_.starts, matrix) + rows.begin * placement_.row_stride;
+    for (int done = 0; done < columns.count;) {
+      const auto [period, column] = divide(columns.begin + done, placement_.period);
+      const int count =
+          std::min<int64_t>({columns.count - done, placement_.period - column, kTile});
+      const bool rows_join = count == placement_.row_stride && count < kWorthARun;
+      for (int row = 0; row < rows.count; ++row) {
+        const Range range{
+            start + period * placement_.period_stride + row * placement_.row_stride + column,
+            count};
+        const T* values = sums.data + row * sums.stride + done;
+        rows_join ? append(range, values) : run(range, range.begin + placement_.row_stride, values);
+      }
+      done += count;
+    }
+  }
+
+  // Must be called at the end.
+  void flush() {
+    if (waiting_.count > 0) {
+      run(waiting_, waiting_.begin + waiting_.count, tile_);
+      waiting_.count = 0;
+    }
+  }
+
+ private:
+  // Shorter rows that follow one another wait for a tile of them.
+  static constexpr int kWorthARun = 192;
+
+  void append(Range range, const T* values) {
+    if (waiting_.count == 0 || range.begin != waiting_.begin + waiting_.count ||
+        waiting_.count + range.count > kTile) {
+      flush();
+      waiting_.begin = range.begin;
+    }
+    std::memcpy(tile_ + waiting_.count, values, range.count * sizeof(T));
+    waiting_.count += range.count;
+  }
+
+  void run(Range range, int64_t next, const T* values) {
+    const Partials sums{reinterpret_cast<std::byte*>(const_cast<T*>(values)), nullptr};
+    body_.run(range, next, &sums);
+  }
+
+  Interpreter body_;
+  const Placement& placement_;
+  Range waiting_{0, 0};
+  alignas(64) T tile_[kTile];
+};
+
+inline BoundSchedule schedule_of_body(const BoundKernel& bound, int64_t row_length) {
+  return {
+      bound.kernel->body, bound.bindings, {static_cast<int>(std::min<int64_t>(row_length, kTile))}};
+}
+
+// Calls visit(outlet, item) for each item. An item gives `row_length` positions at a time.
+template <class T, class Visit>
+void for_each_item(const BoundKernel& bound, const Placement& placement, int64_t row_length,
+                   int64_t items, int64_t cost, Visit visit) {
+  const BoundSchedule body = schedule_of_body(bound, row_length);
+  share_out(items, cost, INT_MAX, [&](int64_t, NextRange next) {
+    Outlet<T> outlet(body, placement);
+    for (int64_t begin = 0, end = 0; next(begin, end);) {
+      for (; begin < end; ++begin) {
+        visit(outlet, begin);
+      }
+    }
+    outlet.flush();
+  });
+}
+
+}  // namespace ext::host

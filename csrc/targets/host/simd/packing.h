@@ -1,0 +1,63 @@
+// Brings a block of a matrix into the form that the microkernel reads.
+#pragma once
+
+#include "targets/host/simd/vector.h"
+
+namespace ext::host::EXT_ISA {
+
+template <class T>
+void widen(Rows<T> to, StoredRows from, int rows, int columns) {
+  with_stored_type<T>(from, [&](const auto* row) {
+    constexpr int kRowsAhead = 4;
+    for (T* copy = to.data; copy < to.data + rows * to.stride;
+         copy += to.stride, row += from.stride) {
+      for (int at = 0; at < columns; at += kLanes<T>) {
+        __builtin_prefetch(row + kRowsAhead * from.stride + at, 0, 2);
+        store(copy + at, load_first<T>(row + at, columns - at));
+      }
+    }
+  });
+}
+
+template <class T, int kSize = kLanes<T> / 2>
+EXT_INLINE void transpose_square(Vector<T> (&square)[kLanes<T>]) {
+  unrolled<kLanes<T>>([&](auto row) EXT_INLINE_LAMBDA {
+    if constexpr ((row & kSize) == 0) {
+      exchange<kSize, T>(square[row], square[row + kSize]);
+    }
+  });
+  if constexpr (kSize > 1) {
+    transpose_square<T, kSize / 2>(square);
+  }
+}
+
+template <class T>
+EXT_INLINE void transpose_corner(Rows<T> to, Rows<const T> from, int rows, int columns) {
+  Vector<T> square[kLanes<T>];
+  unrolled<kLanes<T>>([&](auto row) EXT_INLINE_LAMBDA {
+    square[row] = row < rows ? load_first<T>(from.data + row * from.stride, columns) : Vector<T>{};
+  });
+  transpose_square<T>(square);
+  unrolled<kLanes<T>>([&](auto column) EXT_INLINE_LAMBDA {
+    if (column < columns) {
+      store(to.data + column * to.stride, square[column]);
+    }
+  });
+}
+
+template <class T>
+void transpose(Rows<T> to, Rows<const T> from, int rows, int columns) {
+  for (int top = 0; top < rows; top += kLanes<T>) {
+    for (int left = 0; left < columns; left += kLanes<T>) {
+      const Rows<T> corner{to.data + left * to.stride + top, to.stride};
+      const Rows<const T> source{from.data + top * from.stride + left, from.stride};
+      if (top + kLanes<T> <= rows && left + kLanes<T> <= columns) {
+        transpose_corner(corner, source, kLanes<T>, kLanes<T>);
+      } else {
+        transpose_corner(corner, source, rows - top, columns - left);
+      }
+    }
+  }
+}
+
+}  // namespace ext::host::EXT_ISA

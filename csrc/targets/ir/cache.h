@@ -1,0 +1,53 @@
+// Keeps what was made for a structure, and evicts the least recently used.
+#pragma once
+
+#include <list>
+#include <unordered_map>
+
+#include "targets/ir/key.h"
+
+namespace ext {
+
+// It takes no lock.
+template <class Value>
+class Cache {
+ public:
+  // The most that its entries may weigh together. The newest one stays whatever it weighs.
+  explicit Cache(size_t capacity) : capacity_(capacity) {}
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+
+  // The value stays where it is until a later call evicts it.
+  template <class Make>
+  Value& find_or_make(const Key& key, Make make, size_t weight = 1) {
+    if (const auto known = entries_.find(key); known != entries_.end()) {
+      by_last_use_.splice(by_last_use_.end(), by_last_use_, known->second.place);
+      return known->second.value;
+    }
+    Value value = make();
+    while (!entries_.empty() && weight_ + weight > capacity_) {
+      const auto oldest = entries_.find(*by_last_use_.front());
+      weight_ -= oldest->second.weight;
+      entries_.erase(oldest);
+      by_last_use_.pop_front();
+    }
+    auto& [kept_key, entry] = *entries_.emplace(key, Entry{std::move(value), weight}).first;
+    entry.place = by_last_use_.insert(by_last_use_.end(), &kept_key);
+    weight_ += weight;
+    return entry.value;
+  }
+
+ private:
+  struct Entry {
+    Value value;
+    size_t weight;
+    std::list<const Key*>::iterator place;
+  };
+
+  const size_t capacity_;
+  size_t weight_ = 0;
+  std::unordered_map<Key, Entry, Key::Hash> entries_;
+  std::list<const Key*> by_last_use_;
+};
+
+}  // namespace ext

@@ -1,0 +1,154 @@
+// What a kernel does besides running its body.
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "math/reducers.h"
+#include "targets/ir/program.h"
+
+namespace ext {
+
+enum class Reducer : uint8_t { EXT_SCAN_REDUCERS(EXT_ENUMERATOR) };
+
+std::string_view name_of(Reducer reducer);
+
+struct Map {};
+
+// An iteration as three dimensions, of which the middle one is combined. The order in which a
+// target combines values may depend on these three sizes and on nothing else.
+struct Slabs {
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+};
+
+// One of the values that a reduction combines.
+struct Fold {
+  Reducer reducer;
+  bool indexed;   // whether `finish` reads its ReducedIndex
+  ValueId value;  // in the kernel's body
+};
+
+struct Folding {
+  static constexpr int kMaxFolds = 4;
+
+  Slabs slabs;
+  c10::SmallVector<Fold, kMaxFolds> folds;
+  Program finish;  // runs over the results and stores them
+};
+
+struct Reduction : Folding {};
+
+// It has one fold, and a result for each position: that of the length up to there. Among equal
+// values, it takes the index of the last.
+struct Scan : Folding {};
+
+// Combines a value into the element of an access, displaced by another value; outside the span it
+// does nothing. Only positions that differ in the middle dimension alone can meet at one element,
+// and they take effect in order.
+struct Scatter {
+  Slabs slabs;
+  std::optional<Reducer> reducer;  // none: the value replaces the element
+  ValueId value;
+  ValueId displacement;
+  uint16_t slot;   // in the body's accesses
+  bool is_shared;  // the displacement varies only along the middle dimension
+};
+
+// The kinds from here on work on whole arrays, which their enumerations place in Kernel::arrays.
+// No size is 0. They have no padding, so that a key can take their bytes.
+
+// Stably sorts each row of a contiguous [rows, length] array of UInt32 or UInt64 keys. Writes where
+// the keys of the ranks from `first` on stood, as a contiguous [rows, count] array. It has no body.
+struct Sort {
+  enum Arrays { kKeys, kPositions };
+
+  int64_t bits;  // the higher ones are zero
+  int64_t rows;
+  int64_t length;
+  int64_t first;
+  int64_t count;
+};
+
+// Of matrices in floating point or complex. The body iterates over [batch, rows, columns], and
+// Op::Reduced gives it the sums: in Float32 for half types.
+struct Product {
+  enum Arrays { kLeft, kRight };
+
+  int64_t batch;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  int64_t allows_tf32;
+};
+
+// Relates three dense arrays in floating point: wide and narrow images, and a weight of [narrow's
+// channels, wide's channels in a group, taps...]. It reads two, in that order. The body iterates
+// over the third in memory order, and gets the sums as a product's does.
+struct Convolution {
+  enum Arrays { kFirst, kSecond };
+  enum class Result : int32_t { Narrow, Wide, Weight };
+
+  // A narrow position meets the wide one at position * stride + tap * dilation - padding.
+  struct Axis {
+    int64_t wide = 1;
+    int64_t narrow = 1;
+    int64_t taps = 1;
+    int64_t stride = 1;
+    int64_t padding = 0;
+    int64_t dilation = 1;
+  };
+  using Axes = std::array<Axis, 3>;  // outermost first
+
+  Result result;
+  int32_t has_channels_last;  // in all three
+  int64_t images;
+  int64_t groups;
+  int64_t wide_channels;  // in a group
+  int64_t narrow_channels;
+  Axes axes;
+};
+
+constexpr int64_t volume(const Convolution::Axes& axes, int64_t Convolution::Axis::* size) {
+  return axes[0].*size * axes[1].*size * axes[2].*size;
+}
+
+// softmax(scale q k' + mask) v, for each matrix of a batch. A row whose scores are all -inf gives
+// zeros. It has no body: it writes arrays of the dtype that it computes in, and reads kDeltas and
+// kLogTotals as such. Rows are contiguous, but a mask's may repeat one element.
+struct Attention {
+  enum Arrays {
+    kQueries,
+    kKeys,
+    kValues,
+    kMask,       // optional
+    kLogTotals,  // contiguous [batch, queries]: the logarithm of each softmax's divisor
+    kOutput,     // in a gradient, the output's gradient
+    kDeltas,     // contiguous [batch, queries]: each output row times its gradient
+    kQueryGradient,
+    kKeyGradient,  // these two are dense
+    kValueGradient
+  };
+  // A weight is kept if Philox at kOffset plus its row-major position is below kKeptBelow,
+  // and then multiplied by kKeptScale. The scales are doubles.
+  enum Numbers { kScale, kKeptScale, kKeptBelow, kSeed, kOffset };
+
+  int64_t batch;
+  int64_t queries;
+  int64_t keys;
+  int64_t width;
+  int64_t value_width;
+  int32_t is_causal;
+  int32_t has_dropout;
+};
+
+struct AttentionGradient : Attention {};
+
+using Kind = std::variant<Map, Reduction, Scan, Scatter, Sort, Product, Convolution, Attention,
+                          AttentionGradient>;
+
+// As explain() and profilers show it.
+std::string_view name_of(const Kind& kind);
+
+}  // namespace ext
