@@ -62,20 +62,23 @@ at::Tensor integer_product(const at::Tensor& out, const at::Tensor& a, const at:
 
 void multiply_inexact(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b,
                       const at::Scalar& alpha, const Addend& addend) {
-  const at::Tensor left = fit_for_blas(a);
-  const at::Tensor right = fit_for_blas(b);
-  const bool allows_tf32 =
+  ProductWork work(
+      out, a, b,
       at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
-      at::Float32Precision::TF32;
-  Work work(out, c10::contiguous_strides(out.sizes()));
-  add_factor(work, left);
-  add_factor(work, right);
-  work.become(Product{out.dim() == 3 ? out.size(0) : 1, out.size(-2), out.size(-1), a.size(-1),
-                      allows_tf32});
+          at::Float32Precision::TF32);
   finish(work, out, work.sums(), alpha, addend);
 }
 
 }  // namespace
+
+ProductWork::ProductWork(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b,
+                         bool allows_tf32)
+    : Work(out, c10::contiguous_strides(out.sizes())) {
+  add_factor(*this, fit_for_blas(a));
+  add_factor(*this, fit_for_blas(b));
+  become(Product{out.dim() == 3 ? out.size(0) : 1, out.size(-2), out.size(-1), a.size(-1),
+                 allows_tf32});
+}
 
 std::optional<int64_t> leading_stride(const at::Tensor& batch, int64_t row_dim) {
   const int64_t column_dim = -3 - row_dim;

@@ -10,6 +10,12 @@ namespace ext::aten {
 // The stride between rows, if they are contiguous and apart. With a `row_dim` of -1, for columns.
 std::optional<int64_t> leading_stride(const at::Tensor& batch, int64_t row_dim = -2);
 
+// Work over `out` whose `sums` are those of a b. No size is 0, and the dtypes are a Product's.
+struct ProductWork : Work {
+  ProductWork(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b,
+              bool allows_tf32 = false);
+};
+
 // The term that a product is added to. With a factor of 0 it is not read.
 struct Addend {
   at::Tensor tensor;

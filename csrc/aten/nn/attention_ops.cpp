@@ -2,11 +2,10 @@
 #include <ATen/Context.h>
 #include <ATen/ExpandUtils.h>
 #include <ATen/SDPBackend.h>
-#include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/native/transformers/attention.h>
-#include <torch/csrc/autograd/custom_function.h>
 
 #include "aten/nn/attention.h"
+#include "aten/nn/differentiable.h"
 #include "aten/support/define.h"
 #include "aten/support/results.h"
 
@@ -14,13 +13,6 @@ namespace ext::aten {
 namespace {
 
 using OptionalTensor = std::optional<at::Tensor>;
-using torch::autograd::AutogradContext;
-using torch::autograd::variable_list;
-
-bool is_traced_or_transformed(const at::Tensor& tensor) {
-  return at::isTensorSubclassLike(tensor) || tensor._fw_grad(0).defined();
-}
-
 // Whether the node can take it. PyTorch's formula words the errors.
 bool is_well_formed(const Attending& attending) {
   const auto& [query, key, value, mask, scale, is_causal, dropout, draw] = attending;
@@ -67,10 +59,9 @@ int64_t choose_kernel(const at::Tensor& query, const at::Tensor& key, const at::
   const bool is_ours =
       (settings.userEnabledOverrideableSDP() || settings.userEnabledFlashSDP() ||
        settings.userEnabledMemEfficientSDP()) &&
-      std::ranges::none_of(std::array{&query, &key, &value, &attending.mask},
-                           [](const at::Tensor* tensor) {
-                             return tensor->defined() && is_traced_or_transformed(*tensor);
-                           }) &&
+      std::ranges::none_of(
+          std::array{&query, &key, &value, &attending.mask},
+          [](const at::Tensor* tensor) { return is_traced_or_transformed(*tensor); }) &&
       is_well_formed(attending) && has_right_heads(key) && has_right_heads(value) &&
       (!is_causal || !attending.mask.defined() || cpu_would_fuse(attending));
   return static_cast<int64_t>(is_ours ? at::SDPBackend::overrideable : at::SDPBackend::math);
@@ -83,7 +74,7 @@ Attending::Results attend_as_on_cpu(const Attending& attending) {
 
 // PyTorch's own formula for this operator has no second derivative, and forbids updating the
 // output.
-struct Differentiable : torch::autograd::Function<Differentiable> {
+struct DifferentiableAttention : torch::autograd::Function<DifferentiableAttention> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& query,
                             const at::Tensor& key, const at::Tensor& value, const OptionalTensor&,
                             const Attending* attending) {
@@ -156,10 +147,10 @@ auto scaled_dot_product_attention(const at::Tensor& query, const at::Tensor& key
       at::GradMode::is_enabled() &&
       (query.requires_grad() || key.requires_grad() || value.requires_grad() ||
        (is_masked && attending.mask.requires_grad()));
-  at::Tensor output =
-      needs_gradients
-          ? Differentiable::apply(query, key, value, is_masked ? mask : std::nullopt, &attending)
-          : attend_as_on_cpu(attending).output;
+  at::Tensor output = needs_gradients
+                          ? DifferentiableAttention::apply(
+                                query, key, value, is_masked ? mask : std::nullopt, &attending)
+                          : attend_as_on_cpu(attending).output;
   // The rest would serve PyTorch's own backward formula.
   const at::Tensor none;
   return std::tuple(std::move(output), none, none, none, c10::SymInt(0), c10::SymInt(0), none, none,

@@ -1,51 +1,223 @@
-// The cells of LSTM and GRU, which PyTorch calls only on accelerators.
-#include <ATen/TensorOperators.h>
+// nn.LSTM and nn.GRU. What Recurrence does not take goes to ATen's loop over cells.
+#include <ATen/ops/cat.h>
+#include <ATen/ops/dropout.h>
+#include <ATen/ops/gru_native.h>
+#include <ATen/ops/lstm_native.h>
+#include <ATen/ops/stack.h>
+#include <torch/csrc/autograd/autograd.h>
 
+#include "aten/nn/differentiable.h"
+#include "aten/nn/recurrence.h"
 #include "aten/support/define.h"
 
 namespace ext::aten {
 namespace {
 
-using OptionalTensor = std::optional<at::Tensor>;
-
-at::Tensor plus_bias(const at::Tensor& gates, const OptionalTensor& bias) {
-  return bias && bias->defined() ? gates + *bias : gates;
+// All hidden states, and an LSTM's last cell state.
+variable_list results_of(const Recurrence& recurrence, const Recurrence::History& history) {
+  if (!history.cell.defined()) {
+    return {history.hidden};
+  }
+  return {history.hidden, history.cell[recurrence.step_at(history.cell.size(0) - 1)].clone()};
 }
 
-// The last result of both cells is a workspace for a fused backward, which autograd does without.
-std::tuple<at::Tensor, at::Tensor, at::Tensor> lstm_cell(const at::Tensor& input_gates,
-                                                         const at::Tensor& hidden_gates,
-                                                         const at::Tensor& cell,
-                                                         const OptionalTensor& input_bias,
-                                                         const OptionalTensor& hidden_bias) {
-  const at::Tensor all_gates =
-      plus_bias(input_gates, input_bias) + plus_bias(hidden_gates, hidden_bias);
-  const std::vector<at::Tensor> gates = all_gates.chunk(4, 1);
-  const at::Tensor next_cell = gates[1].sigmoid() * cell + gates[0].sigmoid() * gates[2].tanh();
-  return {gates[3].sigmoid() * next_cell.tanh(), next_cell, cell.new_empty({0})};
+variable_list results_by_cells(const Recurrence& recurrence) {
+  const auto& operands = recurrence.operands;
+  const auto in_order = [&](const at::Tensor& sequence) {
+    return recurrence.is_reversed ? sequence.flip(0) : sequence;
+  };
+  const bool has_biases = operands[Recurrence::kInputBias].defined();
+  const at::TensorList parameters(&operands[Recurrence::kInputWeight], has_biases ? 4 : 2);
+  const at::Tensor input = in_order(operands[Recurrence::kInput]);
+  const at::Tensor hidden = operands[Recurrence::kHidden].unsqueeze(0);
+  if (!operands[Recurrence::kCell].defined()) {
+    return {in_order(std::get<0>(
+        at::native::gru(input, hidden, parameters, has_biases, 1, 0, false, false, false)))};
+  }
+  const auto [output, last, cell] =
+      at::native::lstm(input, {hidden, operands[Recurrence::kCell].unsqueeze(0)}, parameters,
+                       has_biases, 1, 0, false, false, false);
+  return {in_order(output), cell[0]};
 }
 
-std::tuple<at::Tensor, at::Tensor> gru_cell(const at::Tensor& input_gates,
-                                            const at::Tensor& hidden_gates,
-                                            const at::Tensor& hidden,
-                                            const OptionalTensor& input_bias,
-                                            const OptionalTensor& hidden_bias) {
-  const std::vector<at::Tensor> from_input = plus_bias(input_gates, input_bias).chunk(3, 1);
-  const std::vector<at::Tensor> from_hidden = plus_bias(hidden_gates, hidden_bias).chunk(3, 1);
-  const at::Tensor reset = (from_input[0] + from_hidden[0]).sigmoid();
-  const at::Tensor update = (from_input[1] + from_hidden[1]).sigmoid();
-  const at::Tensor candidate = (from_input[2] + reset * from_hidden[2]).tanh();
-  return {(hidden - candidate) * update + candidate, hidden.new_empty({0})};
+// Slow, but autograd can follow it.
+Recurrence::Operands differentiate_by_cells(Recurrence recurrence, const variable_list& incoming) {
+  const bool keeps_graph = at::GradMode::is_enabled();
+  const at::AutoGradMode recording(true);
+  variable_list inputs;
+  for (at::Tensor& operand : recurrence.operands) {
+    if (operand.defined() && operand.requires_grad()) {
+      // One tensor can be two operands.
+      inputs.push_back(operand = operand.alias());
+    }
+  }
+  const variable_list found = torch::autograd::grad(results_by_cells(recurrence), inputs, incoming,
+                                                    keeps_graph, keeps_graph);
+  Recurrence::Operands gradients;
+  for (size_t index = 0, next = 0; index < gradients.size(); ++index) {
+    const at::Tensor& operand = recurrence.operands[index];
+    gradients[index] = operand.defined() && operand.requires_grad() ? found[next++] : at::Tensor();
+  }
+  return gradients;
 }
 
-void add_cells(torch::Library& library) {
-  define(library, {"_thnn_fused_lstm_cell"}, lstm_cell);
-  define(library, {"_thnn_fused_gru_cell"}, gru_cell);
+struct DifferentiableRecurrence : torch::autograd::Function<DifferentiableRecurrence> {
+  // `inputs` are the operands that exist.
+  static variable_list forward(AutogradContext* context, at::TensorList /*inputs*/,
+                               const Recurrence* recurrence) {
+    const Recurrence::History history = recurrence->run();
+    variable_list saved(recurrence->operands.begin(), recurrence->operands.end());
+    saved.insert(saved.end(),
+                 {history.hidden, history.cell, history.input_gates, history.hidden_gates});
+    context->save_for_backward(std::move(saved));
+    context->saved_data["is_reversed"] = recurrence->is_reversed;
+    variable_list results = results_of(*recurrence, history);
+    results[0] = results[0].clone();  // the caller may update it
+    return results;
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& incoming) {
+    const engine::Call call("recurrence_backward");
+    const c10::impl::ExcludeDispatchKeyGuard plain(c10::DispatchKey::AutocastPrivateUse1);
+    const variable_list saved = context->get_saved_variables();
+    Recurrence recurrence{.is_reversed = context->saved_data["is_reversed"].toBool()};
+    std::copy_n(saved.begin(), Recurrence::kOperands, recurrence.operands.begin());
+    const at::Tensor* history = &saved[Recurrence::kOperands];
+    const Recurrence::Operands gradients =
+        at::GradMode::is_enabled() || std::ranges::any_of(incoming, is_traced_or_transformed)
+            ? differentiate_by_cells(recurrence, incoming)
+            : recurrence.differentiate({history[0], history[1], history[2], history[3]},
+                                       incoming[0],
+                                       incoming.size() > 1 ? incoming[1] : at::Tensor());
+    variable_list existing;
+    for (size_t index = 0; index < gradients.size(); ++index) {
+      if (saved[index].defined()) {
+        existing.push_back(gradients[index]);
+      }
+    }
+    existing.emplace_back();
+    return existing;
+  }
+};
+
+variable_list results_of(const Recurrence& recurrence) {
+  variable_list inputs;
+  std::ranges::copy_if(recurrence.operands, std::back_inserter(inputs),
+                       [](const at::Tensor& operand) { return operand.defined(); });
+  const bool needs_gradients =
+      at::GradMode::is_enabled() &&
+      std::ranges::any_of(inputs, [](const at::Tensor& input) { return input.requires_grad(); });
+  return needs_gradients ? DifferentiableRecurrence::apply(at::TensorList(inputs), &recurrence)
+                         : results_of(recurrence, recurrence.run());
 }
 
-TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { add_cells(library); }
+struct RecurrentLayers {
+  at::TensorList states;  // the hidden one, and for an LSTM the cell's
+  at::TensorList parameters;
+  bool has_biases;
+  int64_t count;
+  double dropout;
+  bool is_training;
+  int64_t directions;
+  bool is_batch_first;
 
-TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) { add_cells(library); }
+  size_t per_direction() const { return has_biases ? 4 : 2; }
+
+  // ATen words the errors, and has the projections.
+  bool are_plain(const at::Tensor& input) const {
+    const auto is_plain = [&](const at::Tensor& tensor) {
+      return tensor.device() == input.device() && tensor.dtype() == input.dtype() &&
+             tensor.numel() > 0 && !is_traced_or_transformed(tensor);
+    };
+    const bool is_autocast =
+        !c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastPrivateUse1);
+    if (is_autocast || input.dim() != 3 || !input.is_floating_point() ||
+        !is_native(input.scalar_type()) || !is_plain(input) || count < 1 ||
+        parameters.size() != count * directions * per_direction() ||
+        !std::ranges::all_of(parameters, is_plain) || !std::ranges::all_of(states, is_plain) ||
+        states[0].dim() != 3) {
+      return false;
+    }
+    const int64_t width = states[0].size(2);
+    const int64_t gates = (states.size() == 2 ? 4 : 3) * width;
+    for (size_t index = 0; index < parameters.size(); ++index) {
+      const size_t role = index % per_direction();
+      const int64_t depth = role == 1                              ? width
+                            : index < directions * per_direction() ? input.size(2)
+                                                                   : directions * width;
+      if (parameters[index].sizes() != at::IntArrayRef({gates, depth}).slice(0, role < 2 ? 2 : 1)) {
+        return false;
+      }
+    }
+    return std::ranges::all_of(states, [&](const at::Tensor& state) {
+      return state.sizes() ==
+             at::IntArrayRef({count * directions, input.size(is_batch_first ? 0 : 1), width});
+    });
+  }
+
+  // The output, and the last hidden and cell states.
+  std::tuple<at::Tensor, at::Tensor, at::Tensor> run(at::Tensor input) const {
+    input = is_batch_first ? input.transpose(0, 1) : input;
+    variable_list hidden;
+    variable_list cells;
+    for (int64_t layer = 0; layer < count; ++layer) {
+      input = (layer > 0 && is_training && dropout > 0 ? at::dropout(input, dropout, true) : input)
+                  .contiguous();
+      variable_list outputs;
+      for (int64_t direction = 0; direction < directions; ++direction) {
+        const int64_t index = layer * directions + direction;
+        Recurrence recurrence{
+            {input, states[0][index], states.size() == 2 ? states[1][index] : at::Tensor()},
+            direction == 1};
+        std::copy_n(&parameters[index * per_direction()], per_direction(),
+                    &recurrence.operands[Recurrence::kInputWeight]);
+        const variable_list results = results_of(recurrence);
+        outputs.push_back(results[0]);
+        hidden.push_back(results[0][recurrence.step_at(input.size(0) - 1)]);
+        cells.insert(cells.end(), results.begin() + 1, results.end());
+      }
+      input = directions == 1 ? outputs[0] : at::cat(outputs, 2);
+    }
+    return {is_batch_first ? input.transpose(0, 1) : input, at::stack(hidden),
+            cells.empty() ? at::Tensor() : at::stack(cells)};
+  }
+};
+
+std::tuple<at::Tensor, at::Tensor, at::Tensor> lstm_layers(
+    const at::Tensor& input, at::TensorList states, at::TensorList parameters, bool has_biases,
+    int64_t count, double dropout, bool is_training, bool is_bidirectional, bool is_batch_first) {
+  const RecurrentLayers layers{
+      states,        parameters, has_biases, count, dropout, is_training, is_bidirectional ? 2 : 1,
+      is_batch_first};
+  return states.size() == 2 && layers.are_plain(input)
+             ? layers.run(input)
+             : at::native::lstm(input, states, parameters, has_biases, count, dropout, is_training,
+                                is_bidirectional, is_batch_first);
+}
+
+std::tuple<at::Tensor, at::Tensor> gru_layers(const at::Tensor& input, const at::Tensor& state,
+                                              at::TensorList parameters, bool has_biases,
+                                              int64_t count, double dropout, bool is_training,
+                                              bool is_bidirectional, bool is_batch_first) {
+  const RecurrentLayers layers{
+      state,         parameters, has_biases, count, dropout, is_training, is_bidirectional ? 2 : 1,
+      is_batch_first};
+  if (!layers.are_plain(input)) {
+    return at::native::gru(input, state, parameters, has_biases, count, dropout, is_training,
+                           is_bidirectional, is_batch_first);
+  }
+  auto [output, hidden, cells] = layers.run(input);
+  return {std::move(output), std::move(hidden)};
+}
+
+void define_layers(torch::Library& library) {
+  define(library, {"lstm.input"}, lstm_layers);
+  define(library, {"gru.input"}, gru_layers);
+}
+
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) { define_layers(library); }
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) { define_layers(library); }
 
 }  // namespace
 }  // namespace ext::aten

@@ -70,7 +70,9 @@ bool needs_wide_indices(const Kernel& kernel) {
     const Reach reach = access.reach();
     return reach.highest - reach.lowest > kMaxNarrowIndex;
   };
-  return kernel.numel > kMaxNarrowIndex || std::ranges::any_of(kernel.body.accesses, is_wide) ||
+  return kernel.numel > kMaxNarrowIndex ||
+         std::ranges::any_of(kernel.arrays, is_wide, &Array::access) ||
+         std::ranges::any_of(kernel.body.accesses, is_wide) ||
          (kernel.folding() != nullptr &&
           std::ranges::any_of(kernel.folding()->finish.accesses, is_wide));
 }

@@ -71,8 +71,8 @@ struct Sort {
   int64_t count;
 };
 
-// Of matrices in floating point or complex. The body iterates over [batch, rows, columns], and
-// Op::Reduced gives it the sums: in Float32 for half types.
+// Of matrices in floating point or complex; the right one may be Int8 instead. The body iterates
+// over [batch, rows, columns], and Op::Reduced gives it the sums: in Float32 for half types.
 struct Product {
   enum Arrays { kLeft, kRight };
 

@@ -12,7 +12,7 @@ class Queue {
  public:
   Queue(Gpu& gpu, Stream stream, std::unique_ptr<Prepared>& prepared);
 
-  // A job has at most one function that is generated from its programs, and one that is not.
+  // A job has at most two functions: one of its own programs, and one for a step before them.
   void start_generated(const Job& job, Launch launch);
   void start_step(c10::function_ref<Source()> source, Launch launch);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <vector>
 
 #include "targets/host/simd/product_kernels.h"
 #include "targets/host/tiles/interpreter.h"
@@ -23,24 +24,46 @@ template <class T>
 class Outlet {
  public:
   Outlet(const BoundSchedule& body, const Placement& placement)
-      : body_(body), placement_(placement) {}
+      : body_(body), placement_(placement) {
+    for (const Access& access : body.program.accesses) {
+      if (access.buffer != Access::kNoBuffer && access.layout.is_contiguous() &&
+          access.layout.numel() * size_of(access.dtype) > kStaysInTheCache) {
+        streams_.push_back({body.bindings.address(access), size_of(access.dtype)});
+      }
+    }
+  }
 
   void write(int64_t matrix, Range rows, Range columns, Rows<const T> sums) {
-    const int64_t start = offset_of(placement_.starts, matrix) + rows.begin * placement_.row_stride;
-    for (int done = 0; done < columns.count;) {
-      const auto [period, column] = divide(columns.begin + done, placement_.period);
-      const int count =
-          std::min<int64_t>({columns.count - done, placement_.period - column, kTile});
-      const bool rows_join = count == placement_.row_stride && count < kWorthARun;
-      for (int row = 0; row < rows.count; ++row) {
-        const Range range{
-            start + period * placement_.period_stride + row * placement_.row_stride + column,
-            count};
-        const T* values = sums.data + row * sums.stride + done;
-        rows_join ? append(range, values) : run(range, range.begin + placement_.row_stride, values);
+    // Rows that lie as their positions do are one long row.
+    if (columns.count == placement_.row_stride && sums.stride == columns.count &&
+        placement_.period == INT64_MAX && rows.count * columns.count >= kWorthARun) {
+      const Range all{start_of(matrix, rows), rows.count * columns.count};
+      for (int done = 0; done < all.count; done += kTile) {
+        run(part_of(all, done, kTile), all.begin + done + kTile, sums.data + done);
       }
-      done += count;
+      return;
     }
+    for_each_run(matrix, rows, columns, [&](Range range, int row, int column) {
+      const T* values = sums.data + row * sums.stride + column;
+      range.count == placement_.row_stride&& range.count < kWorthARun
+          ? append(range, values)
+          : run(range, range.begin + placement_.row_stride, values);
+    });
+  }
+
+  // The memory that `write` is going to touch. The list lasts until the next call.
+  CacheLines lines_for(int64_t matrix, Range rows, Range columns) const {
+    thread_local std::vector<const std::byte*> kept;
+    std::vector<const std::byte*>& lines = kept;
+    lines.clear();
+    for (const Stream& stream : streams_) {
+      for_each_run(matrix, rows, columns, [&](Range range, int, int) {
+        for (int offset = 0; offset < range.count * stream.element_size; offset += 64) {
+          lines.push_back(stream.memory + range.begin * stream.element_size + offset);
+        }
+      });
+    }
+    return {lines.data(), lines.data() + lines.size(), 0};
   }
 
   // Must be called at the end.
@@ -54,6 +77,36 @@ class Outlet {
  private:
   // Shorter rows that follow one another wait for a tile of them.
   static constexpr int kWorthARun = 192;
+  static constexpr int64_t kStaysInTheCache = 256 << 10;
+
+  struct Stream {
+    const std::byte* memory;
+    int element_size;
+  };
+
+  int64_t start_of(int64_t matrix, Range rows) const {
+    return offset_of(placement_.starts, matrix) + rows.begin * placement_.row_stride;
+  }
+
+  // Calls visit(positions, row, column) with places in the block.
+  template <class Visit>
+  void for_each_run(int64_t matrix, Range rows, Range columns, Visit visit) const {
+    const int64_t start = start_of(matrix, rows);
+    for (int done = 0; done < columns.count;) {
+      const int64_t first = columns.begin + done;
+      const auto [period, column] = first < placement_.period ? std::pair(int64_t{0}, first)
+                                                              : divide(first, placement_.period);
+      const int count =
+          std::min<int64_t>({columns.count - done, placement_.period - column, kTile});
+      for (int row = 0; row < rows.count; ++row) {
+        visit(
+            Range{start + period * placement_.period_stride + row * placement_.row_stride + column,
+                  count},
+            row, done);
+      }
+      done += count;
+    }
+  }
 
   void append(Range range, const T* values) {
     if (waiting_.count == 0 || range.begin != waiting_.begin + waiting_.count ||
@@ -72,6 +125,7 @@ class Outlet {
 
   Interpreter body_;
   const Placement& placement_;
+  c10::SmallVector<Stream, 4> streams_;
   Range waiting_{0, 0};
   alignas(64) T tile_[kTile];
 };

@@ -37,19 +37,19 @@ struct Patches {
         y(y_is_left ? product.left : product.right) {
     constexpr int64_t kWidest = 2048 / sizeof(T);
     constexpr int64_t kNarrowest = 256 / sizeof(T);
-    constexpr int64_t kInAPatch = (192 << 10) / sizeof(T);
-    const int64_t room = l2_cache_bytes() * 9 / 16 / sizeof(T);
+    const int64_t cache = l2_cache_bytes() / sizeof(T);
     const int64_t unit = product_loops<T>().tile_width;
-    // If not even a narrow block fits at its whole depth, each patch packs its own, part by part.
-    const bool is_deep =
-        product.depth * std::min(kNarrowest, round_up(y.lines, product_loops<T>().lanes)) >
-        room * 3 / 2;
-    int64_t widest = is_deep ? 2 * kNarrowest
-                             : std::clamp(room / product.depth / unit * unit, kNarrowest, kWidest);
-    depth = is_deep ? room / widest / Tiling<T>::kDepthRun * Tiling<T>::kDepthRun
-                    : std::min(product.depth,
-                               round_up(room / kNarrowest * 3 / 2, Tiling<T>::kDepthRun));
-    int64_t tallest = std::min(kInAPatch / std::min(widest, y.lines) / kStrip, int64_t{8}) * kStrip;
+    const int64_t all = round_up(y.lines, product_loops<T>().lanes);
+    // If no useful block fits at its whole depth, each patch packs its own, part by part.
+    const bool is_deep = product.depth * std::min(2 * kNarrowest, all) > cache * 7 / 16;
+    int64_t widest =
+        is_deep ? 4 * kNarrowest
+                : std::clamp(cache * 7 / 16 / product.depth / unit * unit, 2 * kNarrowest, kWidest);
+    depth =
+        is_deep ? round_up(cache / 4 / std::min(widest, all), Tiling<T>::kDepthRun) : product.depth;
+    int64_t tallest =
+        std::clamp<int64_t>(cache * (is_deep ? 6 : 3) / 16 / std::min(widest, all) / kStrip, 1, 8) *
+        kStrip;
     const auto divide_evenly = [&] {
       width = std::min(round_up(ceil_div(y.lines, ceil_div(y.lines, widest)), unit),
                        round_up(y.lines, product_loops<T>().lanes));
@@ -109,7 +109,9 @@ class PatchMaker {
                        stride_for<T>(columns)};
       };
       packed_ = take(patches.depth, patches.width);
+      // Whole rows of the result lie without gaps, which makes long runs for the body.
       sums_ = take(patches.height, patches.width);
+      sums_.stride = patches.across == 1 && !patches.y_is_left ? patches.width : sums_.stride;
       turned_ = take(loops_.lanes, patches.height);
       strip_ = take(kStrip, kStripDepth);
     });
@@ -120,6 +122,13 @@ class PatchMaker {
     const auto [matrix, column] = divide(block, patches_.across);
     const Range of_x = range_within(patches_.x.lines, row * patches_.height, patches_.height);
     const Range of_y = range_within(patches_.y.lines, column * patches_.width, patches_.width);
+    if (product_.depth <= kHidesMemory && of_x.count * of_y.count >= kTile) {
+      upcoming_ = patches_.y_is_left ? outlet_.lines_for(matrix, of_y, of_x)
+                                     : outlet_.lines_for(matrix, of_x, of_y);
+      upcoming_.at_a_time = ceil_div(
+          upcoming_.end - upcoming_.next,
+          1 + int64_t{of_x.count} * of_y.count * product_.depth / loops_.terms_between_prefetches);
+    }
     for (int64_t first = 0; first < product_.depth; first += patches_.depth) {
       const Range depth = range_within(product_.depth, first, patches_.depth);
       if (std::exchange(packed_block_, block) != block || depth.count < product_.depth) {
@@ -133,6 +142,8 @@ class PatchMaker {
   void finish() { outlet_.flush(); }
 
  private:
+  // With more terms in a sum, waiting for the memory of its result hardly counts.
+  static constexpr int kHidesMemory = 1024;
   static constexpr int kStripDepth = Tiling<T>::kDepthRun;
 
   void add_terms(int64_t matrix, Range of_x, int width, Range depth) {
@@ -149,7 +160,8 @@ class PatchMaker {
                        {packed_.data, packed_.stride},
                        sums_,
                        depth.begin > 0,
-                       /*x_is_cold=*/true});
+                       /*x_is_cold=*/true,
+                       &upcoming_});
       return;
     }
     for (int first = 0; first < depth.count; first += kStripDepth) {
@@ -165,7 +177,9 @@ class PatchMaker {
                          1,
                          {packed_.data + first * packed_.stride, packed_.stride},
                          {sums_.data + top * sums_.stride, sums_.stride},
-                         steps.begin > 0});
+                         steps.begin > 0,
+                         /*x_is_cold=*/false,
+                         &upcoming_});
       }
     }
   }
@@ -188,6 +202,7 @@ class PatchMaker {
   Reader<T> x_;
   Reader<T> y_;
   Outlet<T> outlet_;
+  CacheLines upcoming_{};
   int64_t packed_block_ = -1;
   Rows<T> packed_;  // [depth, lines of y]
   Rows<T> sums_;    // [lines of x, lines of y]

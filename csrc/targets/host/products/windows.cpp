@@ -1,7 +1,5 @@
 #include "targets/host/products/windows.h"
 
-#include <cstring>
-
 namespace ext::host {
 namespace {
 
@@ -127,34 +125,51 @@ Rows<const T> PixelWindows<T>::in_place(const Block& block) const {
 template <class T>
 void PixelWindows<T>::copy(Rows<T> to, const Block& block, PieceList&) const {
   const Convolution::Axes& axes = images_.axes;
+  const ProductLoops<T>& loops = product_loops<T>();
   const int64_t channels = images_.channels;
   const int64_t pixel_size = images_.groups * channels;
   const int64_t left = block.columns.begin;
   const int64_t right = left + block.columns.count;
   const bool taps_join = images_.groups == 1 && axes[2].dilation == 1;
-  for (int row = 0; row < block.rows.count; ++row) {
-    std::fill_n(to.data + row * to.stride, round_up(block.columns.count, product_loops<T>().lanes),
-                0);
-  }
+  const int64_t together = taps_join ? axes[2].taps : 1;
+  const int64_t padded = round_up(block.columns.count, loops.lanes);
   for_each_line(axes, block.rows, [&](const PixelLine& line) {
+    const Rows<T> rows{to.data + line.skipped * to.stride, to.stride};
+    const auto clear = [&](int first, int end, int64_t from_column) {
+      for (int pixel = first; pixel < end; ++pixel) {
+        std::fill(rows.data + pixel * rows.stride + from_column,
+                  rows.data + pixel * rows.stride + padded, 0);
+      }
+    };
+    // The inner pixels have all their taps within the image.
+    int64_t tap_rows = 0;
+    line.for_each_tap_row(axes, [&](int64_t, int64_t) { ++tap_rows; });
+    const auto at_first = line.pixels_inside(axes, 0);
+    const auto at_last = line.pixels_inside(axes, axes[2].taps - 1);
+    const int inner = std::max(at_first.first, at_last.first);
+    const int outer = std::max(inner, std::min(at_first.second, at_last.second));
+    clear(0, inner, 0);
+    clear(inner, outer, tap_rows == axes[0].taps * axes[1].taps ? block.columns.count : 0);
+    clear(outer, line.count, 0);
+
     const T* image =
         images_.data + line.image * images_.area * pixel_size + block.matrix * channels;
     line.for_each_tap_row(axes, [&](int64_t first_tap, int64_t offset) {
-      if (first_tap * channels >= right || (first_tap + axes[2].taps) * channels <= left) {
-        return;
-      }
-      const int64_t together = taps_join ? axes[2].taps : 1;
       for (int64_t tap = 0; tap < axes[2].taps; tap += together) {
         const int64_t column = (first_tap + tap) * channels;
-        for (int pixel = 0; pixel < line.count; ++pixel) {
+        for (int pixel = 0, count = 0;
+             pixel < line.count && column < right && column + together * channels > left;
+             pixel += count) {
+          count = pixel == inner && outer > inner ? outer - inner : 1;
           const int64_t x = line.tap_place(axes, 2, tap) + pixel * axes[2].stride;
           const int64_t begin = std::max(left, column + std::max<int64_t>(-x, 0) * channels);
           const int64_t end =
               std::min(right, column + std::min(together, axes[2].wide - x) * channels);
           if (begin < end) {
-            std::memcpy(to.data + (line.skipped + pixel) * to.stride + begin - left,
-                        image + ((offset + x) * pixel_size + begin - column),
-                        (end - begin) * sizeof(T));
+            loops.copy(
+                {rows.data + pixel * rows.stride + begin - left, rows.stride},
+                {image + ((offset + x) * pixel_size + begin - column), axes[2].stride * pixel_size},
+                count, end - begin);
           }
         }
       }

@@ -19,6 +19,20 @@ void widen(Rows<T> to, StoredRows from, int rows, int columns) {
   });
 }
 
+template <class T>
+void copy(Rows<T> to, Rows<const T> from, int rows, int columns) {
+  const int whole = columns & -kLanes<T>;
+  const unsigned rest = (1U << (columns - whole)) - 1;
+  for (; rows > 0; --rows, to.data += to.stride, from.data += from.stride) {
+    for (int at = 0; at < whole; at += kLanes<T>) {
+      store(to.data + at, load(from.data + at));
+    }
+    if (rest != 0) {
+      store_lanes(to.data + whole, load_lanes(from.data + whole, rest), rest);
+    }
+  }
+}
+
 template <class T, int kSize = kLanes<T> / 2>
 EXT_INLINE void transpose_square(Vector<T> (&square)[kLanes<T>]) {
   unrolled<kLanes<T>>([&](auto row) EXT_INLINE_LAMBDA {
@@ -35,6 +49,7 @@ template <class T>
 EXT_INLINE void transpose_corner(Rows<T> to, Rows<const T> from, int rows, int columns) {
   Vector<T> square[kLanes<T>];
   unrolled<kLanes<T>>([&](auto row) EXT_INLINE_LAMBDA {
+    __builtin_prefetch(from.data + (row + kLanes<T>)*from.stride, 0, 2);
     square[row] = row < rows ? load_first<T>(from.data + row * from.stride, columns) : Vector<T>{};
   });
   transpose_square<T>(square);

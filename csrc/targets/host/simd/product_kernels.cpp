@@ -11,8 +11,10 @@ namespace {
 template <class T>
 constexpr ProductLoops<T> kLoops{kLanes<T>,
                                  kMostVectors* kLanes<T>,
+                                 kTermsBetweenPrefetches<T>,
                                  multiply<T>,
                                  widen<T>,
+                                 copy<T>,
                                  transpose<T>,
                                  add_dots<T>,
                                  add_multiples<T>,

@@ -20,6 +20,13 @@ struct StoredRows {
   DType dtype;
 };
 
+// Memory that is needed soon. The microkernel asks for a few lines whenever it has done some steps.
+struct CacheLines {
+  const std::byte* const* next;
+  const std::byte* const* end;
+  int64_t at_a_time;
+};
+
 // c = x y, or c += x y. Each sum takes its terms in order, in runs of kDepthRun that are then added
 // up in order. So its bits are the same whichever factor is x, and however the result is cut up.
 template <class T>
@@ -36,6 +43,7 @@ struct Tiling {
   Rows<T> c;
   bool adds = false;
   bool x_is_cold = false;
+  CacheLines* upcoming = nullptr;
 };
 
 // Some lanes of one register of a row of windows. They lie `Windowing::step` apart in the image.
@@ -90,8 +98,11 @@ struct ProductLoops {
 
   int lanes;
   int tile_width;
+  int terms_between_prefetches;  // at most
   void (*multiply)(const Tiling<T>& tiling);
   void (*widen)(Rows<T> to, StoredRows from, int rows, int columns);
+  // Without padding.
+  void (*copy)(Rows<T> to, Rows<const T> from, int rows, int columns);
   // `rows` and `columns` are those of `from`.
   void (*transpose)(Rows<T> to, Rows<const T> from, int rows, int columns);
 

@@ -11,6 +11,12 @@ constexpr int kMostVectors = kRegisterCount / 8;
 constexpr int rows_for(int vectors) { return vectors == kMostVectors ? 6 : 8; }
 
 template <class T>
+constexpr int kStepsInALine = 64 / sizeof(T);
+template <class T>
+constexpr int kTermsBetweenPrefetches =
+    rows_for(kMostVectors) * kMostVectors * kLanes<T> * kStepsInALine<T>;
+
+template <class T>
 struct Tile {
   const T* x;
   const T* y;
@@ -22,10 +28,10 @@ struct Tile {
 
 template <class T, int kRows, int kVectors>
 [[gnu::noinline]] void multiply_tile(const Tiling<T>& tiling, const Tile<T>& tile) {
-  constexpr int kStepsInALine = 64 / sizeof(T);
   constexpr int kStepsAhead = 8;
   const int64_t x_step = tiling.x_depth_stride;
   const int64_t y_step = tiling.y.stride;
+  const int64_t y_ahead = kStepsAhead * y_step;
   const T* rows[kRows];
   Vector<T> sums[kRows][kVectors] = {};
   unrolled<kRows>([&](auto row)
@@ -34,10 +40,12 @@ template <class T, int kRows, int kVectors>
   int64_t at = 0;
   const auto step = [&]() EXT_INLINE_LAMBDA {
     Vector<T> factors[kVectors];
+    const T* ahead = y + y_ahead;
+    asm("" : "+r"(ahead));  // or GCC would keep a register for each offset from it
     unrolled<kVectors>([&](auto i) EXT_INLINE_LAMBDA {
       factors[i] = load(y + i * kLanes<T>);
       if constexpr (kVectors > 1 && i * sizeof(Vector<T>) % 64 == 0) {
-        __builtin_prefetch(y + kStepsAhead * y_step + i * kLanes<T>);
+        __builtin_prefetch(ahead + i * kLanes<T>);
       }
     });
     unrolled<kRows>([&](auto row) EXT_INLINE_LAMBDA {
@@ -50,15 +58,21 @@ template <class T, int kRows, int kVectors>
     at += x_step;
   };
   int left = tile.depth;
-  if (tile.ahead != 0) {
-    for (; left >= kStepsInALine; left -= kStepsInALine) {
+  for (; left >= kStepsInALine<T>; left -= kStepsInALine<T>) {
+    if (tile.ahead != 0) {
       const int64_t ahead = at + tile.ahead;
       unrolled<kRows>([&](auto row)
                           EXT_INLINE_LAMBDA { __builtin_prefetch(rows[row] + ahead, 0, 2); });
-#pragma GCC unroll 1
-      for (int i = 0; i < kStepsInALine; ++i) {
-        step();
+    }
+    if (CacheLines* lines = tiling.upcoming) {
+      for (int64_t i = lines->at_a_time; i > 0 && lines->next != lines->end; --i) {
+        __builtin_prefetch(*lines->next++, 0, 2);
       }
+    }
+    const T* const end = y + kStepsInALine<T> * y_step;
+#pragma GCC unroll 1
+    while (y != end) {
+      step();
     }
   }
 #pragma GCC unroll 1

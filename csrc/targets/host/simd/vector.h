@@ -154,6 +154,23 @@ EXT_INLINE Vector<T> load_lanes(const T* from, unsigned lanes) {
 #endif
 }
 
+template <class T>
+EXT_INLINE void store_lanes(T* to, Vector<T> vector, unsigned lanes) {
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 4) {
+    _mm512_mask_storeu_ps(to, lanes, vector);
+  } else {
+    _mm512_mask_storeu_pd(to, lanes, vector);
+  }
+#else
+  unrolled<kLanes<T>>([&](auto lane) EXT_INLINE_LAMBDA {
+    if ((lanes >> lane & 1) != 0) {
+      to[lane] = vector[int{lane}];
+    }
+  });
+#endif
+}
+
 // A register of T, from as many elements of a type that is no wider.
 template <class T, class Stored>
 EXT_INLINE Vector<T> load_widened(const Stored* from) {

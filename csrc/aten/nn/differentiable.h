@@ -1,0 +1,17 @@
+// For operators that have a backward pass of their own.
+#pragma once
+
+#include <ATen/TensorSubclassLikeUtils.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+namespace ext::aten {
+
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
+
+// Such a tensor needs the operator's formula.
+inline bool is_traced_or_transformed(const at::Tensor& tensor) {
+  return tensor.defined() && (at::isTensorSubclassLike(tensor) || tensor._fw_grad(0).defined());
+}
+
+}  // namespace ext::aten

@@ -1,0 +1,57 @@
+"""Products with weights of 8 bits."""
+
+import pytest
+import torch
+from counting import launches_of
+from harness import Match, assert_same_tensor, cases, to_device
+from inputs import sample
+from products import product_bound
+
+pytestmark = pytest.mark.loops
+
+
+def int8(*shape, seed=0):
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randint(-128, 128, shape, generator=generator, dtype=torch.int8)
+
+
+@cases("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@cases("sizes", [(1, 37, 200), (3, 5, 7), (20, 70, 90), (2, 3, 0)])
+def test_weights_with_scales(sizes, dtype):
+    rows, columns, depth = sizes
+    x, weight = sample((rows, depth), dtype), int8(columns, depth)
+    scales = sample((columns,), dtype, seed=1) / 64
+    result = torch._weight_int8pack_mm(*map(to_device, (x, weight, scales)))
+    assert result.dtype == dtype
+    operands = x, weight.double(), scales
+    product_bound(lambda x, w, s: x @ w.T * s, operands, {}, dtype).check(result)
+
+
+def test_the_weights_are_not_converted_by_an_operator():
+    operands = map(to_device, (sample((2, 40)), int8(9, 40), sample((9,))))
+    assert launches_of(lambda *x: torch._weight_int8pack_mm(*x).relu(), *operands) == 1
+
+
+@cases("by_columns", [False, True])
+@cases("sizes", [(1, 9, 40), (20, 33, 1100), (3, 4, 0)])
+def test_whole_numbers_are_exact(sizes, by_columns):
+    rows, columns, depth = sizes
+    a, b = int8(rows, depth), int8(columns, depth, seed=1).T if by_columns else int8(depth, columns)
+    # Their sum is beyond a float's 24 bits.
+    a[0], b[:, 0] = -127, -127
+    result = torch._int_mm(to_device(a), to_device(b))
+    assert_same_tensor(result, (a.long() @ b.long()).int(), Match.VALUE)
+
+
+@cases(
+    "call",
+    {
+        "cannot be multiplied": lambda x, w, s: torch._weight_int8pack_mm(x, w[:, :3], s),
+        "to be int8": lambda x, w, s: torch._weight_int8pack_mm(x, w.short(), s),
+        "expected 5 scales": lambda x, w, s: torch._weight_int8pack_mm(x, w, s[:2]),
+        "first matrix to be int8": lambda x, w, s: torch._int_mm(x, w.T),
+    }.items(),
+)
+def test_bad_operands_are_named(call):
+    with pytest.raises(RuntimeError, match=call[0]):
+        call[1](*map(to_device, (sample((2, 4)), int8(5, 4), sample((5,)))))
