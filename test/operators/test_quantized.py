@@ -43,15 +43,15 @@ def test_whole_numbers_are_exact(sizes, by_columns):
     assert_same_tensor(result, (a.long() @ b.long()).int(), Match.VALUE)
 
 
-@cases(
-    "call",
-    {
-        "cannot be multiplied": lambda x, w, s: torch._weight_int8pack_mm(x, w[:, :3], s),
-        "to be int8": lambda x, w, s: torch._weight_int8pack_mm(x, w.short(), s),
-        "expected 5 scales": lambda x, w, s: torch._weight_int8pack_mm(x, w, s[:2]),
-        "first matrix to be int8": lambda x, w, s: torch._int_mm(x, w.T),
-    }.items(),
-)
-def test_bad_operands_are_named(call):
-    with pytest.raises(RuntimeError, match=call[0]):
-        call[1](*map(to_device, (sample((2, 4)), int8(5, 4), sample((5,)))))
+BAD_CALLS = {
+    "cannot be multiplied": lambda x, w, s: torch._weight_int8pack_mm(x, w[:, :3], s),
+    "to be int8": lambda x, w, s: torch._weight_int8pack_mm(x, w.short(), s),
+    "expected 5 scales": lambda x, w, s: torch._weight_int8pack_mm(x, w, s[:2]),
+    "first matrix to be int8": lambda x, w, s: torch._int_mm(x, w.T),
+}
+
+
+@cases("message", BAD_CALLS.keys())
+def test_bad_operands_are_named(message):
+    with pytest.raises(RuntimeError, match=message):
+        BAD_CALLS[message](*map(to_device, (sample((2, 4)), int8(5, 4), sample((5,)))))
