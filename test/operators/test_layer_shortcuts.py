@@ -38,3 +38,11 @@ def test_max_pooling_picks_cpus_place_among_ties_infinities_and_nans(window, cei
         lambda x: functional.max_pool2d(x, *window, ceil_mode=ceil_mode, return_indices=True),
         images,
     )
+
+
+@cases("window", [(13, 1, 6), (4, 3, 1), ((2, 5), (1, 2), (0, 2))])
+@cases("memory_format", [torch.contiguous_format, torch.channels_last])
+@cases("pool", {"max": functional.max_pool2d, "avg": functional.avg_pool2d})
+def test_pooling_of_large_windows(pool, memory_format, window):
+    images = noise(2, 5, 15, 22).contiguous(memory_format=memory_format)
+    assert_close_to_cpu(lambda x: pool(x, *window, ceil_mode=True), images)

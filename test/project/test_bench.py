@@ -63,8 +63,10 @@ def test_numpy(bench):
 def test_models_with_a_peer_that_is_missing(bench, monkeypatch, tmp_path):
     (tmp_path / "openvino.py").write_text("raise ImportError('it is not installed')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    printed = bench("models --cases toy --peers cpu-tuned openvino --rounds 1")
+    chart = tmp_path / "chart.svg"
+    printed = bench("models --cases toy --peers cpu-tuned openvino --rounds 1 --chart", chart)
     assert has_ratio(printed.out, "toy")
+    assert "toy" in ElementTree.parse(chart).getroot().itertext()
     assert "`openvino` could not run: ImportError: it is not installed" in printed.out
     assert re.search(rf"mean .* lowest .*, toy; on {re.escape(tables.cpu_name())}", printed.out)
 

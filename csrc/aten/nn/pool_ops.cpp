@@ -1,4 +1,4 @@
-// Windows that slide over a plane: pooling and unfolding, each as a table of taps.
+// Windows that slide over a plane: pooling and unfolding, as views or as a table of taps.
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/avg_pool2d_backward_meta.h>
@@ -32,35 +32,69 @@ struct Window {
   }
 };
 
-// A copy with so much -infinity around each plane that it has these sizes.
-at::Tensor surrounded(const at::Tensor& self, IntArrayRef plane, IntArrayRef before) {
+// A copy with so much of the filling around each plane that it has these sizes.
+at::Tensor surrounded(const at::Tensor& self, IntArrayRef plane, IntArrayRef before,
+                      const at::Scalar& filling) {
   at::DimVector sizes(self.sizes());
   std::ranges::copy(plane, sizes.end() - 2);
+  if (self.sizes() == IntArrayRef(sizes)) {
+    return self;
+  }
   at::Tensor inside = create_result(sizes, {}, self.scalar_type(), self.device());
   inside.unsafeGetTensorImpl()->empty_tensor_restride(self.suggest_memory_format());
   at::Tensor whole = inside;
   for (const int64_t dim : {-2, -1}) {
     const int64_t end = before[dim + 2] + self.size(dim);
-    inside.slice(dim, 0, before[dim + 2]).fill_(-INFINITY);
-    inside.slice(dim, end).fill_(-INFINITY);
+    inside.slice(dim, 0, before[dim + 2]).fill_(filling);
+    inside.slice(dim, end).fill_(filling);
     inside = inside.slice(dim, before[dim + 2], end);
   }
   inside.copy_(self);
   return whole;
 }
 
+// So that every tap of every result lies inside.
+at::Tensor padded_for(const at::Tensor& out, const at::Tensor& self, Slide down, Slide across,
+                      const at::Scalar& filling) {
+  const auto extent = [&](const Slide& slide, int64_t dim) {
+    return std::max(slide.padding + self.size(dim),
+                    (out.size(dim) - 1) * slide.stride + (slide.taps - 1) * slide.dilation + 1);
+  };
+  return surrounded(self, {extent(down, -2), extent(across, -1)}, {down.padding, across.padding},
+                    filling);
+}
+
+// Combines each window down and then across, which reads fewer taps than both at once. The results
+// keep the image's memory order.
+at::Tensor fold_windows(Reducer reducer, at::Tensor image, const at::Tensor& out, Slide down,
+                        Slide across, at::ScalarType type) {
+  for (const auto& [slide, dim] :
+       {std::pair(down, image.dim() - 2), std::pair(across, image.dim() - 1)}) {
+    at::DimVector sizes(image.sizes());
+    at::DimVector strides(image.strides());
+    sizes[dim] = out.size(dim);
+    strides[dim] *= slide.stride;
+    at::Tensor folded = create_result(sizes, {}, type, image.device());
+    folded.unsafeGetTensorImpl()->empty_tensor_restride(out.suggest_memory_format());
+    // The taps are a new, outermost dimension.
+    at::DimVector order(folded.strides());
+    order.insert(order.begin(), folded.numel());
+    sizes.insert(sizes.begin(), slide.taps);
+    strides.insert(strides.begin(), slide.dilation * image.stride(dim));
+    Work work(image, sizes, order);
+    const Value tap =
+        cast(with_bits_of(image, work.load(view_as(image, sizes, strides))), to_dtype(type));
+    work.submit(folded, work.reduce(reducer, tap, DimMask(1)));
+    image = std::move(folded);
+  }
+  return image;
+}
+
 // A few taps are strided views, which need no table. As on CPU, the first maximum or the last NaN
 // wins.
 void max_of_views(const at::Tensor& out, const at::Tensor& places, const at::Tensor& self,
                   Slide down, Slide across) {
-  const auto extent = [&](const Slide& slide, int64_t dim) {
-    return std::max(slide.padding + self.size(dim),
-                    (out.size(dim) - 1) * slide.stride + slide.taps);
-  };
-  const std::array plane{extent(down, -2), extent(across, -1)};
-  const at::Tensor padded = self.sizes().slice(self.dim() - 2) == IntArrayRef(plane)
-                                ? self
-                                : surrounded(self, plane, {down.padding, across.padding});
+  const at::Tensor padded = padded_for(out, self, down, across, -INFINITY);
   at::DimVector strides(padded.strides());
   strides.end()[-2] *= down.stride;
   strides.end()[-1] *= across.stride;
@@ -113,21 +147,21 @@ void max_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArr
     max_of_views(outputs[0], outputs[1], self, down, across);
     return;
   }
-  // A tap in the padding repeats the nearest one inside, which changes neither maximum nor place.
+  if (outputs[0].numel() == 0) {
+    return;
+  }
+  outputs[0].copy_(fold_windows(Reducer::Max,
+                                padded_for(outputs[0], self, down, across, lowest_of(self)),
+                                outputs[0], down, across, self.scalar_type()));
+  // The places are found apart, and so not at all where nothing reads them. A tap in the padding
+  // repeats the nearest one inside, which changes neither maximum nor place.
   Taps(axes_of(self, outputs[0], 2, [&](int64_t axis, int64_t length, int64_t results) {
     const Slide slide = Window{size, stride, padding, dilation}.along(axis);
     const at::Tensor places = slide.axis(length, results, self).places;
     const at::Tensor first = places.remainder(slide.dilation);
     const at::Tensor last = (length - 1) - (length - 1 - places).remainder(slide.dilation);
     return Axis{length, places.clamp(first, last)};
-  })).largest(outputs[0], outputs[1], self);
-  // Taps that are far enough apart can all miss the plane.
-  for (const auto& [slide, dim] : {std::pair(down, -2), std::pair(across, -1)}) {
-    if (slide.dilation > self.size(dim)) {
-      const Axis axis = slide.axis(self.size(dim), outputs[0].size(dim), self);
-      outputs[0].transpose(dim, -1).masked_fill_(taps_within(axis, 0) == 0, lowest_of(self));
-    }
-  }
+  })).find_largest(outputs[1], self);
 }
 
 void max_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
@@ -149,12 +183,17 @@ struct Boxes {
   at::Tensor divisors;
 
   void average(const at::Tensor& out, const at::Tensor& input) const {
-    const at::Tensor sums = create_result(
-        out.sizes(), {}, out.is_floating_point() ? real_type_for(out) : at::kLong, out.device());
+    const at::Tensor sums = create_result(out.sizes(), {}, sum_type_of(out), out.device());
     Taps(axes).sum(sums, input);
-    out.copy_(sums.div_(divisors, out.is_floating_point()
-                                      ? std::nullopt
-                                      : std::optional<std::string_view>("trunc")));
+    divide(out, sums);
+  }
+  static at::ScalarType sum_type_of(const at::Tensor& out) {
+    return out.is_floating_point() ? real_type_for(out) : at::kLong;
+  }
+  void divide(const at::Tensor& out, const at::Tensor& sums) const {
+    out.copy_(sums.div(divisors, out.is_floating_point()
+                                     ? std::nullopt
+                                     : std::optional<std::string_view>("trunc")));
   }
   void spread(const at::Tensor& out, const at::Tensor& gradient) const {
     Taps(axes).spread(out, gradient.to(real_type_for(gradient)) / divisors);
@@ -181,8 +220,14 @@ void avg_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArr
                                                 counts_padding, divisor);
   check_dtype("avg_pool2d", self.scalar_type() == at::kLong ? Dtypes::Integers : Dtypes::Floating,
               self.scalar_type());
-  sliding_boxes(self, outputs[0], {size, stride, padding}, counts_padding, divisor)
-      .average(outputs[0], self);
+  if (const at::Tensor& out = outputs[0]; out.numel() > 0) {
+    const Window window{size, stride, padding};
+    const Slide down = window.along(0);
+    const Slide across = window.along(1);
+    const Boxes boxes = sliding_boxes(self, out, window, counts_padding, divisor);
+    boxes.divide(out, fold_windows(Reducer::Sum, padded_for(out, self, down, across, 0), out, down,
+                                   across, Boxes::sum_type_of(out)));
+  }
 }
 
 void avg_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,

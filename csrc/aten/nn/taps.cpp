@@ -85,14 +85,9 @@ void Taps::sum(const at::Tensor& out, const at::Tensor& input) const {
   out.copy_((terms.size(1) == 1 ? terms : terms.sum(1, /*keepdim=*/false, type)).view(out.sizes()));
 }
 
-void Taps::largest(const at::Tensor& out, const at::Tensor& places, const at::Tensor& input) const {
-  if (out.numel() == 0) {
-    return;
-  }
+void Taps::find_largest(const at::Tensor& places, const at::Tensor& input) const {
   const at::Tensor dense = input.contiguous();
-  // Two reductions, so that the second is dropped where nothing reads the places.
   const at::Tensor best = read(dense).amax(1, /*keepdim=*/true);
-  out.copy_(best.view(out.sizes()));
   const at::Tensor chosen = create_result(best.sizes(), {}, at::kLong, best.device());
   {
     // Like CPU, takes the first of equal numbers but the last NaN.
@@ -106,7 +101,7 @@ void Taps::largest(const at::Tensor& out, const at::Tensor& places, const at::Te
         work.reduce(Reducer::Max, where(is_nan(x), place, rank), DimMask().set(1));
     work.submit(chosen, where(highest < 0, -1 - highest, highest));
   }
-  places.copy_(chosen.view(out.sizes()));
+  places.copy_(chosen.view(places.sizes()));
 }
 
 void Taps::spread(const at::Tensor& out, const at::Tensor& values) const {

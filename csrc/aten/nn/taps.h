@@ -51,8 +51,8 @@ class Taps {
   at::Tensor read(const at::Tensor& input) const;
   // Each result is the weighted sum of its taps.
   void sum(const at::Tensor& out, const at::Tensor& input) const;
-  // The largest of each result's taps, and its place in the plane.
-  void largest(const at::Tensor& out, const at::Tensor& places, const at::Tensor& input) const;
+  // Where in the plane the largest of each result's taps lies.
+  void find_largest(const at::Tensor& places, const at::Tensor& input) const;
   // The transpose of `read` or of `sum`, whichever makes as many elements as `values` has.
   void spread(const at::Tensor& out, const at::Tensor& values) const;
 

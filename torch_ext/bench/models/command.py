@@ -5,13 +5,14 @@ import functools
 
 import torch
 
+from torch_ext.bench.harness import chart
 from torch_ext.bench.harness.case import Case, add_cases_option
 from torch_ext.bench.harness.measure import Row
 from torch_ext.bench.harness.peers import CPU, CPU_TUNED, CUDA, EXT, Peer
 from torch_ext.bench.harness.process import PeerError
 from torch_ext.bench.harness.tables import cpu_name, means, print_lines, processor, section
 from torch_ext.bench.harness.team import Team
-from torch_ext.bench.harness.text import count
+from torch_ext.bench.harness.text import count, output_file
 from torch_ext.bench.models.cases import BUILDERS, CASES, TOY, Kind, is_float32
 
 WORKER = "torch_ext.bench.models.worker"
@@ -43,7 +44,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("--rounds", type=count, default=7, help="timings a median is taken of")
     parser.add_argument("--threads", type=count, default=torch.get_num_threads())
+    parser.add_argument("--chart", type=output_file, metavar="FILE", help="draw them as SVG")
     options = parser.parse_args(argv)
+    if options.chart and CPU_TUNED.name not in options.peers:
+        parser.error(f"--chart needs the peer {CPU_TUNED.name}")
     if len(options.cases) > 1:
         options.cases = [case for case in options.cases if case != TOY]
     return options
@@ -79,7 +83,16 @@ def main(argv: list[str]) -> int:
     print(f"- Medians of {options.rounds} interleaved rounds; `vs` is the peer's time over ours")
     try:
         with Team(WORKER, options.threads, options.rounds) as team:
-            return int(any(EXT.name in row.failures for row in run(options, team)))
+            rows = run(options, team)
+            ran_on = processor(team.facts[EXT])
     except PeerError as error:
         print(f"- `{EXT.name}` could not run: {error}")
         return 1
+    if options.chart:
+        try:
+            subtitle = f"{ran_on}; {options.threads} threads"
+            options.chart.write_text(chart.draw(rows, CPU_TUNED, subtitle))
+        except ValueError as error:
+            print(error)
+            return 1
+    return int(any(EXT.name in row.failures for row in rows))

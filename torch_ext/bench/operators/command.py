@@ -8,16 +8,16 @@ import sys
 
 import torch
 
+from torch_ext.bench.harness import chart
 from torch_ext.bench.harness.case import Case, add_cases_option
 from torch_ext.bench.harness.measure import Row
-from torch_ext.bench.harness.peers import EXT, PEERS_OF_TARGET
+from torch_ext.bench.harness.peers import CPU_TUNED, CUDA, EXT, PEERS_OF_TARGET
 from torch_ext.bench.harness.process import PeerError
 from torch_ext.bench.harness.tables import print_lines
 from torch_ext.bench.harness.team import Team
-from torch_ext.bench.harness.text import count, output_file, parse_size
+from torch_ext.bench.harness.text import count, format_size, output_file, parse_size
 from torch_ext.bench.models import checked
-from torch_ext.bench.operators import chart
-from torch_ext.bench.operators.cases import CASES
+from torch_ext.bench.operators.cases import CASES, Kind
 from torch_ext.bench.operators.goals import GOAL_SIZE
 from torch_ext.bench.operators.report import Report
 from torch_ext.bench.operators.session import WORKER, Session
@@ -91,6 +91,16 @@ def run(options: argparse.Namespace, team: Team) -> Report:
     return report
 
 
+def chart_of(report: Report) -> str:
+    rows = [row for row in report.rows if row.case.kind == Kind.WORKLOAD]
+    size = max((row.size for row in rows), default=1)
+    return chart.draw(
+        [row for row in rows if row.size == size],
+        CPU_TUNED if report.target == "host" else CUDA,
+        f"{format_size(size)} float32 elements; {report.device_name}; {report.threads} threads",
+    )
+
+
 def main(argv: list[str]) -> int:
     options = parse(argv)
     if options.checked:
@@ -104,7 +114,7 @@ def main(argv: list[str]) -> int:
         return 1
     if options.chart:
         try:
-            options.chart.write_text(chart.draw(report))
+            options.chart.write_text(chart_of(report))
         except ValueError as error:
             print(error, file=sys.stderr)
             return 1

@@ -74,14 +74,23 @@ void Interpreter::find_row(Place& place, const Layout& layout, int64_t position)
   const auto& dims = layout.dims();
   if (dims.size() <= 1) {
     place = {place.base, 0, INT64_MAX, {0, dims.empty() ? 0 : dims[0].stride}};
-  } else if (dims.size() == 2 && position == place.row_end && position > 0) {
-    place.row_begin = position;
+  } else if (place.rows_left > 0 && is_within(position - place.row_end, dims[0].size - 1)) {
+    place.row_begin = place.row_end;
     place.row_end += dims[0].size;
     place.row.offset += dims[1].stride;
+    --place.rows_left;
   } else {
-    place.row_begin = position - divide(position, dims[0].size).second;
+    auto [rest, column] = divide(position, dims[0].size);
+    place.row_begin = position - column;
     place.row_end = place.row_begin + dims[0].size;
-    place.row = {offset_of(layout, place.row_begin), dims[0].stride};
+    place.row = {0, dims[0].stride};
+    for (size_t d = 1; d < dims.size(); ++d) {
+      const auto [outside, coordinate] =
+          d + 1 < dims.size() ? divide(rest, dims[d].size) : std::pair(int64_t{0}, rest);
+      place.row.offset += coordinate * dims[d].stride;
+      place.rows_left = d == 1 ? dims[1].size - 1 - coordinate : place.rows_left;
+      rest = outside;
+    }
   }
 }
 

@@ -51,6 +51,7 @@ class Interpreter {
     int64_t row_begin = 0;
     int64_t row_end = 0;
     Run row{};
+    int64_t rows_left = 0;  // that follow at one stride
   };
 
   std::byte* base_of(const Step& step) const { return places_[step.instruction.slot].base; }
