@@ -5,6 +5,7 @@ import torch
 from counting import launches_of
 from harness import DEVICE, Match, assert_matches_cpu, assert_same_tensor, cases, fusion, to_device
 from inputs import FLOATS, sample, small_integers
+from torch._subclasses import FakeTensorMode
 from torch.nn import functional
 
 from torch_ext import _C
@@ -127,6 +128,34 @@ def test_updates_keep_eager_order(update):
     assert_matches_cpu(
         run, small_integers((8, 8)), small_integers((8, 8), seed=1), match=Match.VALUE
     )
+
+
+@cases(
+    "make",
+    {
+        "complex": lambda x: torch.complex(x, x) @ torch.complex(x, -x),
+        "phases": lambda x: functional.conv_transpose2d(x, x[0, :, None, :2, :2], stride=2),
+        "real": lambda x: x @ x,
+    },
+)
+def test_an_epilogue_may_write_into_a_part_while_it_still_reads_the_sums(make):
+    def run(x):
+        parts = make(x).new_zeros(2, *make(x).shape)
+        y = make(x)
+        doubled, raised = y * 2, y + 1
+        parts[1].copy_(doubled)
+        return parts, raised
+
+    assert_matches_cpu(run, small_integers((1, 4, 8, 8)), match=Match.VALUE)
+
+
+def test_a_library_kernel_does_not_meet_the_mode_that_flushes():
+    x = to_device(sample((8, 8), torch.complex64))
+    expected = (x @ x).cpu()
+    result = x @ x
+    with FakeTensorMode():
+        torch.ext.synchronize()
+    assert_same_tensor(result, expected)
 
 
 @cases("exported", [False, True])

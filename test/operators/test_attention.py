@@ -57,6 +57,7 @@ MASKS = {
     "of_keys": lambda queries, keys: noise(2, 1, 1, keys) > -1,
     "of_heads": lambda queries, keys: noise(3, queries, keys),
     "whole_rows": lambda queries, keys: noise(queries, 1) > 0,
+    "a_huge_row": lambda queries, keys: (torch.arange(queries)[:, None] == 0).double() * -1e30,
     "all_but_the_last_key": lambda queries, keys: torch.arange(keys)[None] == keys - 1,
 }
 LENGTHS = [(1, 1), (1, 70), (3, 17), (20, 5), (70, 135)]
@@ -166,6 +167,19 @@ def test_tensors_that_do_not_go_together_are_refused(batches):
     tensors = [noise(*batches[0], 6, 8), *operands(6, 7, batch=batches[1])[1:]]
     with pytest.raises(RuntimeError, match=r"must match|must divide"):
         attend(*map(to_device, tensors), enable_gqa=batches == ((2, 3), (2, 2)))
+
+
+def test_inference_mode_records_nothing_even_with_gradients_enabled():
+    x = to_device(noise(1, 2, 3, 4)).requires_grad_()
+    with torch.inference_mode(), torch.enable_grad():
+        assert not attend(x, x, x).requires_grad
+
+
+def test_multihead_attention_refuses_complex_numbers():
+    layer = torch.nn.MultiheadAttention(8, 2, batch_first=True, dtype=torch.cfloat, device=DEVICE)
+    x = to_device(noise(2, 5, 8).cfloat())
+    with torch.no_grad(), pytest.raises(NotImplementedError, match="ComplexFloat"):
+        layer.eval()(x, x, x)
 
 
 def test_it_is_one_launch():

@@ -1,4 +1,4 @@
-"""Products with weights of 8 bits."""
+"""Products with weights of 8 or 4 bits."""
 
 import pytest
 import torch
@@ -27,6 +27,25 @@ def test_weights_with_scales(sizes, dtype):
     product_bound(lambda x, w, s: x @ w.T * s, operands, {}, dtype).check(result)
 
 
+@cases("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@cases(
+    "sizes", [(1, 8, 32, 32, 2), (3, 72, 512, 128, 8), (20, 104, 768, 256, 4), (2, 8, 4608, 64, 8)]
+)
+def test_weights_of_four_bits(sizes, dtype):
+    rows, columns, depth, group_size, tiles = sizes
+    numbers = int8(columns, depth).view(torch.uint8) >> 4
+    # With these, every weight and every sum is exact.
+    x = (int8(rows, depth, seed=1) // 32).to(dtype)
+    scales = (int8(depth // group_size, columns, 2, seed=2) // 32).to(dtype) / 4
+    scale, zero = scales.double().repeat_interleave(group_size, 0).unbind(2)
+    exact = x.double() @ ((numbers.T.double() - 8) * scale + zero)
+    pairs = to_device(numbers[:, ::2] << 4 | numbers[:, 1::2])
+    packed = torch._convert_weight_to_int4pack(pairs, tiles)
+    assert packed.shape == torch._convert_weight_to_int4pack(pairs.to("meta"), tiles).shape
+    result = torch._weight_int4pack_mm(to_device(x), packed, group_size, to_device(scales))
+    assert_same_tensor(result, exact.to(dtype), Match.VALUE)
+
+
 def test_the_weights_are_not_converted_by_an_operator():
     operands = map(to_device, (sample((2, 40)), int8(9, 40), sample((9,))))
     assert launches_of(lambda *x: torch._weight_int8pack_mm(*x).relu(), *operands) == 1
@@ -44,6 +63,8 @@ def test_whole_numbers_are_exact(sizes, by_columns):
 
 
 BAD_CALLS = {
+    "a matrix of uint8": lambda x, w, s: torch._convert_weight_to_int4pack(w, 2),
+    "makes of rows of 4": lambda x, w, s: torch._weight_int4pack_mm(x, w, 32, s),
     "cannot be multiplied": lambda x, w, s: torch._weight_int8pack_mm(x, w[:, :3], s),
     "to be int8": lambda x, w, s: torch._weight_int8pack_mm(x, w.short(), s),
     "expected 5 scales": lambda x, w, s: torch._weight_int8pack_mm(x, w, s[:2]),

@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 import torch.utils.flop_counter
-from counting import launches_of
+from counting import launches_of, peak_of
 from harness import DEVICE, Match, assert_same_values, cases, to_device
 from inputs import sample
 from torch.utils._pytree import tree_leaves
@@ -90,6 +90,25 @@ def test_a_step_is_a_product_and_a_map(kind):
         return launches_of(lambda: gradients_of(layer(x)[:1], [*layer.parameters()]))
 
     assert launches(14) - launches(4) <= 10 * 4
+
+
+@cases("kind", KINDS)
+def test_inference_keeps_the_gates_of_only_a_few_steps(kind):
+    layer, x = kind(4, 8, bidirectional=True).double(), sample((50, 100, 4), torch.float64)
+    expected = tree_leaves(layer(x))
+    layer, x = layer.to(DEVICE), to_device(x)
+    with torch.inference_mode(), torch.enable_grad():
+        assert peak_of(layer, x) < 3 * expected[0].nbytes
+        for found, wanted in zip(tree_leaves(layer(x)), expected, strict=True):
+            assert_same_values(found, wanted, Match.CLOSE)
+
+
+def test_a_bias_can_be_updated_before_the_backward_pass():
+    def run(results, leaves):
+        leaves[-1].detach().add_(1)
+        return gradients_of(results, leaves)
+
+    assert_as_on_cpu(torch.nn.GRU(4, 6), run)
 
 
 def test_a_weight_of_the_wrong_size_is_refused():

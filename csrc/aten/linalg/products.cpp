@@ -80,6 +80,15 @@ ProductWork::ProductWork(const at::Tensor& out, const at::Tensor& a, const at::T
                  allows_tf32});
 }
 
+ProductWork::ProductWork(const at::Tensor& out, const at::Tensor& a, const at::Tensor& nibbles,
+                         const at::Tensor& scales)
+    : Work(out) {
+  add_factor(*this, fit_for_blas(a));
+  add_dense(view_as(nibbles, nibbles.sizes(), {}));
+  add_dense(view_as(scales, scales.sizes(), {}));
+  become(Product{1, out.size(0), out.size(1), a.size(1), false, a.size(1) / scales.size(0)});
+}
+
 std::optional<int64_t> leading_stride(const at::Tensor& batch, int64_t row_dim) {
   const int64_t column_dim = -3 - row_dim;
   const int64_t width = batch.size(column_dim);

@@ -14,6 +14,9 @@ std::optional<int64_t> leading_stride(const at::Tensor& batch, int64_t row_dim =
 struct ProductWork : Work {
   ProductWork(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b,
               bool allows_tf32 = false);
+  // With 4-bit numbers for b. They and their scales are contiguous.
+  ProductWork(const at::Tensor& out, const at::Tensor& a, const at::Tensor& nibbles,
+              const at::Tensor& scales);
 };
 
 // The term that a product is added to. With a factor of 0 it is not read.

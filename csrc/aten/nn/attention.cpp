@@ -55,9 +55,10 @@ class AttentionWork : public Work {
   AttentionWork(const Attending& attending, at::IntArrayRef sizes)
       : Work(attending.query, sizes, at::DimVector(sizes.size(), 1)),
         batch_(sizes.slice(0, sizes.size() - 2)),
-        type_(at::toOpMathType(attending.query.scalar_type())),
+        type_(real_type_for(attending.query)),
         device_(attending.query.device()) {
     const auto& [query, key, value, mask, scale, is_causal, dropout, draw] = attending;
+    check_dtype("attention", Dtypes::Floating, query.scalar_type());
     kind = {c10::multiply_integers(batch_),
             query.size(-2),
             key.size(-2),
@@ -180,22 +181,22 @@ at::DimVector Attending::sizes_of(int64_t rows, int64_t columns) const {
 
 Attending::Results Attending::attend(at::IntArrayRef strides) const {
   AttentionWork work(*this);
-  const at::Tensor log_totals = work.create(query.size(-2), 1, {});
+  const at::Tensor norms = work.create(query.size(-2), 2, {});
   const at::Tensor output = work.create(query.size(-2), value.size(-1), strides);
-  work.add_dense(view_as(log_totals, log_totals.sizes(), {}), /*is_written=*/true);
+  work.add_dense(view_as(norms, norms.sizes(), {}), /*is_written=*/true);
   work.add_rows(output, /*is_written=*/true);
   work.become(work.kind);
   work.submit();
-  return {output.to(query.scalar_type()), log_totals};
+  return {output.to(query.scalar_type()), norms};
 }
 
 Attending::Gradients Attending::differentiate(const at::Tensor& gradient,
                                               const Results& results) const {
-  const at::ScalarType type = results.log_totals.scalar_type();
+  const at::ScalarType type = results.norms.scalar_type();
   const at::Tensor deltas = (gradient.to(type) * results.output.to(type)).sum(-1).contiguous();
   AttentionWork work(*this);
-  const at::Tensor log_totals = results.log_totals.contiguous();
-  work.add_dense(view_as(log_totals, log_totals.sizes(), {}));
+  const at::Tensor norms = results.norms.contiguous();
+  work.add_dense(view_as(norms, norms.sizes(), {}));
   work.add_rows(with_plain_rows(gradient));
   work.add_dense(view_as(deltas, deltas.sizes(), {}));
   Gradients gradients;

@@ -21,7 +21,7 @@ struct Attending {
 
   struct Results {
     at::Tensor output;
-    at::Tensor log_totals;
+    at::Tensor norms;
   };
   // Of the query, the key, the value and the mask. They may still have to be summed where those
   // were broadcast.

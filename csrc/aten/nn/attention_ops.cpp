@@ -78,13 +78,12 @@ struct DifferentiableAttention : torch::autograd::Function<DifferentiableAttenti
   static at::Tensor forward(AutogradContext* context, const at::Tensor& query,
                             const at::Tensor& key, const at::Tensor& value, const OptionalTensor&,
                             const Attending* attending) {
-    const auto [output, log_totals] = attend_as_on_cpu(*attending);
+    const auto [output, norms] = attend_as_on_cpu(*attending);
     // The saved output has a version of its own, and the watcher that of the returned one.
     const at::Tensor watcher = create_result({0}, {}, output.scalar_type(), output.device());
     watcher.unsafeGetTensorImpl()->set_version_counter(
         output.unsafeGetTensorImpl()->version_counter());
-    context->save_for_backward(
-        {query, key, value, attending->mask, output.variable_data(), log_totals});
+    context->save_for_backward({query, key, value, attending->mask, output.variable_data(), norms});
     context->saved_data = {{"scale", attending->scale},
                            {"is_causal", attending->is_causal},
                            {"dropout", attending->dropout},
@@ -143,11 +142,7 @@ auto scaled_dot_product_attention(const at::Tensor& query, const at::Tensor& key
         c10::multiply_integers(attending.sizes_of(query.size(-2), key.size(-2))));
   }
   const bool is_masked = attending.mask.defined();
-  const bool needs_gradients =
-      at::GradMode::is_enabled() &&
-      (query.requires_grad() || key.requires_grad() || value.requires_grad() ||
-       (is_masked && attending.mask.requires_grad()));
-  at::Tensor output = needs_gradients
+  at::Tensor output = needs_gradients({query, key, value, attending.mask})
                           ? DifferentiableAttention::apply(
                                 query, key, value, is_masked ? mask : std::nullopt, &attending)
                           : attend_as_on_cpu(attending).output;

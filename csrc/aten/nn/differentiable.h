@@ -14,4 +14,11 @@ inline bool is_traced_or_transformed(const at::Tensor& tensor) {
   return tensor.defined() && (at::isTensorSubclassLike(tensor) || tensor._fw_grad(0).defined());
 }
 
+inline bool needs_gradients(at::TensorList inputs) {
+  return at::GradMode::is_enabled() && !c10::InferenceMode::is_enabled() &&
+         std::ranges::any_of(inputs, [](const at::Tensor& input) {
+           return input.defined() && input.requires_grad();
+         });
+}
+
 }  // namespace ext::aten

@@ -21,6 +21,24 @@ variable_list results_of(const Recurrence& recurrence, const Recurrence::History
   return {history.hidden, history.cell[recurrence.step_at(history.cell.size(0) - 1)].clone()};
 }
 
+// Without gradients the gates can go, so they are made for a part of the sequence at a time.
+variable_list results_in_parts(Recurrence recurrence) {
+  constexpr int64_t kRowsInAPart = 256;
+  const at::Tensor input = recurrence.operands[Recurrence::kInput];
+  variable_list parts = input.split(ceil_div(kRowsInAPart, input.size(1)));
+  variable_list results;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    at::Tensor& part = parts[recurrence.is_reversed ? parts.size() - 1 - index : index];
+    recurrence.operands[Recurrence::kInput] = part;
+    results = results_of(recurrence, recurrence.run());
+    part = results[0];
+    recurrence.operands[Recurrence::kHidden] = part[recurrence.step_at(part.size(0) - 1)];
+    recurrence.operands[Recurrence::kCell] = results.size() > 1 ? results[1] : at::Tensor();
+  }
+  results[0] = parts.size() > 1 ? at::cat(parts) : parts[0];
+  return results;
+}
+
 variable_list results_by_cells(const Recurrence& recurrence) {
   const auto& operands = recurrence.operands;
   const auto in_order = [&](const at::Tensor& sequence) {
@@ -67,6 +85,13 @@ struct DifferentiableRecurrence : torch::autograd::Function<DifferentiableRecurr
                                const Recurrence* recurrence) {
     const Recurrence::History history = recurrence->run();
     variable_list saved(recurrence->operands.begin(), recurrence->operands.end());
+    // Only a second derivative reads the biases, so only it minds if they are updated.
+    if (saved[Recurrence::kInputBias].defined()) {
+      const variable_list biases{std::exchange(saved[Recurrence::kInputBias], {}),
+                                 std::exchange(saved[Recurrence::kHiddenBias], {})};
+      context->saved_data = {{"biases", biases},
+                             {"versions", biases[0]._version() + biases[1]._version()}};
+    }
     saved.insert(saved.end(),
                  {history.hidden, history.cell, history.input_gates, history.hidden_gates});
     context->save_for_backward(std::move(saved));
@@ -82,16 +107,25 @@ struct DifferentiableRecurrence : torch::autograd::Function<DifferentiableRecurr
     const variable_list saved = context->get_saved_variables();
     Recurrence recurrence{.is_reversed = context->saved_data["is_reversed"].toBool()};
     std::copy_n(saved.begin(), Recurrence::kOperands, recurrence.operands.begin());
+    const bool goes_by_cells =
+        at::GradMode::is_enabled() || std::ranges::any_of(incoming, is_traced_or_transformed);
+    if (context->saved_data.count("biases") > 0) {
+      const variable_list biases = context->saved_data["biases"].toTensorVector();
+      TORCH_CHECK(!goes_by_cells || biases[0]._version() + biases[1]._version() ==
+                                        context->saved_data["versions"].toInt(),
+                  "A recurrent layer's bias was modified by an inplace operation, but this "
+                  "backward pass needs it");
+      std::ranges::copy(biases, &recurrence.operands[Recurrence::kInputBias]);
+    }
     const at::Tensor* history = &saved[Recurrence::kOperands];
     const Recurrence::Operands gradients =
-        at::GradMode::is_enabled() || std::ranges::any_of(incoming, is_traced_or_transformed)
-            ? differentiate_by_cells(recurrence, incoming)
-            : recurrence.differentiate({history[0], history[1], history[2], history[3]},
-                                       incoming[0],
-                                       incoming.size() > 1 ? incoming[1] : at::Tensor());
+        goes_by_cells ? differentiate_by_cells(recurrence, incoming)
+                      : recurrence.differentiate({history[0], history[1], history[2], history[3]},
+                                                 incoming[0],
+                                                 incoming.size() > 1 ? incoming[1] : at::Tensor());
     variable_list existing;
     for (size_t index = 0; index < gradients.size(); ++index) {
-      if (saved[index].defined()) {
+      if (recurrence.operands[index].defined()) {
         existing.push_back(gradients[index]);
       }
     }
@@ -104,11 +138,9 @@ variable_list results_of(const Recurrence& recurrence) {
   variable_list inputs;
   std::ranges::copy_if(recurrence.operands, std::back_inserter(inputs),
                        [](const at::Tensor& operand) { return operand.defined(); });
-  const bool needs_gradients =
-      at::GradMode::is_enabled() &&
-      std::ranges::any_of(inputs, [](const at::Tensor& input) { return input.requires_grad(); });
-  return needs_gradients ? DifferentiableRecurrence::apply(at::TensorList(inputs), &recurrence)
-                         : results_of(recurrence, recurrence.run());
+  return needs_gradients(inputs)
+             ? DifferentiableRecurrence::apply(at::TensorList(inputs), &recurrence)
+             : results_in_parts(recurrence);
 }
 
 struct RecurrentLayers {

@@ -74,13 +74,19 @@ struct Sort {
 // Of matrices in floating point or complex; the right one may be Int8 instead. The body iterates
 // over [batch, rows, columns], and Op::Reduced gives it the sums: in Float32 for half types.
 struct Product {
-  enum Arrays { kLeft, kRight };
+  enum Arrays { kLeft, kRight, kScales };
+  static constexpr int kNibbleRun = 32;
 
   int64_t batch;
   int64_t rows;
   int64_t columns;
   int64_t depth;
   int64_t allows_tf32;
+  // Unless it is 0, the one right matrix is dense bytes by columns, with two numbers q of 4 bits in
+  // each. A run of the depth has its first half in the low bits, and its second in the high ones.
+  // An element is (q - 8) * scale + zero, from kScales: dense [groups, columns, 2] of the left
+  // dtype.
+  int64_t group_size = 0;  // whole runs
 };
 
 // Relates three dense arrays in floating point: wide and narrow images, and a weight of [narrow's
@@ -116,16 +122,18 @@ constexpr int64_t volume(const Convolution::Axes& axes, int64_t Convolution::Axi
 
 // softmax(scale q k' + mask) v, for each matrix of a batch. A row whose scores are all -inf gives
 // zeros. It has no body: it writes arrays of the dtype that it computes in, and reads kDeltas and
-// kLogTotals as such. Rows are contiguous, but a mask's may repeat one element.
+// kNorms as such. Rows are contiguous, but a mask's may repeat one element.
 struct Attention {
   enum Arrays {
     kQueries,
     kKeys,
     kValues,
-    kMask,       // optional
-    kLogTotals,  // contiguous [batch, queries]: the logarithm of each softmax's divisor
-    kOutput,     // in a gradient, the output's gradient
-    kDeltas,     // contiguous [batch, queries]: each output row times its gradient
+    kMask,  // optional
+    // Contiguous [batch, queries, 2]: a weight is exp(score - the first) times the second. One
+    // logarithm would lose the second where a mask makes the first huge.
+    kNorms,
+    kOutput,  // in a gradient, the output's gradient
+    kDeltas,  // contiguous [batch, queries]: each output row times its gradient
     kQueryGradient,
     kKeyGradient,  // these two are dense
     kValueGradient

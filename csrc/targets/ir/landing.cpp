@@ -49,12 +49,14 @@ Landing::Landing(const BoundKernel& bound)
   for (const Instruction& store : code) {
     if (store.op == Op::Store && store.dtype == dtype_ && !bound.bindings.memory.empty() &&
         can_hold_sums(store, bound)) {
-      output_ = bound.bindings.address(bound.kernel->body.accesses[store.slot]);
+      output_ = &bound.kernel->body.accesses[store.slot];
     }
   }
 }
 
-std::byte* Landing::place() const { return output_ != nullptr ? output_ : bound_.bindings.scratch; }
+std::byte* Landing::place() const {
+  return output_ != nullptr ? bound_.bindings.address(*output_) : bound_.bindings.scratch;
+}
 
 size_t Landing::scratch_bytes() const {
   return output_ != nullptr ? 0 : bound_.kernel->numel * size_of(dtype_);
@@ -72,9 +74,14 @@ bool Landing::only_stores() const {
 BoundKernel Landing::map(std::byte* sums) {
   map_ = {bound_.kernel->numel, bound_.kernel->body};
   BoundKernel bound{&map_, bound_.bindings};
-  const int buffer = bound.bindings.memory.size();
-  bound.bindings.memory.push_back(sums);
-  const uint16_t slot = map_.body.add_access({buffer, dtype_, 0, Layout::contiguous(map_.numel)});
+  // In an output they keep its buffer, so that the target sees an update in place.
+  const bool is_in_output = output_ != nullptr && sums == place();
+  const int own_buffer = bound.bindings.memory.size();
+  const uint16_t slot = map_.body.add_access(
+      is_in_output ? *output_ : Access{own_buffer, dtype_, 0, Layout::contiguous(map_.numel)});
+  if (!is_in_output) {
+    bound.bindings.memory.push_back(sums);
+  }
   for (Instruction& instruction : map_.body.code) {
     if (&instruction - map_.body.code.data() == sums_) {
       instruction = {Op::Load, dtype_, slot};

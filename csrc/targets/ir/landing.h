@@ -28,7 +28,7 @@ class Landing {
   const BoundKernel& bound_;
   DType dtype_;
   ValueId sums_ = 0;  // in the body
-  std::byte* output_ = nullptr;
+  const Access* output_ = nullptr;
   Kernel map_;
 };
 

@@ -21,7 +21,7 @@ struct AttentionArguments {
   Word kept_below;
   Word seed;
   Word offset;
-  Sum* log_totals;
+  Sum* norms;
   const Sum* deltas;
   // Where T is Sum, the second of each pair overwrites the first.
   const Sum* scores;
@@ -116,7 +116,8 @@ EXT_INLINE void weigh(const AttentionArguments<T, Sum, Mask>& arguments) {
         converted<T>(exp(row.score(key) - top) / total * row.dropout_factor(key));
   });
   if (threadIdx.x % 32 == 0) {
-    arguments.log_totals[row.number] = top + log(total);
+    arguments.norms[2 * row.number] = top;
+    arguments.norms[2 * row.number + 1] = 1 / total;
   }
 }
 
@@ -128,7 +129,8 @@ EXT_INLINE void differentiate(const AttentionArguments<T, Sum, Mask>& arguments)
   }
   row.for_each_key([&](Index key) {
     const Index at = row.first + key;
-    const Sum weight = exp(row.score(key) - arguments.log_totals[row.number]);
+    const Sum weight =
+        exp(row.score(key) - arguments.norms[2 * row.number]) * arguments.norms[2 * row.number + 1];
     const Sum factor = row.dropout_factor(key);
     arguments.score_gradients[at] = converted<T>(
         weight * (arguments.weight_gradients[at] * factor - arguments.deltas[row.number]));

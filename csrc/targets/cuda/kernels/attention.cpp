@@ -85,7 +85,7 @@ class Blocks {
     const auto& dims = mask.access.layout.dims();
     TORCH_CHECK(dims.size() <= kMaskRank, "On a GPU, the mask of attention can have at most ",
                 kMaskRank, " dimensions besides its last two");
-    launch.add(bound_.address_of(Attention::kLogTotals),
+    launch.add(bound_.address_of(Attention::kNorms),
                is_gradient_ ? bound_.address_of(Attention::kDeltas) : nullptr, wide_[0], narrow_[0],
                wide_[1], narrow_[1], mask.exists() ? bound_.address_of(Attention::kMask) : nullptr,
                mask.row_stride, mask.column_stride, dims.size());

@@ -112,9 +112,9 @@ class Attender : ScoreBlocks<T> {
 
   // Returns what the query's sums are to be multiplied by.
   T conclude(int64_t query, T shift, T total) const {
-    total = total == 0 ? 1 : total;
-    *this->number_of(Attention::kLogTotals, query) = shift + std::log(total);
-    return 1 / total;
+    T* const norm = this->norm_of(query);
+    norm[0] = shift;
+    return norm[1] = total == 0 ? 1 : 1 / total;
   }
 
   // It hides the last register's spare lanes too.

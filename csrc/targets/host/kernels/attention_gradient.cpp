@@ -1,4 +1,4 @@
-// Finds each block of weights again from the saved totals. A thread takes a whole matrix, so the
+// Finds each block of weights again from the saved norms. A thread takes a whole matrix, so the
 // keys' and values' gradients add up in a fixed order.
 #include "targets/host/kernels/kernel_kinds.h"
 #include "targets/host/products/score_blocks.h"
@@ -59,20 +59,26 @@ class Differentiator : ScoreBlocks<T> {
     Reader<T>(this->query_matrix_).copy(queries_by_row_, {matrix, queries, all(shape_.width)});
     Reader<T>(incoming_matrix_).copy(incoming_by_row_, incoming);
     Reader<T>(incoming_matrix_).transpose({turned_incoming_, width_}, incoming);
-    alignas(64) std::array<T, kQueries> log_totals{};
+    alignas(64) std::array<T, kQueries> shifts{};
+    alignas(64) std::array<T, kQueries> factors{};
     alignas(64) std::array<T, kQueries> deltas{};
     alignas(64) std::array<T, kQueries> unused{};
     alignas(64) std::array<T, kQueries> scales;
-    std::copy_n(this->number_of(Attention::kLogTotals, queries.begin), queries.count,
-                log_totals.begin());
-    std::copy_n(this->number_of(Attention::kDeltas, queries.begin), queries.count, deltas.begin());
+    const auto* all_deltas =
+        reinterpret_cast<const T*>(this->bound_.address_of(Attention::kDeltas));
+    for (int query = 0; query < queries.count; ++query) {
+      shifts[query] = this->norm_of(queries.begin + query)[0];
+      factors[query] = this->norm_of(queries.begin + query)[1];
+      deltas[query] = all_deltas[matrix * shape_.queries + queries.begin + query];
+    }
     scales.fill(this->scale_);
     const int64_t end = this->keys_for(queries);
     for (int64_t first = 0; first < end; first += kKeys) {
       const Range keys = range_within(end, first, kKeys);
       const Rows<const T> key_rows = this->read_keys(keys);
       const Scores<T> weights = this->find_scores(keys, key_rows, unused.data());
-      loops_.exponentiate(weights, log_totals.data(), unused.data());
+      loops_.exponentiate(weights, shifts.data(), unused.data());
+      loops_.scale(weights, {factors.data(), 0});
       const Scores<T> gradients{of_scores_, keys.count, width_};
       this->multiply_rows(of_scores_, this->read_values(keys), keys.count, turned_incoming_,
                           shape_.value_width);

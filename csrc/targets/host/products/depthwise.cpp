@@ -46,15 +46,13 @@ void share_out_weights(const BoundKernel& bound, const Images<T>& wide, int64_t 
   const int64_t height =
       std::min<int64_t>(round_up(ceil_div(wide.groups, thread_count()), unit), 4 * kBlock);
   const int64_t stride = round_up(wide.taps, product_loops<T>().lanes);
-  for_each_item<T>(
-      bound, {{}, wide.taps}, wide.taps, ceil_div(wide.groups, height),
-      height * wide.taps * wide.count * wide.pixels, [&](Outlet<T>& outlet, int64_t item) {
-        const Range channels = range_within(wide.groups, item * height, height);
-        T* const weights =
-            reinterpret_cast<T*>(thread_memory((height * stride + kBlock) * sizeof(T)));
-        find(channels, Rows<T>{weights, stride});
-        outlet.write(0, channels, {0, static_cast<int>(wide.taps)}, {weights, stride});
-      });
+  for_each_item<T>(bound, {{}, wide.taps}, wide.taps, ceil_div(wide.groups, height),
+                   height * wide.taps * wide.count * wide.pixels, height * stride + kBlock,
+                   [&](Outlet<T>& outlet, T* weights, int64_t item) {
+                     const Range channels = range_within(wide.groups, item * height, height);
+                     find(channels, Rows<T>{weights, stride});
+                     outlet.write(0, channels, {0, static_cast<int>(wide.taps)}, {weights, stride});
+                   });
 }
 
 }  // namespace
@@ -139,17 +137,16 @@ void DepthwiseByPixels<T>::convolve(const BoundKernel& bound, const Images<T>& i
   loops.transpose({room, stride}, {weights, images.taps}, channels.count, images.taps);
   const int64_t all_pixels = images.count * images.pixels;
   const int64_t height = std::max<int64_t>(8 * kTile / stride, 6);
-  for_each_item<T>(
-      bound, {{}, channels.count}, channels.count, ceil_div(all_pixels, height),
-      height * channels.count * images.taps, [&](Outlet<T>& outlet, int64_t item) {
-        const Range pixels = range_within(all_pixels, item * height, height);
-        T* const sums = reinterpret_cast<T*>(thread_memory((height * stride + kBlock) * sizeof(T)));
-        for_each_run<T>(images, pixels, channels, {room, stride},
-                        [&](const PixelRun<T>& run, int skipped) {
-                          loops.weigh_pixels(run, {sums + skipped * stride, stride});
-                        });
-        outlet.write(0, pixels, channels, {sums, stride});
-      });
+  for_each_item<T>(bound, {{}, channels.count}, channels.count, ceil_div(all_pixels, height),
+                   height * channels.count * images.taps, height * stride + kBlock,
+                   [&](Outlet<T>& outlet, T* sums, int64_t item) {
+                     const Range pixels = range_within(all_pixels, item * height, height);
+                     for_each_run<T>(images, pixels, channels, {room, stride},
+                                     [&](const PixelRun<T>& run, int skipped) {
+                                       loops.weigh_pixels(run, {sums + skipped * stride, stride});
+                                     });
+                     outlet.write(0, pixels, channels, {sums, stride});
+                   });
 }
 
 template <class T>

@@ -39,6 +39,14 @@ at::ScalarType scalar_type_of(DType dtype) {
   }
 }
 
+// A kernel runs in whichever call flushes, which may be under a mode or a transform of Python's.
+struct PlainDispatch {
+  c10::impl::ForceDispatchKeyGuard guard{
+      c10::default_included_set, c10::default_excluded_set | c10::autograd_dispatch_keyset |
+                                     c10::python_ks |
+                                     c10::DispatchKeySet(c10::DispatchKey::PythonDispatcher)};
+};
+
 bool has_bfloat16_instructions() {
 #ifdef __x86_64__
   return __builtin_cpu_supports("avx512bf16") != 0 &&
@@ -101,13 +109,12 @@ bool library_multiplies(const BoundKernel& bound, const Product& product) {
 }
 
 void multiply_by_library(const BoundKernel& bound, const Product& product, const Landing& landing) {
-  const auto [batch, rows, columns, depth, allows_tf32] = product;
+  const auto [batch, rows, columns, depth, allows_tf32, group_size] = product;
   if (landing.dtype() != bound.kernel->arrays[Product::kLeft].access.dtype) {
     sum_into_floats(bound, product, reinterpret_cast<float*>(landing.place()));
     return;
   }
-  const c10::impl::ExcludeDispatchKeyGuard plain(c10::autocast_dispatch_keyset |
-                                                 c10::autograd_dispatch_keyset);
+  const PlainDispatch plain;
   const at::TensorOptions options(scalar_type_of(landing.dtype()));
   const auto alias = [&](int index, int64_t height, int64_t width) {
     const Array& array = bound.kernel->arrays[index];
@@ -135,8 +142,7 @@ bool library_convolves(const BoundKernel& bound, const Convolution& convolution)
 void convolve_by_library(const BoundKernel& bound, const Convolution& convolution,
                          c10::function_ref<void(std::byte*)> finish) {
   using enum Convolution::Result;
-  const c10::impl::ExcludeDispatchKeyGuard plain(c10::autocast_dispatch_keyset |
-                                                 c10::autograd_dispatch_keyset);
+  const PlainDispatch plain;
   const auto& [result, has_channels_last, images, groups, wide_channels, narrow_channels, axes] =
       convolution;
   at::DimVector wide{images, groups * wide_channels};

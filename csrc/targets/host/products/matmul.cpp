@@ -1,5 +1,6 @@
 #include "targets/host/products/matmul.h"
 
+#include "targets/host/products/nibble_matrix.h"
 #include "targets/host/products/patches.h"
 #include "targets/host/products/workspace.h"
 
@@ -9,11 +10,10 @@ namespace {
 // The time goes into reading the large factor, which is the right one.
 template <class T>
 void multiply_few_rows(const BoundKernel& bound, const Multiplication<T>& product,
-                       const StoredMatrix<T>& large) {
+                       const auto& large) {
   constexpr int kFew = ProductLoops<T>::kFewRows;
   constexpr int kDepth = 4096;
   constexpr int kWidest = 4096;
-  const ProductLoops<T>& loops = product_loops<T>();
   const auto& [left, right, batch, depth, placement] = product;
   // A thread should read long stretches of memory.
   const int64_t parts = ceil_div(thread_count(), batch) * (right.rows_are_lines ? 8 : 1);
@@ -22,12 +22,10 @@ void multiply_few_rows(const BoundKernel& bound, const Multiplication<T>& produc
   const int64_t strips = ceil_div(right.lines, width);
   for_each_item<T>(
       bound, placement, width, batch * strips, std::min(width, right.lines) * depth,
-      [&](Outlet<T>& outlet, int64_t item) {
+      kFew * (kDepth + kWidest + 2 * kBlock), [&](Outlet<T>& outlet, T* memory, int64_t item) {
         const auto [matrix, strip] = divide(item, strips);
         const Range rows{0, static_cast<int>(product.left.lines)};
         const Range columns = range_within(product.right.lines, strip * width, width);
-        T* const memory =
-            reinterpret_cast<T*>(thread_memory(kFew * (kDepth + kWidest + 2 * kBlock) * sizeof(T)));
         const Rows<T> x{memory, kDepth + kBlock};
         const Rows<T> sums{memory + kFew * x.stride, width};
         std::fill_n(sums.data, rows.count * width, 0);
@@ -35,9 +33,9 @@ void multiply_few_rows(const BoundKernel& bound, const Multiplication<T>& produc
         for (int64_t first = 0; first < product.depth; first += kDepth) {
           const Range steps = range_within(product.depth, first, kDepth);
           product.left.copy(reader, x, product.left.block(matrix, rows, steps), /*by_lines=*/true);
-          (product.right.rows_are_lines ? loops.add_dots : loops.add_multiples)(
-              sums, {x.data, x.stride}, large.at(product.right.block(matrix, columns, steps)),
-              rows.count, columns.count, steps.count);
+          large.add_product(sums, {x.data, x.stride}, rows.count,
+                            product.right.block(matrix, columns, steps),
+                            product.right.rows_are_lines);
         }
         outlet.write(matrix, rows, columns, {sums.data, sums.stride});
       });
@@ -52,10 +50,9 @@ void multiply_tiny(const BoundKernel& bound, const Product& product) {
   const int64_t at_once = kTile / size;
   const Placement in_order{Layout::of({{ceil_div(product.batch, at_once), at_once * size}}), 0};
   for_each_item<T>(bound, in_order, at_once * size, ceil_div(product.batch, at_once),
-                   8 * kTile * product.depth, [&](Outlet<T>& outlet, int64_t item) {
+                   8 * kTile * product.depth, kTile, [&](Outlet<T>& outlet, T* sums, int64_t item) {
                      const Array& left = bound.kernel->arrays[Product::kLeft];
                      const Array& right = bound.kernel->arrays[Product::kRight];
-                     alignas(64) T sums[kTile];
                      T* next = sums;
                      for (int64_t matrix = item * at_once;
                           matrix < std::min(product.batch, (item + 1) * at_once); ++matrix) {
@@ -80,7 +77,7 @@ void multiply_tiny(const BoundKernel& bound, const Product& product) {
 
 template <class T>
 void multiply_as(const BoundKernel& bound, const Product& product) {
-  const auto [batch, rows, columns, depth, allows_tf32] = product;
+  const auto [batch, rows, columns, depth, allows_tf32, group_size] = product;
   const Array& left = bound.kernel->arrays[Product::kLeft];
   const Array& right = bound.kernel->arrays[Product::kRight];
   if (rows * columns * depth <= kTinyTerms && size_of(left.access.dtype) == sizeof(T) &&
@@ -92,16 +89,29 @@ void multiply_as(const BoundKernel& bound, const Product& product) {
   const bool left_by_lines = left.column_stride == 1 && (depth > 1 || left.row_stride != 1);
   const bool right_by_lines = right.row_stride == 1 && (depth > 1 || right.column_stride != 1);
   const StoredMatrix<T> a(bound, Product::kLeft, !left_by_lines);
-  const StoredMatrix<T> b(bound, Product::kRight, right_by_lines);
   const Factor<T> first{a, rows, left_by_lines};
-  const Factor<T> second{b, columns, right_by_lines};
   const Layout starts = Layout::of({{batch, rows * columns}});
+  const auto multiply_by = [&](const auto& b, bool by_lines) {
+    const Multiplication<T> whole{first,
+                                  {b, product.columns, by_lines},
+                                  product.batch,
+                                  product.depth,
+                                  {starts, product.columns}};
+    product.rows <= ProductLoops<T>::kFewRows ? multiply_few_rows(bound, whole, b)
+                                              : multiply_in_patches(bound, whole);
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    if (group_size > 0) {
+      multiply_by(NibbleMatrix(bound, product), /*by_lines=*/true);
+      return;
+    }
+  }
+  const StoredMatrix<T> b(bound, Product::kRight, right_by_lines);
   if (columns == 1) {
-    multiply_few_rows<T>(bound, {second, first, batch, depth, {starts, rows}}, a);
-  } else if (rows <= ProductLoops<T>::kFewRows) {
-    multiply_few_rows<T>(bound, {first, second, batch, depth, {starts, columns}}, b);
+    multiply_few_rows<T>(bound, {{b, columns, right_by_lines}, first, batch, depth, {starts, rows}},
+                         a);
   } else {
-    multiply_in_patches<T>(bound, {first, second, batch, depth, {starts, columns}});
+    multiply_by(b, right_by_lines);
   }
 }
 

@@ -53,6 +53,14 @@ class StoredMatrix final : public Matrix<T> {
         size_of(first_.dtype) == sizeof(T) ? reinterpret_cast<const T*>(at(block).data) : nullptr,
         first_.stride};
   }
+  // c += x times the block, whose rows are either its lines or the steps of the depth.
+  void add_product(Rows<T> c, Rows<const T> x, int x_rows, const Block& block,
+                   bool rows_are_lines) const {
+    const ProductLoops<T>& loops = product_loops<T>();
+    rows_are_lines
+        ? loops.add_dots(c, x, at(block), x_rows, block.rows.count, block.columns.count)
+        : loops.add_multiples(c, x, at(block), x_rows, block.columns.count, block.rows.count);
+  }
   void copy(Rows<T> to, const Block& block, PieceList&) const override {
     product_loops<T>().widen(to, at(block), block.rows.count, block.columns.count);
   }

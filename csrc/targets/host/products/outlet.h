@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "targets/host/products/workspace.h"
 #include "targets/host/simd/product_kernels.h"
 #include "targets/host/tiles/interpreter.h"
 #include "targets/host/tiles/parallel.h"
@@ -135,16 +136,18 @@ inline BoundSchedule schedule_of_body(const BoundKernel& bound, int64_t row_leng
       bound.kernel->body, bound.bindings, {static_cast<int>(std::min<int64_t>(row_length, kTile))}};
 }
 
-// Calls visit(outlet, item) for each item. An item gives `row_length` positions at a time.
+// Calls visit(outlet, workspace, item) for each item. An item gives `row_length` positions at a
+// time.
 template <class T, class Visit>
 void for_each_item(const BoundKernel& bound, const Placement& placement, int64_t row_length,
-                   int64_t items, int64_t cost, Visit visit) {
+                   int64_t items, int64_t cost, int64_t workspace_size, Visit visit) {
   const BoundSchedule body = schedule_of_body(bound, row_length);
   share_out(items, cost, INT_MAX, [&](int64_t, NextRange next) {
     Outlet<T> outlet(body, placement);
+    T* const workspace = reinterpret_cast<T*>(thread_memory(workspace_size * sizeof(T)));
     for (int64_t begin = 0, end = 0; next(begin, end);) {
       for (; begin < end; ++begin) {
-        visit(outlet, begin);
+        visit(outlet, workspace, begin);
       }
     }
     outlet.flush();

@@ -41,8 +41,9 @@ class ScoreBlocks {
     return reinterpret_cast<T*>(bound_.address_of(index)) + offset_of(array.access.layout, matrix) +
            row * array.row_stride;
   }
-  T* number_of(int array, int64_t query) const {
-    return reinterpret_cast<T*>(bound_.address_of(array)) + matrix_ * shape_.queries + query;
+  T* norm_of(int64_t query) const {
+    return reinterpret_cast<T*>(bound_.address_of(Attention::kNorms)) +
+           2 * (matrix_ * shape_.queries + query);
   }
   static Range all(int64_t count) { return {0, static_cast<int>(count)}; }
   // A causal block ends with its last query.

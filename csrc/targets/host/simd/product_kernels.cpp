@@ -1,5 +1,6 @@
 // One instruction set's loops for products.
 #include "targets/host/simd/few_rows.h"
+#include "targets/host/simd/nibbles.h"
 #include "targets/host/simd/packing.h"
 #include "targets/host/simd/score_loops.h"
 #include "targets/host/simd/tile_product.h"
@@ -30,6 +31,6 @@ constexpr ProductLoops<T> kLoops{kLanes<T>,
 
 }  // namespace
 
-const ProductKernels kProductKernels{kLoops<float>, kLoops<double>};
+const ProductKernels kProductKernels{kLoops<float>, kLoops<double>, widen_nibbles, add_nibble_dots};
 
 }  // namespace ext::host::EXT_ISA

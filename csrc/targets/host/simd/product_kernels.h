@@ -20,6 +20,14 @@ struct StoredRows {
   DType dtype;
 };
 
+// Rows of 4-bit numbers, from the start of a group on; see Product.
+struct NibbleRows {
+  const uint8_t* data;
+  int64_t stride;
+  StoredRows scales;  // a row for each group
+  int group_size;
+};
+
 // Memory that is needed soon. The microkernel asks for a few lines whenever it has done some steps.
 struct CacheLines {
   const std::byte* const* next;
@@ -135,6 +143,10 @@ struct ProductLoops {
 struct ProductKernels {
   ProductLoops<float> floats;
   ProductLoops<double> doubles;
+  // As `widen` and `add_dots`.
+  void (*widen_nibbles)(Rows<float> to, const NibbleRows& from, int rows, int columns);
+  void (*add_nibble_dots)(Rows<float> c, Rows<const float> x, const NibbleRows& w, int rows,
+                          int columns, int depth);
 };
 
 namespace baseline {

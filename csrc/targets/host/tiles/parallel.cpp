@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include <atomic>
+#include <exception>
 #include <vector>
 
 #ifndef _OPENMP
@@ -42,12 +43,14 @@ void share_out(int64_t items, int64_t cost_per_item, int64_t most_workers,
   const auto start_of = [&](int64_t part) { return items * part / workers; };
   struct alignas(64) Progress {
     std::atomic<int64_t> taken = 0;
+    std::exception_ptr refusal;  // of its worker
   };
   std::vector<Progress> parts(workers);
   at::parallel_for(0, workers, 1, [&](int64_t worker, int64_t) {
     int64_t finished = 0;
-    work(worker, [&](int64_t& begin, int64_t& end) {
-      for (; finished < workers; ++finished) {
+    bool has_begun = false;
+    const auto next = [&](int64_t& begin, int64_t& end) {
+      for (has_begun = true; finished < workers; ++finished) {
         const int64_t part = (worker + finished) % workers;
         begin = start_of(part) + parts[part].taken.fetch_add(step, std::memory_order_relaxed);
         end = std::min(begin + step, start_of(part + 1));
@@ -56,8 +59,20 @@ void share_out(int64_t items, int64_t cost_per_item, int64_t most_workers,
         }
       }
       return false;
-    });
+    };
+    try {
+      work(worker, next);
+    } catch (...) {
+      if (has_begun) {
+        throw;
+      }
+      parts[worker].refusal = std::current_exception();
+    }
   });
+  // Any worker that begins leaves no item undone.
+  if (parts[0].taken == 0) {
+    std::rethrow_exception(parts[0].refusal);
+  }
 }
 
 }  // namespace ext::host

@@ -22,6 +22,8 @@ using NextRange = c10::function_ref<bool(int64_t& begin, int64_t& end)>;
 
 // Like parallel_for, but a thread that is done with its own part helps with the others'. Cores that
 // are shared, or of two kinds, do not run equally fast. `worker` counts the threads from 0.
+// One that throws before it asks for a range, for want of memory, leaves its part to the others. So
+// the work is done whole or not at all.
 void share_out(int64_t items, int64_t cost_per_item, int64_t most_workers,
                c10::function_ref<void(int64_t worker, NextRange next)> work);
 
