@@ -50,7 +50,7 @@ void multi_head_attention(Outputs& outputs, const at::Tensor& query, const at::T
     is_blind = hidden.all(-1, /*keepdim=*/true);
   }
   // Unlike scaled_dot_product_attention, this operator gives NaN for a row that sees nothing.
-  const auto as_on_cpu = [&](at::Tensor rows) {
+  const auto as_on_cpu = [&](const at::Tensor& rows) {
     return mask ? rows.masked_fill_(is_blind, NAN) : rows;
   };
   const at::Tensor attended =
