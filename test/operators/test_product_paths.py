@@ -137,3 +137,16 @@ def test_convolutions_and_their_gradients(case, channels_last, transposed, dtype
 @pytest.mark.large
 def test_convolutions_of_several_patches(case, channels_last):
     assert_convolution_is_exact(case, channels_last, torch.float32)
+
+
+@cases("stride", [1, 2, 3])
+@cases("groups", [1, 2])
+@cases("channels_last", [False, True])
+def test_an_infinite_weight_spoils_only_the_pixels_that_it_meets(channels_last, groups, stride):
+    x, weight = whole(2, 2, 4, 5).abs() + 1, whole(2, 1, 3, 4, seed=1)
+    weight[1, 0, 0, 1] = torch.inf
+    x = x.contiguous(memory_format=torch.channels_last) if channels_last else x
+    options = {"stride": stride, "groups": groups, "dilation": (1, 2)}
+    result = functional.conv_transpose2d(to_device(x), to_device(weight), **options)
+    exact = functional.conv_transpose2d(x.double(), weight.double(), **options)
+    assert torch.equal(result.cpu(), exact.float())

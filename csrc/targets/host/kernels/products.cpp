@@ -35,8 +35,7 @@ size_t scratch_bytes_for(const BoundKernel& bound, const Convolution& convolutio
 
 Author run(const BoundKernel& bound, const Convolution& convolution) {
   if (!library_convolves(bound, convolution)) {
-    convolve(bound, convolution);
-    if (has_phases(convolution)) {
+    if (convolve(bound, convolution)) {
       finish(bound);
     }
     return Author::Us;

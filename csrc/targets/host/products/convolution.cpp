@@ -11,8 +11,25 @@ namespace {
 
 using enum Convolution::Result;
 
+template <class T>
+constexpr DType kDType = sizeof(T) == sizeof(float) ? DType::Float32 : DType::Float64;
+
 bool is_depthwise(const Convolution& shape) {
   return shape.wide_channels == 1 && shape.narrow_channels == 1;
+}
+
+// Their product with zeros is zero only then.
+template <class T>
+bool are_finite(const T* numbers, int64_t count) {
+  static constexpr std::array<T, kTile> kZeros{};
+  T sum = 0;
+  for (int64_t first = 0; first < count; first += kTile) {
+    product_loops<T>().add_dots(
+        {&sum, 0}, {kZeros.data(), 0},
+        {reinterpret_cast<const std::byte*>(numbers + first), kTile / 4, kDType<T>}, 1, 1,
+        range_within(count, first, kTile).count);
+  }
+  return sum == 0;
 }
 
 template <class T>
@@ -20,7 +37,7 @@ class Convolver {
  public:
   Convolver(const BoundKernel& bound, const Convolution& shape)
       : bound_(bound), shape_(shape), parts_(bound.bindings.scratch) {
-    parts_.take(has_phases(shape) ? Landing(bound).scratch_bytes() : 0);
+    parts_.take(shape.result == Wide ? Landing(bound).scratch_bytes() : 0);
     for (const int array : {Convolution::kFirst, Convolution::kSecond}) {
       const Access& access = bound.kernel->arrays[array].access;
       widened_[array] =
@@ -37,7 +54,7 @@ class Convolver {
 
   size_t scratch_bytes() const { return parts_.bytes(); }
 
-  void run() const {
+  bool run() const {
     const auto [result, has_channels_last, count, groups, wide_channels, narrow_channels, axes] =
         shape_;
     const T* first = elements_of(Convolution::kFirst);
@@ -47,11 +64,18 @@ class Convolver {
     } else if (result == Narrow) {
       find_images(bound_, {first, count, groups, wide_channels, axes}, second, narrow_channels,
                   /*rows_are_lines=*/true);
-    } else if (has_phases(shape_)) {
-      land_phases(first, second);
     } else {
-      find_phase(bound_, phases_of(shape_)[0], first, second);
+      // Zero times a weight that is not finite would spoil pixels that the weight never meets.
+      std::vector<Phase> phases = phases_of(
+          shape_,
+          /*is_exact=*/!are_finite(second, groups * narrow_channels * wide_channels * taps_));
+      if (phases.size() > 1 || phases[0].taps.empty()) {
+        land_phases(std::move(phases), first, second);
+        return true;
+      }
+      find_phase(bound_, phases[0], first, second);
     }
+    return false;
   }
 
  private:
@@ -72,17 +96,17 @@ class Convolver {
     return widened_[array];
   }
 
-  void land_phases(const T* narrow, const T* weights) const {
+  void land_phases(std::vector<Phase> phases, const T* narrow, const T* weights) const {
     const Landing landing(bound_);
-    std::vector<Phase> phases = phases_of(shape_);
     if (std::erase_if(phases, [](const Phase& phase) { return phase.taps.empty(); }) > 0) {
       std::memset(landing.place(), 0, bound_.kernel->numel * size_of(landing.dtype()));
     }
     for (const Phase& phase : phases) {
       Kernel storing{phase.results.layout.numel()};
       Program& body = storing.body;
-      ValueId sums = body.append({Op::Reduced, kDType});
-      sums = landing.dtype() == kDType ? sums : body.append({Op::Cast, landing.dtype(), 0, {sums}});
+      ValueId sums = body.append({Op::Reduced, kDType<T>});
+      sums =
+          landing.dtype() == kDType<T> ? sums : body.append({Op::Cast, landing.dtype(), 0, {sums}});
       body.append(
           {Op::Store,
            landing.dtype(),
@@ -136,7 +160,7 @@ class Convolver {
     const int64_t depth = images.channels * images.taps;
     const int64_t pixels = images.count * images.pixels;
     const StoredMatrix<T> filters(
-        {reinterpret_cast<const std::byte*>(weights), rows_are_lines ? depth : channels, kDType},
+        {reinterpret_cast<const std::byte*>(weights), rows_are_lines ? depth : channels, kDType<T>},
         Layout::of({{groups, channels * depth}}));
     const Factor<T> by_channel{filters, channels, rows_are_lines};
     if (shape_.has_channels_last) {
@@ -182,8 +206,6 @@ class Convolver {
                              : multiply(PlaneWindows<T>(narrow), PlaneWindows<T>(wide));
   }
 
-  static constexpr DType kDType = sizeof(T) == sizeof(float) ? DType::Float32 : DType::Float64;
-
   const BoundKernel& bound_;
   const Convolution& shape_;
   const int64_t taps_ = volume(shape_.axes, &Axis::taps);
@@ -206,8 +228,8 @@ size_t scratch_to_convolve(const BoundKernel& bound, const Convolution& convolut
                         [](const auto& convolver) { return convolver.scratch_bytes(); });
 }
 
-void convolve(const BoundKernel& bound, const Convolution& convolution) {
-  with_convolver(bound, convolution, [](const auto& convolver) { convolver.run(); });
+bool convolve(const BoundKernel& bound, const Convolution& convolution) {
+  return with_convolver(bound, convolution, [](const auto& convolver) { return convolver.run(); });
 }
 
 }  // namespace ext::host

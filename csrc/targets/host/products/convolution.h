@@ -5,13 +5,8 @@
 
 namespace ext::host {
 
-// Then `convolve` leaves the sums at their Landing's place, and else it runs the body too.
-inline bool has_phases(const Convolution& convolution) {
-  return convolution.result == Convolution::Result::Wide &&
-         volume(convolution.axes, &Convolution::Axis::stride) > 1;
-}
-
 size_t scratch_to_convolve(const BoundKernel& bound, const Convolution& convolution);
-void convolve(const BoundKernel& bound, const Convolution& convolution);
+// Returns true if it has left the sums at their Landing's place, and not run the body.
+bool convolve(const BoundKernel& bound, const Convolution& convolution);
 
 }  // namespace ext::host

@@ -5,23 +5,51 @@
 namespace ext::host {
 namespace {
 
-Phase phase_at(const Convolution& shape, const std::array<int64_t, 3>& first_pixel) {
-  const int64_t channels = shape.groups * shape.wide_channels;
-  Phase phase{.taps = {0}};
-  for (size_t i = 0; i < shape.axes.size(); ++i) {
-    const auto [wide, narrow, taps, stride, padding, dilation] = shape.axes[i];
-    const int64_t reach = first_pixel[i] + padding;
+// A phase along one axis.
+struct PhaseAxis {
+  int64_t first_pixel;
+  int64_t pixels;
+  Sizes taps;
+};
+
+std::vector<PhaseAxis> phases_along(const Convolution::Axis& axis, bool is_exact) {
+  const auto taps_at = [&](int64_t pixel) {
     Sizes meeting;
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      if ((reach - tap * dilation) % stride == 0) {
+    for (int64_t tap = 0; tap < axis.taps; ++tap) {
+      const int64_t distance = pixel + axis.padding - tap * axis.dilation;
+      if (distance % axis.stride == 0 &&
+          (!is_exact || (distance >= 0 && distance / axis.stride < axis.narrow))) {
         meeting.push_back(tap);
       }
     }
+    return meeting;
+  };
+  std::vector<PhaseAxis> phases;
+  for (int64_t first = 0; first < std::min(axis.stride, axis.wide); ++first) {
+    phases.push_back(
+        {first, is_exact ? 1 : ceil_div(axis.wide - first, axis.stride), taps_at(first)});
+    for (int64_t pixel = first + axis.stride; is_exact && pixel < axis.wide; pixel += axis.stride) {
+      if (Sizes taps = taps_at(pixel); taps == phases.back().taps) {
+        ++phases.back().pixels;
+      } else {
+        phases.push_back({pixel, 1, std::move(taps)});
+      }
+    }
+  }
+  return phases;
+}
+
+Phase phase_of(const Convolution& shape, const std::array<const PhaseAxis*, 3>& parts) {
+  const int64_t channels = shape.groups * shape.wide_channels;
+  Phase phase{.taps = {0}};
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const auto [wide, narrow, taps, stride, padding, dilation] = shape.axes[i];
+    const auto& [first_pixel, pixels, meeting] = *parts[i];
     phase.axes[i] = {narrow,
-                     ceil_div(wide - first_pixel[i], stride),
+                     pixels,
                      std::ssize(meeting),
                      1,
-                     meeting.empty() ? 0 : (meeting[0] * dilation - reach) / stride,
+                     meeting.empty() ? 0 : (meeting[0] * dilation - first_pixel - padding) / stride,
                      -dilation / std::gcd(stride, dilation)};
     for (const int64_t outer : std::exchange(phase.taps, {})) {
       for (const int64_t tap : meeting) {
@@ -32,9 +60,9 @@ Phase phase_at(const Convolution& shape, const std::array<int64_t, 3>& first_pix
 
   int64_t distance = shape.has_channels_last ? channels : 1;
   phase.results = {.offset = 0, .layout = Layout::contiguous(distance)};
-  for (size_t i = shape.axes.size(); i-- > 0; distance *= shape.axes[i].wide) {
-    phase.results.offset += first_pixel[i] * distance;
-    phase.results.layout.push({phase.axes[i].narrow, shape.axes[i].stride * distance});
+  for (size_t i = parts.size(); i-- > 0; distance *= shape.axes[i].wide) {
+    phase.results.offset += parts[i]->first_pixel * distance;
+    phase.results.layout.push({parts[i]->pixels, shape.axes[i].stride * distance});
   }
   phase.results.layout.push({shape.images * (shape.has_channels_last ? 1 : channels), distance});
   return phase;
@@ -42,15 +70,14 @@ Phase phase_at(const Convolution& shape, const std::array<int64_t, 3>& first_pix
 
 }  // namespace
 
-std::vector<Phase> phases_of(const Convolution& convolution) {
-  const auto count = [&](int axis) {
-    return std::min(convolution.axes[axis].stride, convolution.axes[axis].wide);
-  };
+std::vector<Phase> phases_of(const Convolution& convolution, bool is_exact) {
+  const std::vector<PhaseAxis> down = phases_along(convolution.axes[1], is_exact);
+  const std::vector<PhaseAxis> across = phases_along(convolution.axes[2], is_exact);
   std::vector<Phase> phases;
-  for (int64_t z = 0; z < count(0); ++z) {
-    for (int64_t y = 0; y < count(1); ++y) {
-      for (int64_t x = 0; x < count(2); ++x) {
-        phases.push_back(phase_at(convolution, {z, y, x}));
+  for (const PhaseAxis& z : phases_along(convolution.axes[0], is_exact)) {
+    for (const PhaseAxis& y : down) {
+      for (const PhaseAxis& x : across) {
+        phases.push_back(phase_of(convolution, {&z, &y, &x}));
       }
     }
   }

@@ -16,7 +16,8 @@ struct Phase {
   Access results;             // in the wide images; it has no buffer or dtype yet
 };
 
-// Without those that have no pixel. One that meets no tap is zero.
-std::vector<Phase> phases_of(const Convolution& convolution);
+// Without those that have no pixel. One that meets no tap is zero. Near the edges a phase's taps
+// read zeros that are no terms; with `is_exact`, phases are cut up further so that none does.
+std::vector<Phase> phases_of(const Convolution& convolution, bool is_exact);
 
 }  // namespace ext::host
