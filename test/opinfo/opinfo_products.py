@@ -44,12 +44,29 @@ def settled(function, args, kwargs, bound_of):
     return result
 
 
+def meets_padding(convolve, input, weight, bias=None, *rest, **options):
+    """Where a weight that is not finite does. Some of CPU's kernels multiply them, others not."""
+    is_bad = (~weight.detach().cpu().isfinite()).double()
+    inside = convolve(torch.ones(input.shape, dtype=torch.float64), is_bad, None, *rest, **options)
+    return inside < is_bad.flatten(1).sum(1).view(-1, *[1] * (weight.dim() - 2))
+
+
 def within_the_products_bound(function, name):
     def bound_of(args, kwargs, result):
         partial_results = partial_results_of(name, args, result)
         return product_bound(function, args, kwargs, result.dtype, partial_results)
 
-    return lambda *args, **kwargs: settled(function, args, kwargs, bound_of)
+    def checked(*args, **kwargs):
+        result = settled(function, args, kwargs, bound_of)
+        if (
+            name.endswith(("conv1d", "conv2d", "conv3d"))
+            and not args[1].detach().cpu().isfinite().all()
+        ):
+            is_open = meets_padding(function, *args, **kwargs)
+            result.detach().masked_fill_(is_open.to(result.device), torch.nan)
+        return result
+
+    return checked
 
 
 def within_attentions_bound(function):

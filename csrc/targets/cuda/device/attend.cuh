@@ -27,7 +27,7 @@ struct AttentionArguments {
   const Sum* scores;
   T* weights;
   const Sum* weight_gradients;
-  T* score_gradients;
+  T* score_gradients;  // in weigh, for a half type: what rounding took from the weights
   const Mask* mask;
   Int64 mask_row_stride;
   Int64 mask_column_stride;
@@ -112,8 +112,12 @@ EXT_INLINE void weigh(const AttentionArguments<T, Sum, Mask>& arguments) {
   total = across_warp(total, [](Sum a, Sum b) { return a + b; });
   total = total == 0 ? 1 : total;
   row.for_each_key([&](Index key) {
-    arguments.weights[row.first + key] =
-        converted<T>(exp(row.score(key) - top) / total * row.dropout_factor(key));
+    const Sum weight = exp(row.score(key) - top) / total * row.dropout_factor(key);
+    const T rounded = converted<T>(weight);
+    arguments.weights[row.first + key] = rounded;
+    if constexpr (!kSame<T, Sum>) {
+      arguments.score_gradients[row.first + key] = converted<T>(weight - converted<Sum>(rounded));
+    }
   });
   if (threadIdx.x % 32 == 0) {
     arguments.norms[2 * row.number] = top;

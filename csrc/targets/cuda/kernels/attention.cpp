@@ -17,8 +17,8 @@ class Blocks {
   Blocks(const BoundKernel& bound, const Attention& attention)
       : bound_(bound), shape_(attention), parts_(bound.bindings.scratch) {
     const int64_t count = shape_.batch * rows_ * shape_.keys;
-    for (int i = 0; i < (is_gradient_ ? 2 : 1); ++i) {
-      wide_[i] = parts_.take(count * size_of(sum_dtype_));
+    for (const int i : {0, 1}) {
+      wide_[i] = parts_.take(i == 0 || is_gradient_ ? count * size_of(sum_dtype_) : 0);
       narrow_[i] = is_half(dtype_) ? parts_.take(count * size_of(dtype_)) : wide_[i];
     }
   }
@@ -57,8 +57,11 @@ class Blocks {
              whole(Attention::kKeys).transposed(), block(wide_[0]));
     if (!is_gradient_) {
       start_step(queue, first, rows, keys);
-      multiply(queue, gemm(rows, shape_.value_width, keys), block(narrow_[0]),
-               whole(Attention::kValues), part(Attention::kOutput));
+      // Half weights come in two parts, so that the output rounds only once.
+      for (int i = 0; i < (is_half(dtype_) ? 2 : 1); ++i) {
+        multiply(queue, gemm(rows, shape_.value_width, keys, 1, /*adds=*/i > 0), block(narrow_[i]),
+                 whole(Attention::kValues), part(Attention::kOutput));
+      }
       return;
     }
     const auto scale = std::bit_cast<double>(bound_.kernel->numbers[Attention::kScale]);
