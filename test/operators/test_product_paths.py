@@ -62,6 +62,12 @@ def test_several_patches(sizes, layouts, dtype):
     assert_exact(*sizes, layouts, dtype)
 
 
+@cases("layouts", LAYOUTS)
+@pytest.mark.large
+def test_a_product_that_a_library_may_take(layouts):
+    assert_exact(970, 961, 965, layouts, torch.float32)
+
+
 @cases("sizes", [(700, 3, 3, 3), (40, 1, 9, 20), (9, 20, 18, 5), (5, 6, 1, 30)])
 @cases("is_shared", [False, True])
 def test_batches(sizes, is_shared):

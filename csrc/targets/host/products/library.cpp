@@ -1,5 +1,6 @@
 #include "targets/host/products/library.h"
 
+#include <ATen/Context.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/bmm_cpu_dispatch.h>
 #include <ATen/ops/convolution.h>
@@ -56,6 +57,22 @@ bool has_bfloat16_instructions() {
 #endif
 }
 
+// MKL keeps a lead of a tenth there, which is more than an epilogue gains.
+bool is_quicker_when_large([[maybe_unused]] const BoundKernel& bound,
+                           [[maybe_unused]] const Product& product) {
+#ifdef __x86_64__
+  constexpr int64_t kLarge = 960;
+  const auto is_plain = [](const Array& array) {
+    return array.access.dtype == DType::Float32 || array.access.dtype == DType::Float64;
+  };
+  return std::min({product.rows, product.columns, product.depth}) >= kLarge &&
+         std::ranges::all_of(bound.kernel->arrays, is_plain) && at::hasMKL() &&
+         __builtin_cpu_is("intel") != 0;
+#else
+  return false;
+#endif
+}
+
 bool is_quicker_in_bfloat16(const BoundKernel& bound) {
   const auto& arrays = bound.kernel->arrays;
   return arrays[0].access.dtype == DType::BFloat16 && arrays[1].access.dtype == DType::BFloat16 &&
@@ -98,7 +115,8 @@ void sum_into_floats(const BoundKernel& bound, const Product& product, float* su
 }  // namespace
 
 bool library_multiplies(const BoundKernel& bound, const Product& product) {
-  if (is_complex(bound.kernel->arrays[Product::kLeft].access.dtype)) {
+  if (is_complex(bound.kernel->arrays[Product::kLeft].access.dtype) ||
+      is_quicker_when_large(bound, product)) {
     return true;
   }
   const auto fits_an_int = [](const Array& array) { return array.access.span < INT_MAX; };

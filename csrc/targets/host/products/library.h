@@ -7,7 +7,8 @@
 
 namespace ext::host {
 
-// Complex ones, and large ones in bfloat16 on a processor with instructions for that.
+// Complex ones; large ones in bfloat16 on a processor with instructions for that; and very large
+// ones on Intel's.
 bool library_multiplies(const BoundKernel& bound, const Product& product);
 void multiply_by_library(const BoundKernel& bound, const Product& product, const Landing& landing);
 
