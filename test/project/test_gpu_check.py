@@ -39,6 +39,8 @@ class Check:
     def __init__(self, folder, tests):
         self.folder, self.tests = folder, folder / "test_planted.py"
         self.tests.write_text(tests)
+        # Else pytest names the cases from any folder that this one shares with the checkout.
+        (folder / "pytest.ini").touch()
 
     def start(self, *arguments, **variables):
         return subprocess.Popen(
