@@ -185,3 +185,20 @@ def test_histograms(count):
         )
 
     assert_matches_cpu(histograms, sample((count,)), indices((count,), 20))
+
+
+@cases("dtype", [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64])
+@cases("limits", [(0, 7), (3, 90), (-5, 300), (0, 0)])
+def test_histc_counts_integers_as_cpu_counts_floats(dtype, limits):
+    for x in indices((50, 2), 100).to(dtype).T, torch.full((3,), 5, dtype=dtype):
+        expected = x.double().histc(8, *limits).to(dtype)
+        assert_same_values(x.to(DEVICE).histc(8, *limits), expected)
+
+
+def test_histc_of_integers_at_the_ends_of_their_range():
+    large = torch.tensor([0, 1, 1, 3]).to(DEVICE) + 2**60
+    assert large.histc(4).tolist() == [1, 2, 0, 1]
+    assert torch.tensor([-(2**63), -9, 2**63 - 1]).to(DEVICE).histc(3).tolist() == [1, 1, 1]
+    assert torch.histc(large[:0], 2, out=large.new_empty(0)).tolist() == [0, 0]
+    with pytest.raises(RuntimeError, match="max must be larger than min"):
+        large.histc(4, 2, 1)

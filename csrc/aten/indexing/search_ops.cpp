@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/native/BucketizationUtils.h>
 #include <ATen/native/Histogram.h>
+#include <ATen/ops/histc_native.h>
 #include <ATen/ops/isin_meta.h>
 #include <ATen/ops/result_type.h>
 
@@ -216,6 +217,45 @@ void histogram(const at::Tensor& self, const OptionalTensor& weight, bool densit
   }
 }
 
+// As torch.cuda counts them, since CPU takes no integers: the limits are whole numbers too.
+at::Tensor count_integers(const at::Tensor& self, int64_t bins, int64_t low, int64_t high) {
+  TORCH_CHECK(bins > 0, "torch.histc: bins must be > 0, but got ", bins);
+  TORCH_CHECK(low <= high, "torch.histc: max must be larger than min");
+  if (low == high && self.numel() > 0) {
+    low = self.to(at::kLong).amin().item().toLong();
+    high = self.to(at::kLong).amax().item().toLong();
+  }
+  if (low == high) {
+    low -= low > INT64_MIN ? 1 : 0;
+    high += high < INT64_MAX ? 1 : 0;
+  }
+  const uint64_t range = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  const DType scaled = range <= UINT64_MAX / bins ? DType::UInt64 : DType::Float64;
+  const at::Tensor samples = self.reshape(-1);
+  return fill_bins(self, samples.numel(), bins, {}, [&](Work& work, ReadSamples read) {
+    const Value x = cast(read(samples), DType::Int64);
+    const Value first = work.integer(low);
+    const Value count = work.integer(bins);
+    const Value place = cast(cast(x - first, DType::UInt64), scaled) * cast(count, scaled) /
+                        cast(work.constant(DType::UInt64, range), scaled);
+    return where((x >= first) & (x <= work.integer(high)),
+                 minimum(cast(place, DType::Int64), count - 1), work.integer(-1));
+  });
+}
+
+void histc(Outputs& outputs, const at::Tensor& self, int64_t bins, const at::Scalar& low,
+           const at::Scalar& high) {
+  if (at::isIntegralType(self.scalar_type(), /*includeBool=*/false) &&
+      self.scalar_type() != at::kUInt64) {
+    const at::Tensor counts = count_integers(self, bins, low.toLong(), high.toLong());
+    outputs.prepare(0, {bins}, {}, self.options()).copy_(counts);
+  } else if (outputs[0].defined()) {
+    at::native::histogram_histc_out(self, bins, low, high, outputs[0]);
+  } else {
+    outputs[0] = at::native::histogram_histc(self, bins, low, high);
+  }
+}
+
 void outer_edges(const at::Tensor& points, int64_t dims, std::vector<double>& lowest,
                  std::vector<double>& highest) {
   const auto [low, high] = points.aminmax(0);
@@ -234,7 +274,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"isin.Scalar_Tensor", "", "isin.Scalar_Tensor_out"}, boxed(number_isin));
   define(library, {"bincount"}, boxed(bincount));
 
-  define(library, {"histc", "", "histc.out"}, SharedWithCpu());
+  define(library, {"histc", "", "histc.out"}, boxed(histc));
   define(library, {"histogram.bin_ct", "", "histogram.bin_ct_out"}, SharedWithCpu());
   define(library, {"histogram.bins_tensor", "", "histogram.bins_tensor_out"}, SharedWithCpu());
   define(library, {"_histogramdd_bin_edges"}, SharedWithCpu());
