@@ -3,6 +3,7 @@
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include "aten/dispatch/fallback_policy.h"
 #include "aten/support/fallback.h"
 #include "engine/schedule/device.h"
 #include "engine/schedule/launch.h"
@@ -25,6 +26,21 @@ void share_memory(const at::Tensor& tensor) {
     const int device = tensor.device().index();
     device_at(device).window.share(*buffer, runtime::current_stream(device));
   }
+}
+
+// torch.ops and TorchScript install no handler, so c10's own would print to stderr.
+bool warn_in_python(const std::string& message) {
+  const c10::WarningHandler* handler = c10::WarningUtils::get_warning_handler();
+  if (typeid(*handler) != typeid(c10::WarningHandler) ||
+      PyGILState_GetThisThreadState() == nullptr) {
+    return false;
+  }
+  const pybind11::gil_scoped_acquire gil;
+  // The first frame is torch.ops' own.
+  if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), /*stack_level=*/2) < 0) {
+    throw pybind11::error_already_set();
+  }
+  return true;
 }
 
 auto stop_trace(size_t start) {
@@ -61,6 +77,7 @@ std::vector<std::string> stop_capture() {
 
 PYBIND11_MODULE(_C, module) {
   using namespace ext;
+  aten::set_fallback_warner(warn_in_python);
   const auto add = [&](const char* name, auto function) {
     // Turns c10's errors and warnings into Python's, and lets other threads run during a flush.
     module.def(name, torch::wrap_pybind_function_no_gil(std::move(function)));

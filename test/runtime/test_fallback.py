@@ -131,3 +131,21 @@ def test_draws_whose_first_random_word_is_equal_differ():
     """That word alone, as the seed of CPU's generator, would repeat within a long run."""
     first, second = (torch.Generator(DEVICE).manual_seed(0).set_offset(n) for n in (65700, 73808))
     assert poisson(first) != poisson(second)
+
+
+def test_a_custom_operators_warning_is_pythons():
+    code = """
+        import pytest, warnings
+        for name in ("own::first", "own::second"):
+            torch.library.define(name, "(Tensor x) -> Tensor")
+            torch.library.impl(name, "cpu", torch.neg)
+        x = torch.ones(2, device="ext")
+        with pytest.warns(UserWarning, match="own::first has no kernel") as caught:
+            torch.ops.own.first(x)
+        warnings.simplefilter("error")
+        with pytest.raises(UserWarning, match="own::second has no kernel"):
+            torch.ops.own.second.default(x)
+        print(caught[0].filename, torch.ops.own.second(x).tolist())
+    """
+    process = run_python(code, TORCH_EXT_FALLBACK=None)
+    assert (process.stdout, process.stderr) == ("<string> [-1.0, -1.0]\n", "")

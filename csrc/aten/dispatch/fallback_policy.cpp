@@ -1,4 +1,7 @@
 // Whether a fallback is allowed, and its count.
+#include "aten/dispatch/fallback_policy.h"
+
+#include <atomic>
 #include <set>
 
 #include "aten/support/fallback.h"
@@ -18,6 +21,7 @@ struct FallbackPolicy {
 };
 
 ForkSafeMutex policy_mutex(LockRank::Leaf);
+std::atomic<FallbackWarner> fallback_warner = nullptr;
 
 FallbackPolicy& policy() {
   static auto* const instance = new FallbackPolicy;
@@ -36,12 +40,17 @@ void note_fallback(const std::string& op) {
   const bool should_warn = policy().mode == Mode::Warn && policy().warned_about.insert(op).second;
   lock.unlock();
   if (should_warn) {
-    TORCH_WARN(op,
-               " has no kernel on the ext device for these arguments, so it falls back to the CPU, "
-               "which is slow. "
-               "Set TORCH_EXT_FALLBACK=allow to silence this warning.");
+    const std::string message =
+        op +
+        " has no kernel on the ext device for these arguments, so it falls back to the CPU, "
+        "which is slow. Set TORCH_EXT_FALLBACK=allow to silence this warning.";
+    if (const FallbackWarner warn = fallback_warner; warn == nullptr || !warn(message)) {
+      TORCH_WARN(message);
+    }
   }
 }
+
+void set_fallback_warner(FallbackWarner warner) { fallback_warner = warner; }
 
 std::string set_fallback_mode(const std::string& mode) {
   const auto wanted = static_cast<Mode>(parse_choice("The fallback mode", mode, kModeNames));
