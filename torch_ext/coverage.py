@@ -7,11 +7,11 @@ import enum
 import fnmatch
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 
 import torch
 
 from torch_ext import _C
+from torch_ext._outputs import OutputFile
 from torch_ext._table import table
 from torch_ext.opinfo import DTYPES, GROUPS, NATIVE, WIDE_UNSIGNED, Call, dtypes_of, sample_calls
 
@@ -155,10 +155,13 @@ def main(argv: list[str]) -> int:
         metavar="ENTRY",
         help=f"names, patterns such as 'scatter*', or groups: {', '.join(GROUPS)} (default: all)",
     )
-    parser.add_argument("--write", type=Path, metavar="FILE", help="write the docs' table here")
+    parser.add_argument(
+        "--write",
+        type=OutputFile("coverage table", "# Coverage\n"),
+        metavar="FILE",
+        help="write the docs' table here",
+    )
     options = parser.parse_args(argv)
-    if options.write and not options.write.parent.is_dir():
-        parser.error(f"there is no folder {options.write.parent}")
     results = measure([name for name in NAMES if any(name in names for names in options.entries)])
     print(summary(results))
     if options.write:

@@ -7,17 +7,22 @@ import os
 import subprocess
 import sys
 import textwrap
+import types
 
+import forked
 import planted
 import pytest
 import torch
 from harness import DEVICE, cases, to_device
 from inputs import sample
-from processes import run_python
+from processes import output_of, run_python
 
 import torch_ext
 from torch_ext.testing import checker, command, compare
+from torch_ext.testing.difference import Tolerance
+from torch_ext.testing.operators import Call, operator_of
 from torch_ext.testing.report import Point, Trace
+from torch_ext.testing.reproduction import InputStore, Reproduction
 
 pytestmark = [
     pytest.mark.target_independent,
@@ -234,6 +239,59 @@ def test_a_scripts_own_json_file_is_not_overwritten(run, tmp_path):
     assert (tmp_path / "settings.json").read_text() == "{}"
 
 
+@cases(
+    "arguments, message",
+    [
+        ("--json train.py script.py", "train.py exists and is no report"),
+        ("--html train.py script.py", "train.py exists and is no report"),
+        ("--json train.py train.py", "train.py exists and is no report"),
+        ("--scripts train.py script.py", "train.py is not a folder"),
+        ("--scripts train.py/more script.py", "is not a folder"),
+        ("--json empty.py empty.py", "is named twice"),
+        ("--json r script.py --html ./r", "is named twice"),
+    ],
+)
+def test_no_output_replaces_a_users_file(run, tmp_path, arguments, message):
+    files = {"train.py": "# Run with python -m torch_ext check\n", "empty.py": ""}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    status, output = run(arguments)
+    assert status == 2 and message in output
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+def test_a_file_that_the_program_wrote_is_kept(run, tmp_path):
+    code = "import pathlib; pathlib.Path('r.json').write_text('[0.9]')"
+    status, output = run("--json r.json --html r.html script.py", code)
+    assert status == 2 and "a file of its own" in output and "0 mismatches" in output
+    assert (tmp_path / "r.json").read_text() == "[0.9]" and (tmp_path / "r.html").exists()
+
+
+@cases(
+    "ending",
+    {
+        "replaces stdout": "sys.stdout = io.StringIO()",
+        "redirects stdout": "os.dup2(os.open(os.devnull, os.O_WRONLY), 1)",
+        "closes both": "sys.stdout.close(); sys.stderr.close(); os.close(1); os.close(2); 1 / 0",
+        "exits at once": "os._exit(0)",
+        "forks": "os.wait() if os.fork() else os._exit(0)",
+    },
+)
+def test_the_report_outlives_the_program(tmp_path, ending):
+    (tmp_path / "script.py").write_text(
+        "import io, os\n" + textwrap.dedent(PROGRAM).replace("sys.exit(0)", ending)
+    )
+    process = forked.run_python(f"""
+        import os, sys
+        from torch_ext.testing import command
+        os.chdir({str(tmp_path)!r})
+        os._exit(command.main(["--json", "r.json", "script.py"]))
+    """)
+    assert process.returncode == 1, process.stderr
+    assert process.stdout.count("1 mismatch,") == 1
+    assert len(json.loads((tmp_path / "r.json").read_text())["mismatches"]) == 1
+
+
 class Saved(torch.nn.Module):
     def forward(self, x, counts):
         assert counts.dtype == torch.int64 and int(counts.min()) >= 5
@@ -274,7 +332,9 @@ def test_bad_arguments_are_named(run, tmp_path, arguments, message):
 
 
 def test_a_run_that_never_used_the_device_says_so(run):
-    assert "No operator ran on ext:1" in run("--device ext:1 script.py")[1]
+    status, output = run("--device ext:1 script.py")
+    assert status == 3 and "No operator ran on ext:1" in output
+    assert run("--device ext:1 script.py", "sys.exit(5)")[0] == 5
 
 
 def test_another_accelerator_gets_a_process_without_ours(run, monkeypatch):
@@ -282,6 +342,17 @@ def test_another_accelerator_gets_a_process_without_ours(run, monkeypatch):
     (started, environment), _ = run("--device CUDA script.py")
     assert started[-3:] == ["--device", "CUDA", "script.py"]
     assert environment["TORCH_EXT_REGISTER"] == "0"
+
+
+@pytest.mark.slow
+def test_a_script_for_another_accelerator_registers_no_device(tmp_path):
+    call = Call(operator_of(torch.ops.aten.neg.default), (x := torch.ones(1),), {})
+    write = Reproduction(
+        call, {id(x): x}, InputStore(), torch.device("cuda"), Tolerance(), None, []
+    )
+    write(types.SimpleNamespace(location=""), tmp_path / "again.py")
+    start = (tmp_path / "again.py").read_text().partition("to_device =")[0]
+    assert output_of(start + "print(hasattr(torch, 'ext'))", imports="") == "False"
 
 
 def test_a_long_run_shows_progress(run, monkeypatch):

@@ -263,3 +263,20 @@ def test_it_works_without_our_device(imports, setting, warns):
     )
     assert process.stdout.split() == ["True", "True", "True", "False", "False"], process.stderr
     assert ('"npu" has taken it' in process.stderr) == warns
+
+
+@pytest.mark.slow
+def test_the_plugin_works_without_our_device(tmp_path):
+    (tmp_path / "test_training.py").write_text(
+        textwrap.dedent("""
+            import torch
+
+            def test_backward(cpu_check):
+                torch.ones(3, requires_grad=True).sin().sum().backward()
+                assert cpu_check.checked > 3
+                assert str(torch.accelerator.current_accelerator()) != "ext"
+        """)
+    )
+    options = ["-p", "torch_ext.testing.plugin", "--check-device", "cpu", str(tmp_path)]
+    output = output_of(f"pytest.main({options!r})", imports="import pytest\n", TORCH_EXT_REGISTER=0)
+    assert "1 passed" in output

@@ -37,3 +37,13 @@ def test_an_unknown_entry_is_named(capsys):
     with pytest.raises(SystemExit):
         coverage.main(["cumsun"])
     assert "matches 'cumsun'" in capsys.readouterr().err
+
+
+def test_the_page_replaces_only_an_earlier_one(tmp_path):
+    page = tmp_path / "coverage.md"
+    for _ in range(2):
+        assert coverage.main(["bitwise_not", "--write", str(page)]) == 0
+    page.write_text("# Notes\n")
+    with pytest.raises(SystemExit):
+        coverage.main(["bitwise_not", "--write", str(page)])
+    assert page.read_text() == "# Notes\n"

@@ -112,3 +112,11 @@ def test_bad_arguments_are_named(bench, capsys, arguments, complaint):
     with pytest.raises(SystemExit):
         bench(arguments)
     assert complaint in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("option", ["--json", "--chart", "models --chart"])
+def test_no_output_replaces_a_users_file(bench, capsys, tmp_path, option):
+    (tmp_path / "train.py").write_text("import torch")
+    with pytest.raises(SystemExit):
+        bench(f"{option} {tmp_path / 'train.py'}")
+    assert "so it is left alone" in capsys.readouterr().err

@@ -7,16 +7,21 @@ from pathlib import Path
 
 import torch
 
+from torch_ext._outputs import OutputFile
 from torch_ext.testing.copies import parse_device
 from torch_ext.testing.difference import Tolerance, is_inexact
 from torch_ext.testing.formats import SIGNATURE
 
+REPORT_FILE = OutputFile(
+    "report", rf'\{{\s*"format": "{SIGNATURE}"|<!DOCTYPE html>.*<title>{SIGNATURE}</title>'
+)
 _OUTPUTS = ("--json", "--html")
 _INPUT = re.compile(r"[(\[]?(\d+(?:[x×,]\d+)*)?,?[)\]]?(?::(?:torch\.)?(\w+))?(?::(.+)\.\.(.+))?")  # noqa: RUF001
 _EPILOG = """A TorchScript file's inputs are random. Each is SHAPE[:DTYPE][:LOW..HIGH], such as
 1x3x224x224 or 8,16:int64:0..1000. The default is float32 from -1 to 1, and 0 or 1 for integers.
 Arguments after a script are the script's, except --json and --html if the script's text does not
-mention them; all after -- are. Exits with 1 on a mismatch, and else with the program's status."""
+mention them; all after -- are. Exits with 1 on a mismatch, else with the program's status if
+that is not 0, and else with 3 if nothing was checked."""
 
 
 def _device(text: str) -> torch.device:
@@ -26,10 +31,10 @@ def _device(text: str) -> torch.device:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
-def _output(text: str) -> Path:
-    path = Path(text).expanduser().absolute()  # The program may change the folder.
-    if path.is_dir() or not path.parent.is_dir():
-        raise argparse.ArgumentTypeError(f"{text} is not a file in a folder that exists")
+def _folder(text: str) -> Path:
+    path = Path(text).expanduser().absolute()
+    if any(x.exists() and not x.is_dir() for x in (path, *path.parents)):
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
     return path
 
 
@@ -66,10 +71,10 @@ def _parser(rest: str) -> argparse.ArgumentParser:
     for name in ("--rtol", "--atol"):
         parser.add_argument(name, type=float, help="default: by dtype, and judged in float64")
     for name in _OUTPUTS:
-        parser.add_argument(name, type=_output, metavar="FILE", help="write the whole report")
+        parser.add_argument(name, type=REPORT_FILE, metavar="FILE", help="write the whole report")
     parser.add_argument(
         "--scripts",
-        type=lambda text: Path(text).expanduser().absolute(),
+        type=_folder,
         metavar="FOLDER",
         help="write a script that reproduces the first mismatch of each operator and line",
     )
@@ -78,29 +83,28 @@ def _parser(rest: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _is_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(200)
-    return not start or SIGNATURE.encode() in start
-
-
 def _take_outputs(options: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
     """Moves --json and --html from the script's arguments to ours, where they cannot be its own."""
     end = options.rest.index("--") if "--" in options.rest else len(options.rest)
-    late = argparse.ArgumentParser(parser.prog, parser.usage, add_help=False, allow_abbrev=False)
+    late = argparse.ArgumentParser(
+        parser.prog, parser.usage, add_help=False, allow_abbrev=False, exit_on_error=False
+    )
     text = options.file.read_bytes()
     for flag in _OUTPUTS:
         if getattr(options, flag[2:]) is None and flag.encode() not in text:
-            late.add_argument(flag, type=_output)
-    taken, others = late.parse_known_args(options.rest[:end])
-    for name, path in vars(taken).items():
-        if path and path.is_file() and not _is_report(path):
-            parser.error(
-                f"{path} exists and is no report. Put --{name} before the script to overwrite it, "
-                "or after -- to pass it to the script."
-            )
-        setattr(options, name, path)
+            late.add_argument(flag, type=REPORT_FILE)
+    try:
+        _, others = late.parse_known_args(options.rest[:end], options)
+    except argparse.ArgumentError as error:
+        parser.error(f"{error} (If the option is the script's own, put it after --.)")
     options.rest = others + options.rest[end + 1 :]
+
+
+def _refuse_shared_files(options: argparse.Namespace) -> None:
+    named = [x.resolve() for x in (options.file, options.json, options.html) if x]
+    for path in named:
+        if named.count(path) > 1 and (path.is_file() or not path.exists()):
+            raise ValueError(f"{path} is named twice, but each report needs a file of its own")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -125,6 +129,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         else:
             options.inputs = None
             _take_outputs(options, parser)
+        _refuse_shared_files(options)
         Tolerance(options.rtol, options.atol)
     except ValueError as error:
         parser.error(str(error))

@@ -240,7 +240,8 @@ class _Checker(TorchDispatchMode):
     def _show_progress(self, due: float) -> None:
         seconds = time.monotonic() - self._started
         if seconds >= due:
-            print(f"[{seconds:.0f} s] {self.report.summary()}", file=sys.stderr, flush=True)
+            with contextlib.suppress(ValueError, OSError):  # The program may have closed it.
+                print(f"[{seconds:.0f} s] {self.report.summary()}", file=sys.stderr, flush=True)
             self._progress_due = seconds + min(seconds, _MOST_PROGRESS_SECONDS)
 
 

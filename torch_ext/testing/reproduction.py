@@ -17,13 +17,14 @@ _SCRIPT = """\
 # Runs one operator on the device and on CPU, and exits with 1 if they still differ.
 # Found at {location}
 import importlib
+import os
 import sys
 from math import inf, nan
 from pathlib import Path
 
 import torch
 
-import torch_ext
+{registration}import torch_ext
 from torch_ext.testing.copies import Copier
 {setup}
 to_device = Copier({device!r})
@@ -35,6 +36,7 @@ with {autocast}torch_ext.check({options}) as report:
 print(report)
 sys.exit(0 if report.ok else 1)
 """
+_WITHOUT_OUR_DEVICE = 'os.environ.setdefault("TORCH_EXT_REGISTER", "0")\n'
 
 
 class InputStore:
@@ -83,6 +85,7 @@ class Reproduction:
             operator = f"getattr({operator}, {part!r})" if is_reserved else f"{operator}.{part}"
         self._fields = {
             "setup": "".join(f"\n{line}" for line in [*setup, ""]) if setup else "",
+            "registration": "" if device.type in ("ext", "cpu") else _WITHOUT_OUR_DEVICE,
             "device": str(device),
             "autocast": f"torch.autocast({device.type!r}, {autocast}), " if autocast else "",
             "options": ", ".join([repr(str(device)), *options]),

@@ -1,7 +1,8 @@
 """Sizes, times and options as people read and write them."""
 
 import argparse
-from pathlib import Path
+
+from torch_ext._outputs import OutputFile
 
 _SIZE_UNITS = {"M": 1 << 20, "K": 1 << 10, "": 1}
 
@@ -20,10 +21,8 @@ def count(text: str) -> int:
     return int(text)
 
 
-def output_file(text: str) -> Path:
-    if Path(text).is_dir() or not Path(text).parent.is_dir():
-        raise argparse.ArgumentTypeError(f"{text} must name a file in a folder that exists")
-    return Path(text)
+results_file = OutputFile("file of results", r'\{\s*"target"')
+chart_file = OutputFile("chart", "<svg ")
 
 
 def format_ratio(ratio: float | None) -> str:

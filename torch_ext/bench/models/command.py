@@ -12,7 +12,7 @@ from torch_ext.bench.harness.peers import CPU, CPU_TUNED, CUDA, EXT, Peer
 from torch_ext.bench.harness.process import PeerError
 from torch_ext.bench.harness.tables import cpu_name, means, print_lines, processor, section
 from torch_ext.bench.harness.team import Team
-from torch_ext.bench.harness.text import count, output_file
+from torch_ext.bench.harness.text import chart_file, count
 from torch_ext.bench.models.cases import BUILDERS, CASES, TOY, Kind, is_float32
 
 WORKER = "torch_ext.bench.models.worker"
@@ -44,7 +44,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("--rounds", type=count, default=7, help="timings a median is taken of")
     parser.add_argument("--threads", type=count, default=torch.get_num_threads())
-    parser.add_argument("--chart", type=output_file, metavar="FILE", help="draw them as SVG")
+    parser.add_argument("--chart", type=chart_file, metavar="FILE", help="draw them as SVG")
     options = parser.parse_args(argv)
     if options.chart and CPU_TUNED.name not in options.peers:
         parser.error(f"--chart needs the peer {CPU_TUNED.name}")

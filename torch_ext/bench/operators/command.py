@@ -15,7 +15,7 @@ from torch_ext.bench.harness.peers import CPU_TUNED, CUDA, EXT, PEERS_OF_TARGET
 from torch_ext.bench.harness.process import PeerError
 from torch_ext.bench.harness.tables import print_lines
 from torch_ext.bench.harness.team import Team
-from torch_ext.bench.harness.text import count, format_size, output_file, parse_size
+from torch_ext.bench.harness.text import chart_file, count, format_size, parse_size, results_file
 from torch_ext.bench.models import checked
 from torch_ext.bench.operators.cases import CASES, Kind
 from torch_ext.bench.operators.goals import GOAL_SIZE
@@ -60,10 +60,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("--strict", action="store_true", help="also fail if a peer cannot start")
     parser.add_argument(
-        "--json", type=output_file, metavar="FILE", help="also write the results here"
+        "--json", type=results_file, metavar="FILE", help="also write the results here"
     )
     parser.add_argument(
-        "--chart", type=output_file, metavar="FILE", help="draw the workloads as SVG"
+        "--chart", type=chart_file, metavar="FILE", help="draw the workloads as SVG"
     )
     return parser.parse_args(argv)
 
