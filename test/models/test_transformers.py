@@ -2,7 +2,13 @@
 
 import pytest
 from harness import DEVICE, Match, assert_same_values, cases
-from hugging_face import TOKENS, outputs_eager_and_traced, small_bert, small_gpt2, small_resnet
+from hugging_face import (
+    greedy_tokens,
+    outputs_eager_and_traced,
+    small_bert,
+    small_gpt2,
+    small_resnet,
+)
 
 pytestmark = [
     pytest.mark.network,
@@ -11,13 +17,8 @@ pytestmark = [
 
 
 def test_a_language_model_generates_cpus_tokens():
-    def generate(model):
-        tokens = TOKENS.to(model.device)
-        options = {"do_sample": False, "min_new_tokens": 4, "max_new_tokens": 4, "pad_token_id": 0}
-        return model.generate(tokens, attention_mask=(tokens > 0).long(), **options)
-
     reference, model = small_gpt2()
-    assert_same_values(generate(model), generate(reference))
+    assert_same_values(greedy_tokens(model), greedy_tokens(reference))
 
 
 @cases("make", {"bert": small_bert, "resnet": small_resnet})

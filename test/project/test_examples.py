@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from hugging_face import small_gpt2
+from hugging_face import small_gpt2, small_tokenizer
 from processes import PACKAGE_PARENT
 
 import torch_ext
@@ -26,7 +26,7 @@ EXAMPLES = ROOT / "examples"
 def run_example(monkeypatch, capsys):
     def run(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
-        runpy.run_path(EXAMPLES / name, run_name="__main__")
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
         return capsys.readouterr().out
 
     return run
@@ -50,20 +50,31 @@ def losses_in(output):
     return [float(loss) for loss in re.findall(r"loss (\S+)", output)]
 
 
-@pytest.mark.network
-def test_inference(run_example, tmp_path):
-    import tokenizers
-    import transformers
+@pytest.fixture
+def model_folder(tmp_path):
+    for part in (small_tokenizer(), small_gpt2()[0]):
+        part.save_pretrained(tmp_path / "model")
+    return tmp_path / "model"
 
-    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{i}": i for i in range(32)}, "w0"))
-    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, eos_token="w0")
-    for part in (tokenizer, small_gpt2()[0]):
-        part.save_pretrained(tmp_path)
-    arguments = ["inference.py", "w3 w9", "--model", tmp_path, "--tokens", 4]
+
+@pytest.mark.network
+def test_inference(run_example, model_folder):
+    arguments = ["inference.py", "w3 w9", "--model", model_folder, "--tokens", 4]
     text = run_example(*arguments)
     assert re.fullmatch(r"w3 w9( w\d+)+\n", text)
     assert text == run_example(*arguments, "--device", "cpu")
+
+
+@pytest.mark.network
+def test_fine_tuning(run_example, model_folder, tmp_path):
+    (text := tmp_path / "text.txt").write_text("w1 w2 w3 w4 w5\n\nw6 w7 w8\n")
+    arguments = ["finetune.py", "--model", model_folder, "--text", text, "--steps", 10]
+    output = run_example(*arguments, "--save", tmp_path / "adapter")
+    first, last = losses_in(output)
+    assert last < first and (tmp_path / "adapter/adapter_model.safetensors").exists()
+    on_cpu = run_example(*arguments, "--cpu")
+    assert [first, last] == pytest.approx(losses_in(on_cpu), abs=2e-3)
+    assert output.splitlines()[-1] == on_cpu.splitlines()[-1]
 
 
 def test_training(run_example):

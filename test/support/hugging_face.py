@@ -18,9 +18,26 @@ def twins(model_type, kind="AutoModel", **sizes):
     return model, copy.deepcopy(model).to(DEVICE)
 
 
-def small_gpt2():
+def small_gpt2(dropout=0.0):
     sizes = {"vocab_size": 32, "n_embd": 8, "n_layer": 1, "n_head": 2, "initializer_range": 0.5}
+    sizes |= dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), dropout)
     return twins("gpt2", "AutoModelForCausalLM", bos_token_id=0, eos_token_id=0, **sizes)
+
+
+def small_tokenizer():
+    """For the words w0 to w31."""
+    import tokenizers
+    import transformers
+
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{i}": i for i in range(32)}, "w0"))
+    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=words, eos_token="w0")
+
+
+def greedy_tokens(model):
+    tokens = TOKENS.to(model.device)
+    options = {"do_sample": False, "min_new_tokens": 4, "max_new_tokens": 4, "pad_token_id": 0}
+    return model.generate(tokens, attention_mask=(tokens > 0).long(), **options)
 
 
 def small_bert():

@@ -1,26 +1,44 @@
-"""Where PyTorch's Python has no hook for what the device needs: a module for each such place."""
+"""Where PyTorch or a library has no hook for what the device needs: a module for each place."""
 
 from torch_ext._integration import (
+    accelerate,
     compile,
     distributed,
     dlpack,
+    flex_attention,
+    kernels,
+    lightning,
+    opcheck,
+    peft,
     printing,
     profiler,
+    safetensors,
     shutdown,
     torch_cuda,
     torchscript,
+    torchvision,
+    transformers,
 )
 
 
 def apply() -> None:
     for hook in (
+        accelerate,
         compile,
         distributed,
         dlpack,
+        flex_attention,
+        kernels,
+        lightning,
+        opcheck,
+        peft,
         printing,
         profiler,
+        safetensors,
         shutdown,
         torch_cuda,
         torchscript,
+        torchvision,
+        transformers,
     ):
         hook.apply()
