@@ -1,11 +1,15 @@
 """transformers, Accelerate, PEFT and safetensors, with no setting."""
 
 import copy
+import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from forked import result_of
 from harness import DEVICE, Match, assert_same_values, cases
 from hugging_face import TOKENS, greedy_tokens, small_gpt2, small_tokenizer, twins
+from processes import TWO_DEVICES
 
 pytestmark = [pytest.mark.network, pytest.mark.training]
 
@@ -46,6 +50,26 @@ def test_a_resumed_run_with_dropout_equals_an_unbroken_one(tmp_path):
     assert train(resumed, tmp_path / "again", resume=str(tmp_path / "checkpoint-2")) == losses
     for actual, expected in zip(resumed.parameters(), unbroken.parameters(), strict=True):
         assert_same_values(actual.detach(), expected.detach())
+
+
+@pytest.mark.slow
+def test_launched_processes_train_together():
+    code = """
+        import accelerate
+        accelerator = accelerate.Accelerator()
+        model = accelerator.prepare(torch.nn.Linear(1, 1))
+        x = torch.full((1,), 1.0 + accelerator.process_index, device=accelerator.device)
+        accelerator.backward(model(x).sum())
+        result = str(x.device), next(model.parameters()).grad.item(), accelerator.gather(x).tolist()
+        accelerator.end_training()
+    """
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": probe.getsockname()[1]}
+    variables = {"WORLD_SIZE": 2, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": 1}
+    variables |= meeting | TWO_DEVICES
+    with ThreadPoolExecutor() as pool:
+        results = pool.map(lambda i: result_of(code, RANK=i, LOCAL_RANK=i, **variables), (0, 1))
+    assert list(results) == [("ext:0", 1.5, [1, 2]), ("ext:1", 1.5, [1, 2])]
 
 
 def test_from_pretrained(tmp_path):

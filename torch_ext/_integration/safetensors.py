@@ -54,7 +54,7 @@ def _accept_the_device(safetensors: Any) -> None:
 
     # A class, as programs use the name in annotations, and the original allows no subclass.
     class safe_open(metaclass=Opener):
-        __doc__ = original.__doc__
+        __module__, __qualname__, __doc__ = "safetensors", "safe_open", original.__doc__
 
         def __new__(cls, filename: Any, framework: str, device: Any = "cpu", **options: Any) -> Any:
             if framework in ("pt", "torch", "pytorch") and _is_ours(device):
