@@ -155,6 +155,27 @@ def check_data_parallel(**options):
     print("data_parallel")
 
 
+def check_synchronized_batch_norm(shape, own_rows, memory_format):
+    """It is an ordinary one over both processes' rows."""
+    x, gradient = (sample(shape, seed=seed).to(memory_format=memory_format) for seed in (1, 2))
+    alone = torch.nn.BatchNorm1d(shape[1]) if len(shape) == 2 else torch.nn.BatchNorm2d(shape[1])
+    with torch.no_grad():
+        alone.weight.copy_(sample((shape[1],), seed=3))
+        alone.bias.add_(2)
+    joint = torch.nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(alone)).to(DEVICE)
+    part = x[own_rows].to(DEVICE).requires_grad_()
+    expected, actual = alone(x.requires_grad_()), joint(part)
+    expected.backward(gradient)
+    actual.backward(gradient[own_rows].to(DEVICE))
+    assert actual.is_contiguous(memory_format=memory_format)
+    pairs = [(actual, expected[own_rows]), (part.grad, x.grad[own_rows])]
+    for ours, theirs in zip(joint.parameters(), alone.parameters(), strict=True):
+        dist.all_reduce(ours.grad)
+        pairs.append((ours.grad, theirs.grad))
+    for ours, theirs in [*pairs, *zip(joint.buffers(), alone.buffers(), strict=True)]:
+        assert_same_values(ours.detach(), theirs.detach(), Match.CLOSE)
+
+
 def join(backend):
     dist.init_process_group(
         backend,
@@ -173,4 +194,8 @@ for backend, options in [
     join(backend)
     check_collectives()
     check_data_parallel(**options)
+    if backend is None:
+        rows = [slice(2), slice(2, None)][RANK]
+        check_synchronized_batch_norm((7, 3), rows, torch.contiguous_format)
+        check_synchronized_batch_norm((5, 3, 2, 4), rows, torch.channels_last)
     dist.destroy_process_group()
