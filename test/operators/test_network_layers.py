@@ -176,3 +176,28 @@ def test_norms_refuse_a_weight_of_another_size(norm):
 def test_shuffling_keeps_channels_last(shuffle):
     x = sample((2, 8, 4, 6)).contiguous(memory_format=torch.channels_last)
     assert_matches_cpu(shuffle, x, 2)
+
+
+@cases("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.float16])
+@cases("images, groups, taps", [(1, 1, 3), (1, 1, 4), (1, 2, 2), (2, 1, 2)])
+@cases("convolve", {"plain": functional.conv3d, "transposed": functional.conv_transpose3d})
+def test_3d_convolutions_keep_channels_last_where_cpu_does(convolve, images, groups, taps, dtype):
+    def results(x, weight):
+        y = convolve(x.requires_grad_(), weight.requires_grad_(), groups=groups)
+        return y.detach(), *torch.autograd.grad(y, (x, weight), torch.ones_like(y))
+
+    x = torch.ones(images, 2, 4, 4, 4, dtype=dtype).to(memory_format=torch.channels_last_3d)
+    assert_matches_cpu(results, x, torch.ones(2, 2 // groups, *[taps] * 3, dtype=dtype))
+
+
+@cases("padding", [(1,), (1, 0), (0, 1, 0)])
+def test_a_transposed_convolution_with_an_empty_output(padding):
+    def results(*arguments):
+        convolve = getattr(functional, f"conv_transpose{len(padding)}d")
+        y = convolve(*(x.requires_grad_() for x in arguments), padding=padding)
+        return y.detach(), *torch.autograd.grad(y.sum(), arguments)
+
+    rank = len(padding)
+    assert_matches_cpu(
+        results, sample((2, 2, *[1] * rank)), sample((2, 3, *[2] * rank)), sample((3,))
+    )

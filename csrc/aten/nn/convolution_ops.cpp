@@ -1,4 +1,5 @@
 // Convolutions and their gradients.
+#include <ATen/EmptyTensor.h>
 #include <ATen/native/ConvUtils.h>
 
 #include "aten/nn/taps.h"
@@ -11,13 +12,31 @@ namespace {
 
 using at::IntArrayRef;
 
-at::MemoryFormat format_of_results(const at::Tensor& input, const at::Tensor& weight) {
-  // In three dimensions, only oneDNN keeps channels last on CPU, and it lacks these dtypes.
-  if (input.dim() == 5 && (input.scalar_type() == at::kDouble || !input.is_floating_point())) {
-    return at::MemoryFormat::Contiguous;
-  }
-  const at::MemoryFormat format = input.suggest_memory_format();
-  return format == at::MemoryFormat::Contiguous ? weight.suggest_memory_format() : format;
+// In three dimensions only oneDNN keeps channels last, and CPU takes it for some dtypes and sizes.
+bool cpu_takes_onednn(const at::Tensor& input, const at::Tensor& weight, bool transposed,
+                      int64_t groups) {
+  const auto on_cpu = [](const at::Tensor& tensor) {
+    return at::Tensor(
+        at::detail::empty_strided_cpu(tensor.sizes(), {0, 0, 0, 0, 0}, tensor.scalar_type()));
+  };
+  // With a stride, the choice does not depend on the number of threads; and any weight fits.
+  const std::array<c10::SymInt, 3> stride{2, 2, 2};
+  const std::array<c10::SymInt, 3> dilation{1, 1, 1};
+  const std::array<c10::SymInt, 3> none{0, 0, 0};
+  const at::native::ConvBackend backend = at::native::select_conv_backend(
+      on_cpu(input), on_cpu(weight), {}, stride, weight.sym_sizes().slice(2), dilation, transposed,
+      none, groups, {});
+  return backend == at::native::ConvBackend::Mkldnn ||
+         backend == at::native::ConvBackend::MkldnnTranspose;
+}
+
+at::MemoryFormat format_of_results(const at::Tensor& input, const at::Tensor& weight,
+                                   bool transposed, int64_t groups) {
+  at::MemoryFormat format = input.suggest_memory_format();
+  format = format == at::MemoryFormat::Contiguous ? weight.suggest_memory_format() : format;
+  const bool is_lost = format == at::MemoryFormat::ChannelsLast3d &&
+                       !cpu_takes_onednn(input, weight, transposed, groups);
+  return is_lost ? at::MemoryFormat::Contiguous : format;
 }
 
 // A convolution makes `narrow` from `wide`, and a transposed one `wide` from `narrow`.
@@ -37,6 +56,10 @@ struct Convolving {
              const at::Tensor& weight, const std::optional<at::Tensor>& bias = {}) const {
     using enum Convolution::Result;
     const at::Tensor& out = result == Narrow ? narrow : result == Wide ? wide : weight;
+    if (wide.numel() == 0) {  // a transposed convolution's output can be empty
+      out.zero_();
+      return;
+    }
     const auto dense = [&](const at::Tensor& tensor) {
       return tensor.resolve_neg().contiguous(format);
     };
@@ -92,15 +115,19 @@ void convolution(Outputs& outputs, const at::Tensor& input, const at::Tensor& we
           ? at::native::conv_input_size(input.sizes(), weight.sizes(), padding, output_padding,
                                         stride, dilation, groups)
           : at::native::conv_output_size(input.sizes(), weight.sizes(), padding, stride, dilation);
-  TORCH_CHECK(std::ranges::min(sizes) > 0, "A convolution's output of sizes ", IntArrayRef(sizes),
-              " is too small");
+  TORCH_CHECK(std::ranges::min(sizes) >= (transposed ? 0 : 1), "A convolution's output of sizes ",
+              IntArrayRef(sizes), " is too small");
   for (size_t axis = 0; transposed && axis < stride.size(); ++axis) {
     TORCH_CHECK(output_padding[axis] < std::max(stride[axis], dilation[axis]),
                 "output padding must be smaller than either stride or dilation");
   }
-  const Convolving convolving{stride, padding, dilation, groups, format_of_results(input, weight)};
+  const Convolving convolving{stride, padding, dilation, groups,
+                              format_of_results(input, weight, transposed, groups)};
   const at::Tensor& out =
       outputs.prepare(0, sizes, {}, input.options().memory_format(convolving.format));
+  if (out.numel() == 0) {
+    return;
+  }
   const at::Tensor& wide = transposed ? out : input;
   const at::Tensor& narrow = transposed ? input : out;
   if (input.is_floating_point()) {
@@ -129,7 +156,8 @@ void convolution_backward(Outputs& outputs, const at::Tensor& gradient, const at
                   narrow.size(1) == weight.size(0) && wide.size(1) == weight.size(1) * groups,
               "A convolution of sizes ", input.sizes(), " with a weight of ", weight.sizes(),
               " cannot have a gradient of sizes ", gradient.sizes());
-  const Convolving convolving{stride, padding, dilation, groups, format_of_results(input, weight)};
+  const Convolving convolving{stride, padding, dilation, groups,
+                              format_of_results(input, weight, transposed, groups)};
   const at::TensorOptions options = input.options().memory_format(convolving.format);
   const at::Tensor dense = gradient.contiguous(convolving.format);
   if (wanted[2]) {
