@@ -19,6 +19,11 @@ extern "C" [[gnu::weak]] void cblas_gemm_bf16bf16f32(int order, int a_operation,
                                                      const uint16_t* a, int a_leading,
                                                      const uint16_t* b, int b_leading, float beta,
                                                      float* c, int c_leading);
+extern "C" [[gnu::weak]] void sgemm_(const char* a_operation, const char* b_operation,
+                                     const int* rows, const int* columns, const int* depth,
+                                     const float* alpha, const float* a, const int* a_leading,
+                                     const float* b, const int* b_leading, const float* beta,
+                                     float* c, const int* c_leading);
 
 namespace ext::host {
 namespace {
@@ -57,13 +62,16 @@ bool has_bfloat16_instructions() {
 #endif
 }
 
+bool fits_an_int(const Array& array) { return array.access.span < INT_MAX; }
+
 // MKL keeps a lead of a tenth there, which is more than an epilogue gains.
 bool is_quicker_when_large([[maybe_unused]] const BoundKernel& bound,
                            [[maybe_unused]] const Product& product) {
 #ifdef __x86_64__
   constexpr int64_t kLarge = 960;
   const auto is_plain = [](const Array& array) {
-    return array.access.dtype == DType::Float32 || array.access.dtype == DType::Float64;
+    return array.access.dtype == DType::Float64 ||
+           (array.access.dtype == DType::Float32 && fits_an_int(array) && sgemm_ != nullptr);
   };
   return std::min({product.rows, product.columns, product.depth}) >= kLarge &&
          std::ranges::all_of(bound.kernel->arrays, is_plain) && at::hasMKL() &&
@@ -88,27 +96,42 @@ bool can_sum_into_floats() {
 #endif
 }
 
+// Not through ATen, which would follow the float32 precision that is set now, long after the call.
 void sum_into_floats(const BoundKernel& bound, const Product& product, float* sums) {
-  constexpr int kRowMajor = 101;
-  constexpr int kAsItIs = 111;
-  constexpr int kTransposed = 112;
-  const auto operation = [&](int array) {
-    return bound.kernel->arrays[array].column_stride == 1 ? kAsItIs : kTransposed;
+  struct Factor {
+    bool is_transposed;
+    int leading;
+    const std::byte* start;
   };
-  const auto leading = [&](int array) {
-    return std::max(bound.kernel->arrays[array].row_stride,
-                    bound.kernel->arrays[array].column_stride);
-  };
+  const int rows = product.rows;
+  const int columns = product.columns;
+  const int depth = product.depth;
   for (int64_t matrix = 0; matrix < product.batch; ++matrix) {
-    const auto start = [&](int array) {
-      return reinterpret_cast<const uint16_t*>(bound.address_of(array)) +
-             offset_of(bound.kernel->arrays[array].access.layout, matrix);
+    const auto factor = [&](int index) {
+      const auto& [access, row_stride, column_stride, is_written] = bound.kernel->arrays[index];
+      return Factor{
+          column_stride != 1, static_cast<int>(std::max(row_stride, column_stride)),
+          bound.address_of(index) + offset_of(access.layout, matrix) * size_of(access.dtype)};
     };
-    cblas_gemm_bf16bf16f32(kRowMajor, operation(Product::kLeft), operation(Product::kRight),
-                           product.rows, product.columns, product.depth, 1, start(Product::kLeft),
-                           leading(Product::kLeft), start(Product::kRight),
-                           leading(Product::kRight), 0,
-                           sums + matrix * product.rows * product.columns, product.columns);
+    const Factor a = factor(Product::kLeft);
+    const Factor b = factor(Product::kRight);
+    float* c = sums + matrix * product.rows * product.columns;
+    if (bound.kernel->arrays[Product::kLeft].access.dtype == DType::Float32) {
+      constexpr float kOne = 1;
+      constexpr float kZero = 0;
+      // By columns, so this is the transposed product.
+      sgemm_(b.is_transposed ? "T" : "N", a.is_transposed ? "T" : "N", &columns, &rows, &depth,
+             &kOne, reinterpret_cast<const float*>(b.start), &b.leading,
+             reinterpret_cast<const float*>(a.start), &a.leading, &kZero, c, &columns);
+    } else {
+      constexpr int kRowMajor = 101;
+      constexpr int kAsItIs = 111;
+      constexpr int kTransposed = 112;
+      cblas_gemm_bf16bf16f32(kRowMajor, a.is_transposed ? kTransposed : kAsItIs,
+                             b.is_transposed ? kTransposed : kAsItIs, rows, columns, depth, 1,
+                             reinterpret_cast<const uint16_t*>(a.start), a.leading,
+                             reinterpret_cast<const uint16_t*>(b.start), b.leading, 0, c, columns);
+    }
   }
 }
 
@@ -119,7 +142,6 @@ bool library_multiplies(const BoundKernel& bound, const Product& product) {
       is_quicker_when_large(bound, product)) {
     return true;
   }
-  const auto fits_an_int = [](const Array& array) { return array.access.span < INT_MAX; };
   return std::min(product.rows, product.columns) > ProductLoops<float>::kFewRows &&
          is_quicker_in_bfloat16(bound) &&
          (Landing(bound).dtype() == DType::BFloat16 ||
@@ -128,7 +150,7 @@ bool library_multiplies(const BoundKernel& bound, const Product& product) {
 
 void multiply_by_library(const BoundKernel& bound, const Product& product, const Landing& landing) {
   const auto [batch, rows, columns, depth, allows_tf32, group_size] = product;
-  if (landing.dtype() != bound.kernel->arrays[Product::kLeft].access.dtype) {
+  if (landing.dtype() == DType::Float32) {
     sum_into_floats(bound, product, reinterpret_cast<float*>(landing.place()));
     return;
   }
