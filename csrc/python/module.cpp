@@ -15,6 +15,7 @@
 #include "targets/cuda/compile/nvrtc.h"
 #include "targets/cuda/compile/sources.h"
 #include "targets/cuda/libraries/cublas.h"
+#include "targets/host/system_memory.h"
 
 namespace ext {
 namespace {
@@ -134,6 +135,7 @@ PYBIND11_MODULE(_C, module) {
   add("set_fusion", [](bool enabled) { return engine::set_fusion(enabled); });
   add("set_fallback", [](const std::string& mode) { return aten::set_fallback_mode(mode); });
   add("set_wide_indexing", [](bool force) { return engine::force_wide_indices(force); });
+  add("set_system_root", [](const std::string& folder) { host::system_root() = folder; });
   add("start_capture", [] { start_capture(); });
   add("stop_capture", [] { return stop_capture(); });
   add("compile_cuda", [](const std::string& source, const std::string& architecture) {

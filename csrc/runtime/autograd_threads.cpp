@@ -2,6 +2,7 @@
 
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/ops/empty.h>
+#include <ATen/record_function.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/engine.h>
 
@@ -27,6 +28,14 @@ ForkSafeMutex mutex(LockRank::Leaf);  // guards these three
 bool has_counted = Autograd::has_begun();
 bool has_missed_us = has_counted;
 bool needs_threads = false;
+
+// A backward pass runs on autograd's thread, for the one that made the forward pass.
+uint64_t thread_of_forward_pass() {
+  const auto node = torch::autograd::get_current_node();
+  return node ? node->thread_id() : at::RecordFunction::currentThreadId();
+}
+
+[[maybe_unused]] const bool names_threads = (engine::calling_thread = thread_of_forward_pass, true);
 
 }  // namespace
 

@@ -115,7 +115,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   void synchronizeEvent(void* event) const override {
     if (event != nullptr) {
       handle_of(event).event->synchronize();
-      engine::device(handle_of(event).device).check_faults();
+      engine::device(handle_of(event).device).window.raise_faults();
     }
   }
   double elapsedTime(void* start, void* end, c10::DeviceIndex) const override {

@@ -35,8 +35,9 @@ class DeferredBuffer final : public engine::Buffer {
     if (table.free_slots.empty()) {
       TORCH_CHECK(table.buffers.size() < kMaxSlots, "More than ", kMaxSlots,
                   " ext storages are alive");
-      table.free_slots.push_back(table.buffers.size());
       table.buffers.emplace_back();
+      table.free_slots.reserve(table.buffers.capacity());  // so that no destructor allocates
+      table.free_slots.push_back(table.buffers.size() - 1);
     }
     slot_ = table.free_slots.back();
     table.free_slots.pop_back();

@@ -15,8 +15,8 @@ struct DeviceBytes {
 // With `non_blocking` and pinned memory, these may return before the bytes have arrived.
 void upload(const DeviceBytes& to, const void* from, bool non_blocking);
 void download(void* to, const DeviceBytes& from, bool non_blocking);
-// The CPU waits for neither device.
-void relay(const DeviceBytes& to, const DeviceBytes& from);
+// The CPU waits for the source's work, to raise its errors; with `non_blocking` for neither device.
+void relay(const DeviceBytes& to, const DeviceBytes& from, bool non_blocking);
 // For the work that is queued on the stream. It flushes nothing.
 void wait_for_queued(Stream stream);
 

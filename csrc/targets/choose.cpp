@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "targets/cuda/compile/disk_cache.h"
 #include "targets/cuda/cuda_target.h"
 #include "targets/cuda/libraries/driver.h"
 #include "targets/host/host_target.h"
@@ -24,6 +25,10 @@ ForkSafeMutex choice_mutex(LockRank::Start);
 std::atomic<const Choice*> chosen = nullptr;
 
 Choice choose() {
+  // Those of both targets, or a mistake would show only on the next machine.
+  host::wanted_devices();
+  cuda::cache_limit();
+  warn_of_unknown_settings();
   const auto wish = static_cast<Wish>(read_choice("TORCH_EXT_TARGET", {"auto", "cuda", "host"}));
   if (wish == Wish::Host) {
     return {host::create_target(), "TORCH_EXT_TARGET is host"};
@@ -31,8 +36,6 @@ Choice choose() {
   try {
     return {cuda::create_target(),
             wish == Wish::Cuda ? "TORCH_EXT_TARGET is cuda" : "a GPU is usable"};
-  } catch (const c10::ValueError&) {
-    throw;  // a misspelt setting is no reason to do without the GPU
   } catch (const c10::Error& error) {
     const std::string& cause = error.msg();
     TORCH_CHECK(wish == Wish::Auto, "TORCH_EXT_TARGET is cuda, but ", cause);

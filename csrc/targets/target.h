@@ -33,21 +33,27 @@ class Event {
   virtual double milliseconds_since(Event& start) = 0;
 };
 
-// How much the planner may put into one launch.
+// How much the planner may put into one launch. On the host they keep a kernel's tiles in the L1
+// cache, and a sequence's rows in the L2. On a GPU the first four bound compile time and a thread's
+// registers, and the next two a kernel's arguments and shared memory.
 struct Limits {
-  size_t instructions;
-  size_t streams;  // distinct arrays that a kernel reads or writes
+  size_t instructions = 256;
+  size_t streams = 16;  // distinct arrays that a kernel reads or writes
   // How many of a reduction's Folding::kMaxFolds places these take up.
-  int weight_of_indexed_fold;
-  int weight_of_complex128_fold;
+  int weight_of_indexed_fold = 2;
+  int weight_of_complex128_fold = 4;
 
   // Of a row sequence, in which one worker takes a whole row.
-  size_t steps;
-  int reductions;
-  int64_t longest_row;
-  int64_t long_row;            // above it, there must be enough rows
-  int64_t enough_rows;         // to keep all workers busy
-  int64_t rows_to_keep_order;  // with fewer, a reduction alone would add long rows in another order
+  size_t steps = 6;
+  int reductions = 4;
+  int64_t longest_row = 1 << 17;
+  int64_t long_row = (1 << 14) - 4;  // above it, there must be enough rows
+  int64_t enough_rows = 64;          // to keep all workers busy
+  // With fewer, a reduction alone would add long rows in another order.
+  int64_t rows_to_keep_order = 1;
+
+  // And how much elementwise work may wait: some tenths of a second.
+  double pending_additions = 0x1p33;
 };
 
 // What a target keeps from one run of a planned launch to the next.

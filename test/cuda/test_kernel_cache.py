@@ -112,7 +112,8 @@ def test_many_processes_fill_one_cache(entry, tmp_path):
     assert [file.read_bytes() for file in cache.iterdir()] == [entry.read_bytes()]
 
 
-def test_the_longest_unused_entries_go_and_other_files_stay(entry):
+@pytest.mark.parametrize("size", [1, "1 MiB", "1024k", "0.001GB"])
+def test_the_longest_unused_entries_go_and_other_files_stay(size, entry):
     cache = entry.parent
     entry.unlink()
     others = [cache / "notes.kernel", cache / ("a" * 40)]
@@ -121,13 +122,13 @@ def test_the_longest_unused_entries_go_and_other_files_stay(entry):
     for last_use, file in enumerate([*others, abandoned_draft, *entries]):
         file.write_bytes(bytes(MIB // 4))
         os.utime(file, (last_use, last_use))
-    assert compilations(cache, TORCH_EXT_CACHE_SIZE=1) == 1
+    assert compilations(cache, TORCH_EXT_CACHE_SIZE=size) == 1
     assert set(cache.iterdir()) == {*others, *entries[-3:], entry}
 
 
 def test_a_misspelt_size_is_named_and_does_not_cost_the_gpu():
-    with pytest.raises(ValueError, match='TORCH_EXT_CACHE_SIZE is "1GB", but must be a whole'):
-        result_of("torch.ext.init()", TORCH_EXT_TARGET="auto", TORCH_EXT_CACHE_SIZE="1GB")
+    with pytest.raises(ValueError, match='TORCH_EXT_CACHE_SIZE is "1 gig", but must be a size'):
+        result_of("torch.ext.init()", TORCH_EXT_TARGET="auto", TORCH_EXT_CACHE_SIZE="1 gig")
 
 
 THREE_KERNELS = """

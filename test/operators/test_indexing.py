@@ -116,7 +116,7 @@ def test_half_types_accumulate_in_float():
 @cases("bad", [5, -6, 2**62, -(2**63)])
 def test_a_bad_index_is_an_error_and_writes_nothing(function, error, bad):
     whole = torch.zeros(30, device=DEVICE)
-    with pytest.raises(error, match=r"\w+\(\): an index is out of bounds"):
+    with pytest.raises(error, match=rf"\w+\(\): index {bad} is out of bounds for size 5"):
         function(whole[4:24:4], torch.tensor([bad], device=DEVICE))
         torch.ext.synchronize()
     assert whole.tolist() == [0] * 30

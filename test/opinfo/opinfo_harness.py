@@ -125,7 +125,7 @@ def in_forms(name, dtype, calls, in_turn=False):
                 yield f"input {index}, {label}", variant
 
 
-# The device finds these while a kernel runs, and does not say which element was wrong.
+# The device finds these while a kernel runs, and words them in its own way.
 ERROR_IN_THE_DATA = re.compile(
     r"ind(ex|ices).* out of (DATA )?(bounds|range)|out of range: tried|ZeroDivision"
     r"|target -?\d+ is out of bounds|should be between 0 and 1",

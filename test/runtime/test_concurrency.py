@@ -195,6 +195,7 @@ def test_a_fork_beside_a_busy_thread_never_hangs(busy_with):
         torch.manual_seed(0)
         return (x[:4] * 2).sum().item()
 
+    {busy_with}  # An operator's first call takes locks of the C library that fork ignores.
     thread = threading.Thread(target=keep_busy)
     thread.start()
     result = {{child_says(as_a_data_loaders_worker) for _ in range(10)}}

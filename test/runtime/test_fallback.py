@@ -3,7 +3,7 @@
 import pytest
 import torch
 from forked import error_of, run_python
-from harness import DEVICE, Match, assert_matches_cpu, cases, fallback
+from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, cases, fallback
 
 
 @pytest.fixture(autouse=True)
@@ -149,3 +149,41 @@ def test_a_custom_operators_warning_is_pythons():
     """
     process = run_python(code, TORCH_EXT_FALLBACK=None)
     assert (process.stdout, process.stderr) == ("<string> [-1.0, -1.0]\n", "")
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf support is experimental")
+@cases(
+    "function",
+    {
+        "mul": lambda x: torch.view_as_real(x * 1j),
+        "rsub": lambda x: torch.view_as_real(1j - x),
+        "tensor": lambda x: torch.view_as_real(x + x.new_tensor(2j, dtype=torch.complex64)),
+        "eq": lambda x: x == 1 + 0j,
+        "out": lambda x: torch.mul(x, 1j, out=x.new_empty(3, dtype=torch.complex64)),
+        "pow": lambda x: 1j**x,
+    },
+)
+def test_half_with_a_complex_number(function):
+    assert_matches_cpu(function, torch.arange(3).half(), may_refuse=True)
+
+
+@cases(
+    "function",
+    {
+        "cumsum": lambda x, i: x.cumsum(-1),
+        "cummax": lambda x, i: x.cummax(0),
+        "scatter": lambda x, i: x.scatter_add_(-1, i, x + 1),
+        "index_add": lambda x, i: x.index_add_(-1, i.flatten()[:3], x + 1),
+        "sum": lambda x, i: [x.sum()],
+        "softmax": lambda x, i: x.softmax(-1),
+        "gather": lambda x, i: x.gather(-1, i),
+    },
+)
+def test_more_than_64_dimensions(function):
+    x = torch.arange(6.0).view(2, *[1] * 68, 3)
+    on_device = x.to(DEVICE)
+    expected = function(x, x.long() % 2)
+    actual = function(on_device, on_device.long() % 2)
+    for ours, theirs in zip((on_device, *actual), (x, *expected), strict=True):
+        assert ours.shape == theirs.shape
+        assert_same_values(ours.flatten(), theirs.flatten(), Match.CLOSE)

@@ -34,3 +34,16 @@ def test_kernels_have_names_and_device_times(profiler, capfd, tmp_path):
     result.export_chrome_trace(str(tmp_path / "trace.json"))
     trace = json.loads((tmp_path / "trace.json").read_text())
     assert set(names) <= {event["name"] for event in trace["traceEvents"]}
+
+
+def test_memory_is_counted_where_it_is_taken_and_given_back():
+    x = torch.ones(1024).to(DEVICE)
+    with profile(profile_memory=True) as result:
+        doubled = x * 2 + 1
+        torch.ext.synchronize()
+        del doubled
+    usage = {event.key: event.self_device_memory_usage for event in result.key_averages()}
+    assert {key: size for key, size in usage.items() if size} == {
+        "ext::map(mul, add)": 4096,
+        "[memory]": -4096,
+    }

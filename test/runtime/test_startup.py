@@ -5,7 +5,7 @@ import shutil
 import processes
 import pytest
 import torch
-from forked import error_of, output_of
+from forked import error_of, output_of, result_of
 from harness import cases
 
 USE_THE_DEVICE = 'print((-torch.arange(3, device="ext") * 2).tolist())\n'
@@ -31,6 +31,7 @@ def test_settings_ignore_letter_case_and_spaces():
         ("TORCH_EXT_FALLBACK", "never", "one of: warn, error, allow"),
         ("TORCH_EXT_REGISTER", "no", "one of: 1, 0"),
         ("TORCH_EXT_HOST_DEVICES", "2x", "a whole number from 1 to 64"),
+        ("TORCH_EXT_CACHE_SIZE", "-1G", "a size from 1M to 1T"),
     ],
 )
 def test_a_misspelt_setting_is_named(variable, value, expected):
@@ -38,6 +39,11 @@ def test_a_misspelt_setting_is_named(variable, value, expected):
     run = processes.error_of if variable == "TORCH_EXT_REGISTER" else error_of
     error = run(USE_THE_DEVICE, **{"TORCH_EXT_TARGET": "host", variable: value})
     assert f'{variable} is "{value}", but must be {expected}' in error
+
+
+def test_a_misspelt_variable_is_named():
+    with pytest.warns(UserWarning, match="TORCH_EXT_FUSON is set, but means nothing.*FUSION"):
+        result_of("torch.ext.init()", TORCH_EXT_FUSON=0, TORCH_EXT_CACHE_SIZE="1G")
 
 
 @pytest.fixture

@@ -3,16 +3,16 @@
 namespace ext::aten {
 
 Value Displacement::checked(Value index, int64_t size) {
-  const std::string message = std::string(op_) + "(): an index is out of bounds";
   // There is nothing to read or write, so this cannot wait.
-  TORCH_CHECK_INDEX(size > 0 || fault_ != engine::Fault::Index, message, " for size 0");
-  TORCH_CHECK(size > 0, message, " for size 0");
-  index = cast(index, DType::Int64);
-  if (wraps_) {
-    index = index + (apply(Op::RightShift, {index, constant(index, 63)}) & work_.integer(size));
-  }
+  constexpr const char* kNoElements = "(): an index is out of bounds for size 0";
+  TORCH_CHECK_INDEX(size > 0 || fault_ != engine::Fault::Index, op_, kNoElements);
+  TORCH_CHECK(size > 0, op_, kNoElements);
+  const Value given = cast(index, DType::Int64);
+  index = wraps_
+              ? given + (apply(Op::RightShift, {given, constant(given, 63)}) & work_.integer(size))
+              : given;
   const Value is_bad = cast(index, DType::UInt64) >= work_.constant(DType::UInt64, size);
-  raise_if(is_bad, message, fault_);
+  raise_if_bad_index(is_bad, given, size, op_, fault_);
   is_bad_ = is_bad_ ? *is_bad_ | is_bad : is_bad;
   return index;
 }
@@ -56,6 +56,7 @@ Value Displacement::gather(const at::TensorBase& tensor, at::IntArrayRef sizes,
 void Displacement::scatter(const at::TensorBase& tensor, at::IntArrayRef sizes,
                            at::IntArrayRef strides, Value value, std::optional<Reducer> reducer,
                            bool is_shared) {
+  engine::check_fits_a_mask(strides.size());
   DimMask entries;
   for (size_t dim = 0; dim < strides.size(); ++dim) {
     entries[dim] = strides[dim] == 0;

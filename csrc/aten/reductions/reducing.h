@@ -12,7 +12,7 @@ namespace ext::aten {
 
 // No dimensions means all of them.
 inline DimMask mask_of(const at::Tensor& self, at::OptionalIntArrayRef dims) {
-  TORCH_CHECK(self.dim() <= 64, "only tensors with up to 64 dims are supported");
+  engine::check_fits_a_mask(self.dim());
   return dims && !dims->empty() ? at::dim_list_to_bitset(dims, self.dim()) : DimMask().set();
 }
 

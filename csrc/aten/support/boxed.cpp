@@ -69,7 +69,12 @@ class BoxedOverload final : public c10::OperatorKernel {
       }
     }
     Outputs outputs(form, written[0], written[1], written[2]);
-    kernel_(outputs, values);
+    try {
+      kernel_(outputs, values);
+    } catch (const engine::Unsupported&) {
+      run_on_cpu(op, stack);
+      return;
+    }
     torch::jit::drop(*stack, formals.size());
     for (size_t i = 0; i < op.schema().returns().size(); ++i) {
       stack->emplace_back(std::move(outputs[i]));

@@ -10,6 +10,7 @@
 #include "aten/support/fallback.h"
 #include "aten/support/outputs.h"
 #include "engine/graph/call.h"
+#include "engine/graph/task.h"
 
 namespace ext::aten {
 
@@ -62,8 +63,11 @@ class Overload {
   Outputs run(Outputs outputs, Args... args, const Outs&... outs) const {
     const engine::Call call(name_.c_str());
     if ((is_native_argument(args) && ...) && (is_native_argument(outs) && ...)) {
-      kernel_(outputs, args...);
-      return outputs;
+      try {
+        kernel_(outputs, args...);
+        return outputs;
+      } catch (const engine::Unsupported&) {  // NOLINT(bugprone-empty-catch): it falls back
+      }
     }
     const torch::jit::Stack results = fall_back(name_, {args..., outs...});
     for (size_t i = 0; i < results.size(); ++i) {
@@ -163,8 +167,8 @@ void define(torch::Library& library, const Overloads& names,
 }  // namespace detail
 
 // The kernel takes Outputs&, then the functional overload's arguments. Calls with a dtype that is
-// not native go to the fallback. Or it has the very signature of the one overload that is named,
-// and gets every call.
+// not native go to the fallback, as do those that throw engine::Unsupported, which must come before
+// any write. Or it has the very signature of the one overload that is named, and gets every call.
 template <int kOutputs = 1, class Callable>
 void define(torch::Library& library, const Overloads& names, Callable kernel) {
   detail::define<kOutputs>(library, names, std::function(std::move(kernel)));

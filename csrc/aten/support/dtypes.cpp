@@ -5,7 +5,7 @@
 
 #include <bit>
 
-#include "engine/graph/value.h"
+#include "engine/graph/task.h"
 
 // ATen's name, its C++ type, our name.
 #define EXT_NATIVE_TYPES(TYPE)            \
@@ -36,7 +36,8 @@ auto with_native_type(at::ScalarType type, Visit visit) {
     EXT_NATIVE_TYPES(EXT_CASE)
 #undef EXT_CASE
     default:
-      TORCH_CHECK_NOT_IMPLEMENTED(false, "The ext device has no kernels for ", type);
+      throw engine::Unsupported({__func__, __FILE__, __LINE__},
+                                c10::str("The ext device has no kernels for ", type));
   }
 }
 

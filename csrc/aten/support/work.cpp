@@ -61,13 +61,14 @@ Value Work::number(const at::Scalar& number, at::ScalarType type) {
 }
 
 Value Work::cast_number(const at::Scalar& number, at::ScalarType type) {
-  if (at::isComplexType(type)) {
+  const DType dtype = to_dtype(type);
+  if (is_complex(dtype)) {
     const at::ScalarType part = c10::toRealValueType(type);
     const Value re = cast_number(number, part);
     return make_complex(
         re, cast_number(number.isComplex() ? number.toComplexDouble().imag() : 0, part));
   }
-  return constant(to_dtype(type), cast_bits(number, type));
+  return constant(dtype, cast_bits(number, type));
 }
 
 void Work::write(const at::TensorBase& tensor, Value value) {

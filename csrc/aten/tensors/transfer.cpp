@@ -7,7 +7,6 @@
 #include "aten/support/results.h"
 #include "aten/support/work.h"
 #include "aten/tensors/copy.h"
-#include "engine/schedule/device.h"
 #include "runtime/allocator.h"
 #include "runtime/transfers.h"
 
@@ -107,19 +106,15 @@ void copy_between_devices(const at::Tensor& to, const at::Tensor& from, bool non
     copy_between_devices(to, dense, non_blocking);
     return;
   }
-  if (!non_blocking) {
-    // An error in the source's data would otherwise be missed by a read on the other device.
-    engine::device(from.device().index()).synchronize(stream_for(from));
-  }
   if (have_same_bytes(to, from)) {
-    runtime::relay(bytes_of(to), bytes_of(from));
+    runtime::relay(bytes_of(to), bytes_of(from), non_blocking);
     return;
   }
   const at::Tensor twin =
       create_result(from.sizes(), from.strides(), from.scalar_type(), to.device());
   twin._set_conj(from.is_conj());
   twin._set_neg(from.is_neg());
-  runtime::relay(bytes_of(twin), bytes_of(from));
+  runtime::relay(bytes_of(twin), bytes_of(from), non_blocking);
   copy_on_device(to, twin, /*is_transfer=*/true);
 }
 

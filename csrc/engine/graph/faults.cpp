@@ -3,7 +3,6 @@
 #include <c10/util/Exception.h>
 
 #include <algorithm>
-#include <atomic>
 #include <vector>
 
 #include "targets/support/forks.h"
@@ -13,7 +12,7 @@ namespace {
 
 ForkSafeMutex messages_mutex(LockRank::Leaf);
 // By code. Never destroyed: other threads may outlive static destructors.
-auto& messages = *new std::vector<std::pair<std::string, Fault>>{{"no fault", Fault::Runtime}};
+auto& messages = *new std::vector<std::pair<std::string, Fault>>;
 
 }  // namespace
 
@@ -29,17 +28,15 @@ uint32_t fault_code(std::string_view message, Fault fault) {
   return code;
 }
 
-void throw_if_faulted(uint32_t& word) {
-  const std::atomic_ref code(word);
-  if (code.load() == 0) {
-    return;
+void throw_fault(uint32_t code, int64_t size, int64_t index) {
+  std::unique_lock<std::mutex> lock(messages_mutex);
+  auto [message, fault] = messages.at(code);
+  lock.unlock();
+  if (size > 0) {
+    message += c10::str("(): index ", index, " is out of bounds for size ", size);
   }
-  if (const uint32_t taken = code.exchange(0)) {
-    const std::scoped_lock lock(messages_mutex);
-    const auto& [message, fault] = messages.at(taken);
-    TORCH_CHECK_INDEX(fault != Fault::Index, message);
-    TORCH_CHECK(false, message);
-  }
+  TORCH_CHECK_INDEX(fault != Fault::Index, message);
+  TORCH_CHECK(false, message);
 }
 
 }  // namespace ext::engine

@@ -1,4 +1,5 @@
-// Errors in the data, which a kernel reports by writing a code to its device's fault word.
+// Errors in the data, which only a running kernel finds. See schedule/fault_tracker.h for who
+// hears.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +10,10 @@ namespace ext::engine {
 // The exception that a fault becomes.
 enum class Fault { Runtime, Index };
 
-// A non-zero code for a message, of which there must be a bounded number.
+// A code for a message, of which there must be a bounded number.
 uint32_t fault_code(std::string_view message, Fault fault);
 
-// Throws the message of the code in `word`, if any, and clears it.
-void throw_if_faulted(uint32_t& word);
+// With a `size`, the fault is an `index` beyond it, and the code's message names the operator.
+[[noreturn]] void throw_fault(uint32_t code, int64_t size, int64_t index);
 
 }  // namespace ext::engine

@@ -6,6 +6,13 @@
 
 namespace ext::engine {
 
+void check_fits_a_mask(size_t rank) {
+  if (rank > DimMask().size()) {
+    throw Unsupported({__func__, __FILE__, __LINE__},
+                      "only tensors with up to 64 dims are supported");
+  }
+}
+
 Task::Task(c10::IntArrayRef sizes, c10::IntArrayRef strides) : sizes_(sizes.begin(), sizes.end()) {
   // Broadcast dimensions go outermost, where they break no contiguous run.
   const auto rank_of = [&](int64_t dim) { return strides[dim] == 0 ? INT64_MAX : strides[dim]; };
@@ -104,6 +111,7 @@ Reduced Task::reduce_with_index(Reducer reducer, Value value, DimMask dims) {
 }
 
 Reduced Task::scan(Reducer reducer, Value value, int64_t dim, bool with_index) {
+  check_fits_a_mask(sizes_.size());
   return fold<Scan>(reducer, value, DimMask().set(dim), with_index);
 }
 
@@ -156,6 +164,7 @@ uint16_t Task::add_access(View view, int64_t span) {
 
 Slabs Task::combine(DimMask dims) {
   TORCH_INTERNAL_ASSERT(stores_.empty());
+  check_fits_a_mask(sizes_.size());
   reduced_ = dims;
   Slabs slabs;
   for (const int64_t dim : order_) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <c10/util/ArrayRef.h>
+#include <c10/util/Exception.h>
 
 #include <bitset>
 
@@ -19,7 +20,14 @@ struct View {
   c10::IntArrayRef strides;
 };
 
+// Work that the engine cannot describe. An operator that meets it falls back.
+struct Unsupported : c10::NotImplementedError {
+  using NotImplementedError::NotImplementedError;
+};
+
 using DimMask = std::bitset<64>;
+// Throws Unsupported for more dimensions than a mask has.
+void check_fits_a_mask(size_t rank);
 
 struct Reduced {
   Value value;

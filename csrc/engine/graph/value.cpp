@@ -125,10 +125,19 @@ Value apply(Op op, std::initializer_list<Value> operands) {
   return cast({last.program, last.program->append(instruction), compute_dtype(dtype)}, dtype);
 }
 
-void raise_if(Value condition, std::string_view message, Fault fault) {
-  Program& program = *condition.program;
-  program.append(
-      {Op::Raise, DType::UInt8, program.add_constant(fault_code(message, fault)), {condition.id}});
+void raise_if(Value condition, std::string_view message) {
+  raise_if_bad_index(condition, constant_from_bits(*condition.program, DType::Int64, 1), 0, message,
+                     Fault::Runtime);
+}
+
+// The fault tracker reads the two constants, and puts a word's number in place of the first.
+void raise_if_bad_index(Value is_bad, Value index, int64_t size, std::string_view op, Fault fault) {
+  Program& program = *is_bad.program;
+  program.append({Op::Raise,
+                  DType::UInt8,
+                  program.add_constant(fault_code(op, fault)),
+                  {is_bad.id, index.id}});
+  program.add_constant(size);
 }
 
 }  // namespace ext::engine

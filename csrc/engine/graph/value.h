@@ -93,7 +93,9 @@ inline Value where(Value condition, Value if_true, Value if_false) {
   return apply(Op::Where, {condition, if_true, if_false});
 }
 
-// Makes the next read from the device throw `message` if the condition is true for any element.
-void raise_if(Value condition, std::string_view message, Fault fault = Fault::Runtime);
+// It is an error in the data if the condition is true for any element.
+void raise_if(Value condition, std::string_view message);
+// The same for an Int64 index into so many elements, which the message then names. 0 is never bad.
+void raise_if_bad_index(Value is_bad, Value index, int64_t size, std::string_view op, Fault fault);
 
 }  // namespace ext::engine

@@ -4,10 +4,14 @@
 #include <c10/util/intrusive_ptr.h>
 
 #include <atomic>
+#include <memory>
 
 #include "engine/memory/memory_pool.h"
 
 namespace ext::engine {
+
+struct Doubt;
+using DoubtRef = std::shared_ptr<Doubt>;
 
 // A buffer can be created without memory. It gets some when a kernel first needs it, which is
 // never if its value only passes from one fused operator to the next.
@@ -44,6 +48,13 @@ class Buffer : public c10::intrusive_ptr_target {
     DType dtype{};
     uint64_t bits = 0;
   } fill;
+
+  // The fault tracker's.
+  struct History {
+    uint64_t first_call = 0;  // that wrote to it
+    DoubtRef made;            // about what that call wrote
+    DoubtRef updated;         // about what later ones did
+  } history;
 
   // Set when a flush begins. A buffer can die on another thread at any time, and a plan must rest
   // on one reading of that.

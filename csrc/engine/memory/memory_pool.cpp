@@ -51,8 +51,10 @@ Block MemoryPool::allocate(size_t bytes, Stream stream) {
   if (fit != cached_.end() && fit->first <= std::pair(stream.id, block.capacity + block.size / 4)) {
     block.capacity = fit->first.second;
     block.memory = fit->second;
-    cached_.erase(fit);
+    block.entry = cached_.extract(fit);
   } else {
+    CachedBlocks fresh{{{}, nullptr}};
+    block.entry = fresh.extract(fresh.begin());
     // Ever-changing sizes would otherwise fill the machine with blocks that fit nothing.
     if (static_cast<size_t>(stats_.reserved_bytes.current) > 2 * most_in_use_ + kCacheAllowance) {
       free_cached();
@@ -70,6 +72,7 @@ Block MemoryPool::allocate(size_t bytes, Stream stream) {
   most_in_use_ = std::max(most_in_use_, in_use_ += block.capacity);
   stats_.allocations.increase(1);
   stats_.allocated_bytes.increase(block.size);
+  report(block, static_cast<int64_t>(block.size));
   return block;
 }
 
@@ -78,10 +81,14 @@ void MemoryPool::release(Block block) {
   in_use_ -= block.capacity;
   stats_.allocations.decrease(1);
   stats_.allocated_bytes.decrease(block.size);
+  report(block, -static_cast<int64_t>(block.size));
   if (block.other_streams.empty()) {
     cache(block);
-  } else {
+    return;
+  }
+  try {
     quarantined_.push_back({std::move(block), {}});
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a deleter must not throw
   }
 }
 
@@ -147,10 +154,21 @@ std::byte* MemoryPool::obtain(size_t capacity) {
   return memory;
 }
 
-void MemoryPool::cache(const Block& block) {
+void MemoryPool::cache(Block& block) {
+  block.entry.key() = {block.home.id, block.capacity};
+  block.entry.mapped() = block.memory;
   // In front of its equals: the block used last is the likeliest to be in a CPU cache still.
-  const std::pair key(block.home.id, block.capacity);
-  cached_.emplace_hint(cached_.lower_bound(key), key, block.memory);
+  const auto place = cached_.lower_bound(block.entry.key());
+  cached_.insert(place, std::move(block.entry));
+}
+
+// For the profiler's `profile_memory`.
+void MemoryPool::report(const Block& block, int64_t bytes) const {
+  if (!pinned_) {
+    c10::reportMemoryUsageToProfiler(block.memory, bytes, stats_.allocated_bytes.current,
+                                     stats_.reserved_bytes.current,
+                                     {c10::kPrivateUse1, static_cast<c10::DeviceIndex>(device_)});
+  }
 }
 
 void MemoryPool::reclaim_quarantined(bool wait) {

@@ -12,12 +12,16 @@
 
 namespace ext::engine {
 
+// By home stream and capacity.
+using CachedBlocks = std::multimap<std::pair<int, size_t>, std::byte*>;
+
 struct Block {
   std::byte* memory = nullptr;
   size_t size = 0;      // as asked for, rounded up to the pool's granule
   size_t capacity = 0;  // as obtained from the target
   Stream home;          // work queued here may reuse the block as soon as it is released
   c10::SmallVector<Stream, 1> other_streams;  // their queued work must end before any reuse
+  CachedBlocks::node_type entry;              // its own, so that releasing it needs no memory
 
   void note_use(Stream stream);
 };
@@ -63,7 +67,8 @@ class MemoryPool {
 
   // These need mutex_.
   std::byte* obtain(size_t capacity);
-  void cache(const Block& block);
+  void cache(Block& block);
+  void report(const Block& block, int64_t bytes) const;
   void reclaim_quarantined(bool wait);
   void free_cached();
   [[noreturn]] void fail(size_t bytes);
@@ -74,8 +79,8 @@ class MemoryPool {
   std::atomic<size_t> limit_;
   std::atomic<size_t> in_use_ = 0;  // the capacity of blocks that are handed out
 
-  std::mutex mutex_;                                          // guards the rest
-  std::multimap<std::pair<int, size_t>, std::byte*> cached_;  // by home stream and capacity
+  std::mutex mutex_;  // guards the rest
+  CachedBlocks cached_;
   std::vector<Quarantined> quarantined_;
   size_t most_in_use_ = 0;
   MemoryStats stats_;

@@ -38,6 +38,8 @@ std::vector<Node> take_unconnected(std::vector<Node>& nodes, const Buffer& buffe
 
   std::vector<Node> connected;
   std::vector<Node> others;
+  connected.reserve(nodes.size());
+  others.reserve(nodes.size());
   for (size_t index = 0; index < nodes.size(); ++index) {
     (is_connected[index] ? connected : others).push_back(std::move(nodes[index]));
   }

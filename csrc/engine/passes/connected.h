@@ -8,7 +8,8 @@
 namespace ext::engine {
 
 // Two nodes are connected if they touch a buffer that any node writes. Leaves those that a use of
-// `buffer` is connected to, however indirectly, and returns the others. Both keep their order.
+// `buffer` is connected to, however indirectly, and returns the others. Both keep their order, and
+// `nodes` keeps room for all.
 std::vector<Node> take_unconnected(std::vector<Node>& nodes, const Buffer& buffer, bool is_written);
 
 }  // namespace ext::engine

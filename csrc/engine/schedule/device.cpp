@@ -3,7 +3,6 @@
 #include <c10/util/Exception.h>
 
 #include "engine/graph/call.h"
-#include "engine/graph/faults.h"
 #include "targets/support/forks.h"
 #include "targets/support/reclaim.h"
 
@@ -19,36 +18,24 @@ ForkSafeMutex start_mutex(LockRank::Start);
   return true;
 }();
 
-uint32_t* allocate_fault_word(int device) {
-  std::byte* memory = target().allocate_pinned(device, sizeof(uint32_t));
-  TORCH_CHECK_WITH(OutOfMemoryError, memory != nullptr,
-                   "No pinned memory is left to start an ext device");
-  return new (memory) uint32_t(0);
-}
-
 }  // namespace
 
 Device::Device(int index)
-    : index_(index),
-      fault_(allocate_fault_word(index)),
-      pool(MemoryPool::Kind::Device, index),
-      window(pool, fault_) {}
+    : index_(index), pool(MemoryPool::Kind::Device, index), window(pool, index) {}
 
 void Device::synchronize() {
   const engine::Call call("synchronize");
   window.flush();
   target().synchronize_device(index_);
-  check_faults();
+  window.raise_faults();
 }
 
 void Device::synchronize(Stream stream) {
   const engine::Call call("synchronize");
   window.flush();
   target().synchronize(stream);
-  check_faults();
+  window.raise_faults();
 }
-
-void Device::check_faults() { throw_if_faulted(*fault_); }
 
 Device& device(int index) {
   if (!is_started(index)) {

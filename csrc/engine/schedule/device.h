@@ -8,15 +8,13 @@ namespace ext::engine {
 
 class Device {
   const int index_;
-  uint32_t* const fault_;  // pinned; see faults.h
 
  public:
   explicit Device(int index);
 
-  // These flush, wait, and throw any error that a kernel found in its data.
+  // These flush, wait, and throw any error in the data that is owed to this thread.
   void synchronize();
   void synchronize(Stream stream);
-  void check_faults();
 
   MemoryPool pool;
   Window window;

@@ -112,12 +112,12 @@ void start(Launch& work, std::span<const BoundKernel> steps, Stream stream) {
   library_launches += target().launch(stream, job, work.prepared) == Author::Library ? 1 : 0;
 }
 
-void launch_node(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+void launch_node(Launch& work, Stream stream, MemoryPool& pool, int64_t* faults) {
   const Node& node = work.nodes[0];
   const auto inheritances = find_inheritances(node, stream);
   BoundKernel bound = outline(node, work);
   Bindings& bindings = bound.bindings;
-  bindings.fault = fault;
+  bindings.faults = faults;
   for (const BufferRef& buffer : node.buffers) {
     const auto* pair = std::ranges::find(inheritances, buffer.get(), &Inheritance::heir);
     bindings.memory.push_back(pair == inheritances.end() ? buffer->use_on(stream)
@@ -135,7 +135,7 @@ void launch_node(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault)
   }
 }
 
-void launch_sequence(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+void launch_sequence(Launch& work, Stream stream, MemoryPool& pool, int64_t* faults) {
   c10::SmallVector<BoundKernel, 4> steps;
   for (const Node& node : work.nodes) {
     steps.push_back(outline(node, work));
@@ -149,7 +149,7 @@ void launch_sequence(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fa
   }
   const Scratch scratch(pool, starts.back(), stream);
   for (size_t step = 0; step < steps.size(); ++step) {
-    steps[step].bindings.fault = fault;
+    steps[step].bindings.faults = faults;
     for (const BufferRef& buffer : work.nodes[step].buffers) {
       const auto local =
           std::ranges::find(work.locals, buffer->planning.slot, &Launch::Local::slot);
@@ -178,9 +178,9 @@ void prepare(std::span<const Launch> all, int device) {
   target().prepare(device, jobs);
 }
 
-void launch(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault) {
+void launch(Launch& work, Stream stream, MemoryPool& pool, int64_t* faults) {
   const auto run = [&] {
-    (work.nodes.size() == 1 ? launch_node : launch_sequence)(work, stream, pool, fault);
+    (work.nodes.size() == 1 ? launch_node : launch_sequence)(work, stream, pool, faults);
   };
   if (work.nodes[0].is_transfer) {
     run();

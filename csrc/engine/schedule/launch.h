@@ -12,7 +12,7 @@ namespace ext::engine {
 void prepare(std::span<const Launch> launches, int device);
 
 // Allocates everything before anything is written, so what throws can be launched again.
-void launch(Launch& work, Stream stream, MemoryPool& pool, uint32_t* fault);
+void launch(Launch& work, Stream stream, MemoryPool& pool, int64_t* faults);
 
 int64_t launch_count();
 // Of those, the ones whose arithmetic was a library's.

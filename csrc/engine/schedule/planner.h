@@ -12,6 +12,8 @@ class Planner {
   // The launches stay the planner's. Clear their nodes' buffers before the next call.
   std::span<Launch> plan(std::span<Node> nodes, int device);
 
+  void forget_plans() { plans_.clear(); }
+
   // How many segments of all devices were not like an earlier one.
   static int64_t plans_made();
 

@@ -34,6 +34,8 @@ std::string reason_for(Ending ending) {
       return "enough work was waiting";
     case Ending::OtherStream:
       return "work arrived for another stream";
+    case Ending::OtherMode:
+      return "set_flush_denormal changed";
     case Ending::FusionOff:
       return "fusion is off";
     default:

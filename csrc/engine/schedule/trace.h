@@ -26,7 +26,7 @@ struct WindowReport {
 size_t start_trace();
 std::vector<WindowReport> stop_trace(size_t start);
 
-enum class Ending { Needed, Full, EnoughWork, OtherStream, FusionOff, SharedMemory };
+enum class Ending { Needed, Full, EnoughWork, OtherStream, OtherMode, FusionOff, SharedMemory };
 
 void trace_flush(Ending ending);
 // It calls `run`.

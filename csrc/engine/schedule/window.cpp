@@ -6,8 +6,10 @@
 
 #include "engine/graph/call.h"
 #include "engine/passes/connected.h"
+#include "engine/passes/long_windows.h"
 #include "engine/passes/segments.h"
 #include "engine/passes/staging.h"
+#include "targets/support/denormals.h"
 #include "targets/support/forks.h"
 #include "targets/support/settings.h"
 
@@ -18,6 +20,8 @@ constexpr size_t kCapacity = 4096;
 // Some milliseconds on the host. Recording goes quicker in long stretches, while its code is in the
 // cache; but a GPU should start early, and Ctrl-C should not wait.
 constexpr int64_t kEffortWorthStarting = 1 << 29;
+// A whole window of smaller nodes is quick.
+constexpr int64_t kElementsWorthCounting = 1 << 12;
 
 std::atomic<bool>& fusion_enabled() {
   static std::atomic<bool> enabled = read_choice("TORCH_EXT_FUSION", {"1", "0"}) == 0;
@@ -32,7 +36,7 @@ void release_buffers(std::span<Node> nodes) {
 
 }  // namespace
 
-Window::Window(MemoryPool& pool, uint32_t* fault) : pool_(pool), fault_(fault) {
+Window::Window(MemoryPool& pool, int device) : pool_(pool), faults_(device) {
   hold_across_fork(mutex_, LockRank::Window);
 }
 
@@ -40,12 +44,7 @@ void Window::record(Node&& node, Stream stream) {
   const std::scoped_lock lock(mutex_);
   make_room_for(stream);
   if (fusion_enabled() && std::ranges::none_of(node.buffers, &Buffer::is_shared, &BufferRef::get)) {
-    if (node.takes_whole_arrays()) {
-      if (effort_ >= kEffortWorthStarting && !has_leftovers_) {
-        run_older_segments();
-      }
-      effort_ += effort_of(node.kernel);
-    }
+    note_effort(node);
     inline_fills(node);
     for (Node& copy : stage_racing_loads(node, pool_)) {
       copy.buffers.back()->mark_dead();
@@ -57,7 +56,12 @@ void Window::record(Node&& node, Stream stream) {
   const Ending ending = fusion_enabled() ? Ending::SharedMemory : Ending::FusionOff;
   run_pending(ending);
   // The caller sees any error, so the operator must not take effect later.
-  const auto discard = c10::make_scope_exit([&] { nodes_.clear(); });
+  const auto discard = c10::make_scope_exit([&] {
+    nodes_.clear();
+    for (Launch& rest : std::exchange(unfinished_, {})) {
+      release_buffers(rest.nodes);
+    }
+  });
   // One by one, as no plan sees where shared buffers overlap.
   for (Node& copy : stage_racing_loads(node, pool_)) {
     append(std::move(copy));
@@ -92,7 +96,14 @@ std::byte* Window::memory_of(Buffer& buffer, Stream stream, Use use) {
   } catch (const c10::OutOfMemoryError&) {
     run_needed_for(buffer, use);
   }
-  return buffer.use_on(stream);
+  std::byte* memory = buffer.use_on(stream);
+  if (use == Use::Read) {
+    make_room_for_doubts();
+    faults_.note_read(buffer);
+  } else {
+    FaultTracker::note_write(buffer, use == Use::Replace);
+  }
+  return memory;
 }
 
 void Window::share(Buffer& buffer, Stream stream) {
@@ -101,6 +112,13 @@ void Window::share(Buffer& buffer, Stream stream) {
   run_pending(Ending::Needed);
   buffer.use_on(stream);
   buffer.mark_shared();
+  faults_.note_read(buffer);
+}
+
+void Window::raise_faults() {
+  const std::scoped_lock lock(mutex_);
+  faults_.settle();
+  faults_.raise_owed();
 }
 
 void Window::make_room_for(Stream stream) {
@@ -108,13 +126,48 @@ void Window::make_room_for(Stream stream) {
     run_pending(stream != stream_ ? Ending::OtherStream : Ending::Full);
     stream_ = stream;
   }
+  if (flushes_denormals() != flushes_denormals_) {
+    run_pending(Ending::OtherMode);
+    flushes_denormals_ = !flushes_denormals_;
+  }
+  make_room_for_doubts();
+}
+
+// Only a program that reads nothing for thousands of checks waits here.
+void Window::make_room_for_doubts() {
+  if (faults_.is_crowded()) {
+    run_pending(Ending::Full);
+    target().synchronize_device(stream_.device);
+    faults_.settle();
+  }
+}
+
+void Window::note_effort(const Node& node) {
+  if (node.takes_whole_arrays()) {
+    if (effort_ >= kEffortWorthStarting && !has_leftovers_) {
+      // The last segment stays, since the caller may still hold its temporaries.
+      drop_unread(nodes_);
+      run_early(start_of_last_segment(nodes_));
+    }
+    effort_ += effort_of(node.kernel);
+  } else if (node.kernel.numel >= kElementsWorthCounting) {
+    if (nodes_.size() >= kFewestNodesToCut && !has_leftovers_ &&
+        additions_ > std::max(additions_to_review_, target().limits().pending_additions)) {
+      additions_to_review_ = 1.25 * additions_;
+      run_early(nodes_to_start(nodes_, additions_));
+    }
+    additions_ += additions_of(node.kernel);
+  }
 }
 
 void Window::append(Node&& node) {
-  calls_ += Call::begins_work() ? 1 : 0;
+  if (Call::begins_work()) {
+    ++calls_;
+    ++all_calls_;
+  }
   node.origins.push_back({Call::name(), calls_});
-  note_fills(node);
-  nodes_.push_back(std::move(node));
+  faults_.note_node(node, stream_, all_calls_);
+  note_fills(nodes_.emplace_back(std::move(node)));
 }
 
 // Reading a constant needs no memory, whatever the view or broadcast it is read through.
@@ -146,6 +199,7 @@ void Window::run_pending(Ending ending) {
   has_leftovers_ = true;
   run_nodes(ending);
   has_leftovers_ = false;
+  faults_.note_all_launched();
   for (; !reserved_.empty(); reserved_.pop_back()) {
     if (Buffer& buffer = *reserved_.back(); !buffer.has_memory() && !buffer.is_dead()) {
       buffer.use_on(stream_);
@@ -154,27 +208,51 @@ void Window::run_pending(Ending ending) {
 }
 
 void Window::run_needed_for(const Buffer& buffer, Use use) {
-  std::vector<Node> others = take_unconnected(nodes_, buffer, use == Use::Write);
+  take_back_unfinished();
+  std::vector<Node> others = take_unconnected(nodes_, buffer, use != Use::Read);
   const auto put_back =
       c10::make_scope_exit([&] { std::ranges::move(others, std::back_inserter(nodes_)); });
   run_nodes(Ending::Needed);
 }
 
 void Window::run_nodes(Ending ending) {
-  if (start_of_last_segment(nodes_) > 0) {
-    drop_unread(nodes_);
+  try {
+    take_back_unfinished();
+    if (start_of_last_segment(nodes_) > 0) {
+      drop_unread(nodes_);
+    }
+    run_first(nodes_.size(), ending);
+  } catch (const std::bad_alloc&) {
+    run_in_little_memory(ending);
   }
-  run_first(nodes_.size(), ending);
 }
 
-// The last segment stays, since the caller may still hold its temporaries.
-void Window::run_older_segments() {
-  drop_unread(nodes_);
-  if (const size_t count = start_of_last_segment(nodes_); count > 0) {
+// The process's heap has run out, which planning needs. The nodes and plans hold much of it.
+void Window::run_in_little_memory(Ending ending) {
+  constexpr size_t kNodesAtATime = 16;
+  try {
+    pool_.empty_cache();
+    launch_unfinished();
+    planner_.forget_plans();
+    drop_unread(nodes_);
+    while (!nodes_.empty()) {
+      run_first(std::min(nodes_.size(), kNodesAtATime), ending);
+    }
+  } catch (const std::bad_alloc&) {
+    C10_THROW_ERROR(OutOfMemoryError,
+                    "The process has no memory left to run the ext device's pending work. Delete "
+                    "the tensors that are no longer needed.");
+  }
+}
+
+void Window::run_early(size_t count) {
+  if (count > 0) {
+    has_leftovers_ = true;
     try {
       run_first(count, Ending::EnoughWork);
-    } catch (const c10::OutOfMemoryError&) {
-      has_leftovers_ = true;  // the error is for whoever needs those results
+      has_leftovers_ = false;
+    } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch)
+      // The error is for whoever needs those results.
     }
   }
 }
@@ -182,32 +260,48 @@ void Window::run_older_segments() {
 void Window::run_first(size_t count, Ending ending) {
   ++epoch_;
   effort_ = 0;
+  additions_ = additions_to_review_ = 0;
   if (count == 0) {
     return;
   }
   trace_flush(ending);
   size_t planned = 0;
-  std::span<Launch> launches;
-  const auto keep_the_rest = c10::make_scope_exit([&] {
-    auto place = nodes_.erase(nodes_.begin(), nodes_.begin() + planned);
-    for (Launch& rest : launches) {
-      for (Node& node : rest.nodes) {
-        place = nodes_.insert(place, node) + 1;
-        node.buffers.clear();
-      }
-    }
-    calls_ = nodes_.empty() ? 0 : calls_;
+  const auto drop_the_planned = c10::make_scope_exit([&] {
+    nodes_.erase(nodes_.begin(), nodes_.begin() + planned);
+    calls_ = nodes_.empty() && unfinished_.empty() ? 0 : calls_;
   });
   while (planned < count) {
     const std::span rest = std::span(nodes_).subspan(planned, count - planned);
     const std::span segment = rest.first(length_of_first_segment(rest));
-    launches = planner_.plan(segment, stream_.device);
+    unfinished_ = planner_.plan(segment, stream_.device);
     planned += segment.size();
     release_buffers(segment);
-    for (; !launches.empty(); launches = launches.subspan(1)) {
-      launch(launches[0], stream_, pool_, fault_);
-      release_buffers(launches[0].nodes);
-    }
+    launch_unfinished();
+  }
+}
+
+void Window::launch_unfinished() {
+  const DenormalMode mode(flushes_denormals_);
+  for (; !unfinished_.empty(); unfinished_ = unfinished_.subspan(1)) {
+    launch(unfinished_[0], stream_, pool_, faults_.words());
+    release_buffers(unfinished_[0].nodes);
+  }
+}
+
+// Not while the error is on its way: it may be that the process has no memory for these copies.
+void Window::take_back_unfinished() {
+  if (unfinished_.empty()) {
+    return;
+  }
+  std::vector<Node> all;
+  for (const Launch& rest : unfinished_) {
+    all.insert(all.end(), rest.nodes.begin(), rest.nodes.end());
+  }
+  all.reserve(std::max(all.size() + nodes_.size(), nodes_.capacity()));
+  std::ranges::move(nodes_, std::back_inserter(all));
+  nodes_ = std::move(all);
+  for (Launch& rest : std::exchange(unfinished_, {})) {
+    release_buffers(rest.nodes);
   }
 }
 

@@ -4,21 +4,23 @@
 #include <mutex>
 #include <vector>
 
+#include "engine/schedule/fault_tracker.h"
 #include "engine/schedule/planner.h"
 #include "engine/schedule/trace.h"
 
 namespace ext::engine {
 
 // It is flushed when memory is needed or read, when it is full, and when work arrives for another
-// stream than the one it holds work for. Once enough work is waiting, its older part runs.
+// stream or mode of denormals than it holds work for. Once enough work is waiting, its older part
+// runs.
 //
 // It holds buffers, never tensors or storages, or nothing would die. Nothing under its lock takes
 // Python's. If a flush throws, the work that has not run stays for the next one.
 class Window {
  public:
-  enum class Use { Read, Write };
+  enum class Use { Read, Write, Replace };
 
-  Window(MemoryPool& pool, uint32_t* fault);
+  Window(MemoryPool& pool, int device);
 
   void record(Node&& node, Stream stream);
   // The buffer gets memory at the next flush if it is still alive, even if nothing wrote to it.
@@ -30,10 +32,14 @@ class Window {
   std::byte* memory_of(Buffer& buffer, Stream stream, Use use = Use::Write);
   // Flushes, and never again defers work on the buffer.
   void share(Buffer& buffer, Stream stream);
+  // Throws an error in the data that is owed to this thread, if a kernel has found one by now.
+  void raise_faults();
 
  private:
   // These need mutex_.
   void make_room_for(Stream stream);
+  void make_room_for_doubts();
+  void note_effort(const Node& node);
   void append(Node&& node);
 
   void inline_fills(Node& node) const;
@@ -41,18 +47,27 @@ class Window {
   void run_pending(Ending ending);
   void run_needed_for(const Buffer& buffer, Use use);
   void run_nodes(Ending ending);
-  void run_older_segments();
+  void run_in_little_memory(Ending ending);
+  void run_early(size_t count);
   void run_first(size_t count, Ending ending);
+  void launch_unfinished();
+  void take_back_unfinished();
 
   MemoryPool& pool_;
-  uint32_t* const fault_;
   std::mutex mutex_;  // guards the rest, and the state of this device's buffers
+  FaultTracker faults_;
   Stream stream_;
+  bool flushes_denormals_ = false;
+  // The planner's, left by a flush that threw. They come before the nodes.
+  std::span<Launch> unfinished_;
   std::vector<Node> nodes_;
   std::vector<BufferRef> reserved_;
   Planner planner_;
-  int calls_ = 0;               // that have recorded work since the last flush
-  int64_t effort_ = 0;          // of the nodes that take whole arrays, since work last ran
+  int calls_ = 0;         // that have recorded work since the last flush
+  int64_t effort_ = 0;    // of the nodes that take whole arrays, since work last ran
+  double additions_ = 0;  // likewise, of the other nodes
+  double additions_to_review_ = 0;
+  uint64_t all_calls_ = 0;
   uint64_t epoch_ = 1;          // counts flushes
   bool has_leftovers_ = false;  // of a flush that threw
 };

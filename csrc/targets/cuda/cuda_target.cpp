@@ -96,18 +96,9 @@ class CudaTarget final : public Target {
   int64_t compilations() const override { return Compiler::compilations(); }
 
   const Limits& limits() const override {
-    // The first four bound compile time and a thread's registers, and the next two a kernel's
-    // arguments and shared memory. Several blocks add a long row, unless there are many.
-    static constexpr Limits kLimits{.instructions = 256,
-                                    .streams = 16,
-                                    .weight_of_indexed_fold = 2,
-                                    .weight_of_complex128_fold = 4,
-                                    .steps = 6,
-                                    .reductions = 4,
-                                    .longest_row = 1 << 17,
-                                    .long_row = (1 << 14) - 4,
-                                    .enough_rows = 64,
-                                    .rows_to_keep_order = kBlocksToFill};
+    // Several blocks add a long row, unless there are many.
+    static constexpr Limits kLimits{.rows_to_keep_order = kBlocksToFill,
+                                    .pending_additions = 0x1p40};
     return kLimits;
   }
 

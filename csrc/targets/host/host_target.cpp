@@ -3,7 +3,6 @@
 
 #include <ATen/Version.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <cstdlib>
@@ -12,6 +11,7 @@
 #include "targets/host/kernels/kernel_kinds.h"
 #include "targets/host/simd/product_kernels.h"
 #include "targets/host/simd/tile_kernels.h"
+#include "targets/host/system_memory.h"
 #include "targets/host/tiles/parallel.h"
 #include "targets/support/settings.h"
 
@@ -42,24 +42,11 @@ class HostTarget final : public Target {
   }
   int64_t compilations() const override { return 0; }
   const Limits& limits() const override {
-    // They keep a kernel's tiles in the L1 cache, and a sequence's rows in the L2.
-    static constexpr Limits kLimits{.instructions = 256,
-                                    .streams = 16,
-                                    .weight_of_indexed_fold = 2,
-                                    .weight_of_complex128_fold = 4,
-                                    .steps = 6,
-                                    .reductions = 4,
-                                    .longest_row = 1 << 17,
-                                    .long_row = (1 << 14) - 4,
-                                    .enough_rows = 64,
-                                    .rows_to_keep_order = 1};
+    static constexpr Limits kLimits;
     return kLimits;
   }
 
-  MemoryInfo memory_info(int) override {
-    const size_t page = sysconf(_SC_PAGESIZE);
-    return {page * sysconf(_SC_AVPHYS_PAGES), page * sysconf(_SC_PHYS_PAGES)};
-  }
+  MemoryInfo memory_info(int) override { return system_memory_.info(); }
 
   std::byte* allocate_pinned(int device, size_t bytes) override { return allocate(device, bytes); }
   void free_pinned(int device, std::byte* memory, size_t bytes) override {
@@ -68,6 +55,9 @@ class HostTarget final : public Target {
 
   // Large blocks are mapped directly, so that freeing them gives the memory back to the system.
   std::byte* allocate(int, size_t bytes) override {
+    if (!system_memory_.admits(bytes)) {
+      return nullptr;
+    }
     if (bytes < kHugePage) {
       return static_cast<std::byte*>(operator new(bytes, kAlignment, std::nothrow));
     }
@@ -133,7 +123,8 @@ class HostTarget final : public Target {
   static constexpr size_t kHugePage = size_t{2} << 20;
   static constexpr std::align_val_t kAlignment{64};
 
-  const int device_count_ = read_count("TORCH_EXT_HOST_DEVICES", kMaxDevices);
+  const int device_count_ = wanted_devices();
+  SystemMemory system_memory_;
 };
 
 }  // namespace
@@ -156,6 +147,8 @@ const ProductKernels& product_kernels() {
   static const ProductKernels& chosen = EXT_WIDEST(kProductKernels);
   return chosen;
 }
+
+int wanted_devices() { return read_count("TORCH_EXT_HOST_DEVICES", Target::kMaxDevices); }
 
 std::unique_ptr<Target> create_target() { return std::make_unique<HostTarget>(); }
 

@@ -5,6 +5,8 @@
 
 namespace ext::host {
 
+// TORCH_EXT_HOST_DEVICES.
+int wanted_devices();
 std::unique_ptr<Target> create_target();
 
 }  // namespace ext::host

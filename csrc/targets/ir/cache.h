@@ -31,10 +31,19 @@ class Cache {
       entries_.erase(oldest);
       by_last_use_.pop_front();
     }
+    std::list<const Key*> place(1);  // first, so that a lack of memory leaves the cache whole
     auto& [kept_key, entry] = *entries_.emplace(key, Entry{std::move(value), weight}).first;
-    entry.place = by_last_use_.insert(by_last_use_.end(), &kept_key);
+    entry.place = place.begin();
+    *entry.place = &kept_key;
+    by_last_use_.splice(by_last_use_.end(), place);
     weight_ += weight;
     return entry.value;
+  }
+
+  void clear() {
+    by_last_use_.clear();
+    entries_.clear();
+    weight_ = 0;
   }
 
  private:

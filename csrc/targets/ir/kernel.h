@@ -52,7 +52,7 @@ int64_t effort_of(const Kernel& kernel);
 // What a kernel is launched on.
 struct Bindings {
   c10::SmallVector<std::byte*, 8> memory;  // by Access::buffer
-  uint32_t* fault = nullptr;               // pinned; what Raise writes to
+  int64_t* faults = nullptr;               // pinned; what Raise writes to
   std::byte* scratch = nullptr;            // as much as the target asked for
   bool wide_indices = false;               // whether a position or an offset needs 64 bits
   // Empty outside a row sequence; see Job. By Access::buffer, and 0 for an array that is whole.

@@ -32,9 +32,10 @@
 //   Reduced       in a finish, the result of folds[slot]; in a body, the sum of a product
 //   ReducedIndex  and where along the reduced dimensions the result stood
 //   Store         writes its operand to accesses[slot]
-//   Raise         where its operand is true, writes constants[slot] to the kernel's fault word
-//   Gather        the element of accesses[slot], displaced by an Int64; zero outside the span
-//   Search*       where its operand belongs in the sorted row that accesses[slot] spans, as Int64
+//   Raise         where its first operand is true, writes the Int64 second to
+//   faults[constants[slot]] Gather        the element of accesses[slot], displaced by an Int64;
+//   zero outside the span Search*       where its operand belongs in the sorted row that
+//   accesses[slot] spans, as Int64
 // From Cast on, operations touch no memory. A BitCast keeps the bits of a value of its own size.
 #define EXT_BUILT_IN_OPS(OP) \
   OP(Load, 0)                \
@@ -43,7 +44,7 @@
   OP(Reduced, 0)             \
   OP(ReducedIndex, 0)        \
   OP(Store, 1)               \
-  OP(Raise, 1)               \
+  OP(Raise, 2)               \
   OP(Gather, 1)              \
   OP(SearchLeft, 1)          \
   OP(SearchRight, 1) OP(Cast, 1) OP(BitCast, 1) OP(RealPart, 1) OP(ImagPart, 1) OP(MakeComplex, 2)

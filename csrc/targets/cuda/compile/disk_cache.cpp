@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kHashLength = 40;
 constexpr std::string_view kSuffix = ".kernel";
-constexpr int kDefaultMebibytes = 1024;
+constexpr int64_t kDefaultBytes = 1 << 30;
 
 std::string hash_of(const std::string& text) { return c10::sha1(text).str(); }
 
@@ -78,9 +78,9 @@ std::string cache_folder() {
   return home.empty() ? home : home + "/.cache/torch_ext";
 }
 
-DiskCache::DiskCache()
-    : folder_(cache_folder()),
-      limit_(int64_t{read_count("TORCH_EXT_CACHE_SIZE", 1 << 20, kDefaultMebibytes)} << 20) {}
+int64_t cache_limit() { return read_size("TORCH_EXT_CACHE_SIZE", kDefaultBytes); }
+
+DiskCache::DiskCache() : folder_(cache_folder()), limit_(cache_limit()) {}
 
 std::optional<std::string> DiskCache::read(const std::string& key) const {
   const std::string path = path_of(key);

@@ -30,5 +30,7 @@ class DiskCache {
 
 // TORCH_EXT_CACHE_DIR, or torch_ext in the user's cache folder.
 std::string cache_folder();
+// TORCH_EXT_CACHE_SIZE, in bytes.
+int64_t cache_limit();
 
 }  // namespace ext::cuda

@@ -93,8 +93,8 @@ void write_statement(std::ostream& out, const Instruction& instruction, size_t v
     out << "run" << instruction.slot << "[lane] = v" << instruction.operands[0];
   } else if (instruction.op == Op::Raise) {
     out << "if (v" << instruction.operands[0] << " && lanes.is_active(lane)) "
-        << "*reinterpret_cast<volatile UInt32*>(fault) = lanes.space.constants[" << instruction.slot
-        << "]";
+        << "reinterpret_cast<volatile Int64*>(fault)[lanes.space.constants[" << instruction.slot
+        << "]] = v" << instruction.operands[1];
   } else {
     out << "const " << name_of(instruction.dtype) << " v" << value << " = ";
     write_expression(out, instruction, folds);

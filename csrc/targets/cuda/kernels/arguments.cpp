@@ -94,7 +94,7 @@ void write_divisor(Words& words, uint64_t size, bool wide_indices) {
 Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings) {
   Launch launch;
   launch.blocks_x = ceil_div(kernel.numel, kThreads * variant.width);
-  launch.add(bindings.fault, kernel.numel);
+  launch.add(bindings.faults, kernel.numel);
   write_space(launch.words, kernel.body, kernel.numel, true, variant, bindings);
   return launch;
 }
@@ -113,7 +113,7 @@ Launch reduce_launch(const Kernel& kernel, const Folding& reduction, const Varia
   launch.blocks_x = ceil_div(units, kThreads / team);
   launch.blocks_y = ceil_div(steps, steps_per_block);
   Words& words = launch.words;
-  launch.add(bindings.fault, reduction.slabs.length, reduction.slabs.inner, units);
+  launch.add(bindings.faults, reduction.slabs.length, reduction.slabs.inner, units);
   write_divisor(words, units_per_slab, variant.wide_indices);
   launch.add(steps, steps_per_block, std::countr_zero(static_cast<uint64_t>(team)), scratch.parts,
              scratch.tickets);
@@ -164,7 +164,7 @@ Launch sequence_launch(const Job& sequence) {
       launch.words.append(alone.words);
     } else {
       const int64_t per_row = kernel->numel / sequence.rows;
-      launch.add(per_row, bindings.fault, kernel->numel);
+      launch.add(per_row, bindings.faults, kernel->numel);
       write_space(launch.words, kernel->body, kernel->numel,
                   per_row * division.rows_at_a_time % variant.width == 0, variant, bindings);
     }
@@ -176,7 +176,7 @@ Launch scatter_launch(const Kernel& kernel, const ScatterPass& pass, const Varia
                       const Bindings& bindings) {
   Launch launch;
   launch.blocks_x = ceil_div(pass.threads, kThreads);
-  launch.add(bindings.fault, pass.step, pass.threads);
+  launch.add(bindings.faults, pass.step, pass.threads);
   write_divisor(launch.words, pass.slabs.length, variant.wide_indices);
   write_divisor(launch.words, pass.slabs.inner, variant.wide_indices);
   launch.add(pass.keys, pass.order, pass.origin, pass.skipped_key);

@@ -1,5 +1,7 @@
 // A reduction is cut into pieces by its three sizes alone, never by the number of threads. A piece
 // reduces one chunk of the length for some outputs; the chunks are then combined pairwise.
+#include <c10/util/ScopeExit.h>
+
 #include <algorithm>
 #include <cstring>
 #include <vector>
@@ -272,12 +274,20 @@ class Worker {
   std::array<TileOfPartials, Folding::kMaxFolds> pending_;
 };
 
+// Not the stack, which may be small, or unable to grow once the address space is used up.
+std::optional<Worker>& place_of_worker() {
+  thread_local const auto place = std::make_unique<std::optional<Worker>>();
+  return *place;
+}
+
 template <class Visit>
 void with_workers(const Plan& plan, int64_t items, int64_t item_size, Visit visit) {
   share_out(items, item_size * (plan.body->cost() + 1), INT_MAX, [&](int64_t, NextRange next) {
-    Worker worker(plan);
+    std::optional<Worker>& worker = place_of_worker();
+    const auto release = c10::make_scope_exit([&] { worker.reset(); });
+    worker.emplace(plan);
     for (int64_t begin = 0, end = 0; next(begin, end);) {
-      visit(worker, begin, end);
+      visit(*worker, begin, end);
     }
   });
 }

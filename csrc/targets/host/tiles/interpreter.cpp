@@ -40,6 +40,7 @@ Interpreter::Interpreter(const BoundSchedule& bound)
 
   auto& idle = Scratch::idle();
   if (idle.empty()) {
+    idle.reserve(idle.capacity() + 1);  // so that giving it back cannot fail
     lease_ = std::make_unique<Scratch>();
   } else {
     lease_ = std::move(idle.back());
@@ -278,8 +279,13 @@ void Interpreter::store(const Step& step, Range range) {
 
 void Interpreter::raise(const Step& step, int count) {
   const Operand conditions = values_[step.instruction.operands[0]];
-  if (std::memchr(conditions.data, 1, conditions.is_uniform ? 1 : count) != nullptr) {
-    std::atomic_ref(*bound_.bindings.fault) = bound_.program.constants[step.instruction.slot];
+  if (const void* found = std::memchr(conditions.data, 1, conditions.is_uniform ? 1 : count)) {
+    const auto* numbers =
+        reinterpret_cast<const int64_t*>(elements_of(step.instruction.operands[1], count));
+    int64_t none = 0;  // the first one stays
+    std::atomic_ref(bound_.bindings.faults[bound_.program.constants[step.instruction.slot]])
+        .compare_exchange_strong(none,
+                                 numbers[static_cast<const std::byte*>(found) - conditions.data]);
   }
 }
 

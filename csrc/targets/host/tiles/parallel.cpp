@@ -6,11 +6,25 @@
 #include <exception>
 #include <vector>
 
+#include "targets/support/denormals.h"
+
 #ifndef _OPENMP
 #error "Without -fopenmp, at::parallel_for is silently serial."
 #endif
 
 namespace ext::host {
+namespace {
+
+// Every thread treats denormals as this one does, or the result would depend on their number.
+void on_threads(int64_t items, int64_t grain, c10::function_ref<void(int64_t, int64_t)> work) {
+  const bool flushes = flushes_denormals();
+  at::parallel_for(0, items, grain, [&](int64_t begin, int64_t end) {
+    const DenormalMode mode(flushes);
+    work(begin, end);
+  });
+}
+
+}  // namespace
 
 int thread_count() { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
 
@@ -20,7 +34,7 @@ void parallel_for(int64_t items, int64_t cost_per_item,
     work(0, items);
     return;
   }
-  at::parallel_for(0, items, ceil_div(kCostWorthAThread, cost_per_item), work);
+  on_threads(items, ceil_div(kCostWorthAThread, cost_per_item), work);
 }
 
 void share_out(int64_t items, int64_t cost_per_item, int64_t most_workers,
@@ -46,7 +60,7 @@ void share_out(int64_t items, int64_t cost_per_item, int64_t most_workers,
     std::exception_ptr refusal;  // of its worker
   };
   std::vector<Progress> parts(workers);
-  at::parallel_for(0, workers, 1, [&](int64_t worker, int64_t) {
+  on_threads(workers, 1, [&](int64_t worker, int64_t) {
     int64_t finished = 0;
     bool has_begun = false;
     const auto next = [&](int64_t& begin, int64_t& end) {
