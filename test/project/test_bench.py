@@ -71,6 +71,12 @@ def test_models_with_a_peer_that_is_missing(bench, monkeypatch, tmp_path):
     assert re.search(rf"mean .* lowest .*, toy; on {re.escape(tables.cpu_name())}", printed.out)
 
 
+def test_layers(bench):
+    printed = bench("layers --cases avg_pool_last_grad photo --rounds 1")
+    assert has_ratio(printed.out, "avg_pool_last_grad")
+    assert has_ratio(printed.out, "photo")
+
+
 def test_a_row_is_printed_before_the_next_is_measured(capsys):
     printed_before = []
 

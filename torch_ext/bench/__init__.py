@@ -4,7 +4,12 @@ import importlib
 
 __all__ = ["main"]
 
-_SUBCOMMANDS = {"numpy": "numpy.command", "models": "models.command", "costs": "operators.costs"}
+_SUBCOMMANDS = {
+    "numpy": "numpy.command",
+    "models": "models.command",
+    "layers": "layers.command",
+    "costs": "operators.costs",
+}
 
 
 def main(argv: list[str]) -> int:

@@ -1,10 +1,12 @@
 """The process that a peer runs in."""
 
+import contextlib
 import json
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -76,3 +78,14 @@ class PeerProcess:
     def close(self) -> None:
         self._process.kill()
         self._process.communicate()
+
+
+def ask_a_new_process(peer: Peer, module: str, threads: int, request: str, **arguments: Any) -> Any:
+    """Neither compiler finds anything in its cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        process = PeerProcess(
+            peer, module, TORCHINDUCTOR_CACHE_DIR=cache, TORCH_EXT_CACHE_DIR=cache
+        )
+        with contextlib.closing(process):
+            process.ask("start", device=peer.device, threads=threads)
+            return process.ask(request, **arguments)

@@ -42,7 +42,10 @@ def timing_table(
 ) -> Iterator[str]:
     """Asks for each row only when the line before it has been taken."""
     timed = [EXT, *peers]
-    ratios = ["of copy bandwidth" if peer.fixed_expression else f"vs {peer.name}" for peer in peers]
+    ratios = [
+        f"of {peer.name} bandwidth" if peer.fixed_expression else f"vs {peer.name}"
+        for peer in peers
+    ]
     header = ["case", *(peer.name for peer in timed), *ratios]
     widths = [
         max(map(len, ["case", *(case.name for case in cases)])),

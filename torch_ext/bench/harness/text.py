@@ -33,5 +33,9 @@ def format_size(size: int) -> str:
     return next(f"{size // unit}{name}" for name, unit in _SIZE_UNITS.items() if size % unit == 0)
 
 
+def format_bytes(size: int) -> str:
+    return f"{size / 2**20:.1f} MiB"
+
+
 def format_seconds(seconds: float) -> str:
     return f"{seconds * 1e6:.1f} us" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"

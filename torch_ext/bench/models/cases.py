@@ -58,7 +58,13 @@ _KINDS: dict[Kind, list[Callable[[str], Step]]] = {
         pretrained.smollm_prompt,
     ],
     Kind.DECODING: [pretrained.distilgpt2, pretrained.smollm_decode, pretrained.smollm_decode_bf16],
-    Kind.TRAINING: [cnn_step, transformer_step, lstm_step, pretrained.smollm_step],
+    Kind.TRAINING: [
+        cnn_step,
+        pretrained.resnet_step,
+        transformer_step,
+        lstm_step,
+        pretrained.smollm_step,
+    ],
 }
 BUILDERS = {make.__name__: make for makers in _KINDS.values() for make in makers}
 CASES = [Case(make.__name__, kind, make.__name__) for kind in Kind for make in _KINDS[kind]]
@@ -72,9 +78,3 @@ def is_float32(case: Case) -> bool:
 
 def needs_transformers(case: Case) -> bool:
     return BUILDERS[case.name].__module__ == pretrained.__name__
-
-
-def build(name: str, device: str) -> Step:
-    """With the same weights and inputs on every device."""
-    torch.manual_seed(0)
-    return BUILDERS[name](device)

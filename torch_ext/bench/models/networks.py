@@ -6,6 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
+from torch_ext.bench.models.work import training
+
 
 class Residual(nn.Module):
     def __init__(self, *layers: nn.Module) -> None:
@@ -43,16 +45,10 @@ class Workload:
 
     def training(self) -> Callable[[], torch.Tensor]:
         self.model.train()
-        optimizer = torch.optim.AdamW(self.model.parameters())
-
-        def step() -> torch.Tensor:
-            optimizer.zero_grad()
-            loss = nn.functional.cross_entropy(self.model(self.batch).flatten(0, -2), self.labels)
-            loss.backward()
-            optimizer.step()
-            return loss
-
-        return step
+        return training(
+            torch.optim.AdamW(self.model.parameters()),
+            lambda: nn.functional.cross_entropy(self.model(self.batch).flatten(0, -2), self.labels),
+        )
 
 
 def cnn(width: int = 64, batch: int = 16, size: int = 32) -> Workload:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from torch_ext.bench.models.work import Applied, Inference, Step
+from torch_ext.bench.models.work import Applied, Inference, Step, training
 
 _PROMPT = "The lighthouse keeper climbed the stairs for the last time, and at the top he found"
 _BERT = "google-bert/bert-base-uncased"
@@ -136,17 +136,17 @@ def distilgpt2(device: str) -> Step:
     )
 
 
+def resnet_step(device: str) -> Step:
+    """ResNet-50: an SGD step on 4 images of 224 by 224"""
+    model = _load("AutoModelForImageClassification", "microsoft/resnet-50").train().to(device)
+    images, labels = torch.randn(4, 3, 224, 224).to(device), torch.arange(4).to(device)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-5, momentum=0.9)
+    return training(optimizer, lambda: model(images, labels=labels).loss)
+
+
 def smollm_step(device: str) -> Step:
     """SmolLM2 135M: an AdamW step on 2 by 128 tokens"""
     model = _load("AutoModelForCausalLM", _SMOLLM).train().to(device)
     tokens = _tokens(2, 128).to(device)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
-
-    def step() -> torch.Tensor:
-        optimizer.zero_grad()
-        loss: torch.Tensor = model(tokens, labels=tokens, use_cache=False).loss
-        loss.backward()
-        optimizer.step()
-        return loss
-
-    return step
+    return training(optimizer, lambda: model(tokens, labels=tokens, use_cache=False).loss)

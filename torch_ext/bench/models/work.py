@@ -10,6 +10,17 @@ import torch
 Step = Callable[[], torch.Tensor]
 
 
+def training(optimizer: torch.optim.Optimizer, find_loss: Step) -> Step:
+    def step() -> torch.Tensor:
+        optimizer.zero_grad()
+        loss = find_loss()
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step
+
+
 @dataclasses.dataclass
 class Inference:
     """A step that other runtimes can take over: a module from tensors to one tensor."""

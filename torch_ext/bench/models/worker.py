@@ -2,13 +2,14 @@
 
 import gc
 import os
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
 from torch_ext.bench.harness.worker import Worker, serve
 from torch_ext.bench.models import runtimes
-from torch_ext.bench.models.cases import build
+from torch_ext.bench.models.cases import BUILDERS
 from torch_ext.bench.models.work import Inference, Step
 
 # As a share of the largest result. Other dtypes must be equal.
@@ -28,6 +29,13 @@ def matches(results: torch.Tensor, expected: torch.Tensor) -> bool:
 
 
 class ModelWorker(Worker):
+    builders: Mapping[str, Callable[[str], Step]] = BUILDERS
+
+    def build(self, name: str, device: str) -> Step:
+        """With the same weights and inputs on every device."""
+        torch.manual_seed(0)
+        return self.builders[name](device)
+
     def start(self, device: str, threads: int) -> dict[str, str]:
         os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
         # cuDNN would otherwise round a convolution's factors to 10 bits.
@@ -41,8 +49,8 @@ class ModelWorker(Worker):
         # The last model goes before the next one comes.
         self.function, self.arguments = tuple, []
         gc.collect()
-        expected = first_results(build(expression, "cpu")) if checked else None
-        step = build(expression, self.device)
+        expected = first_results(self.build(expression, "cpu")) if checked else None
+        step = self.build(expression, self.device)
         if convert := runtimes.frozen_compile if compiled else self.export:
             assert isinstance(step, Inference)
             step = convert(step)

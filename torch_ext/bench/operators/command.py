@@ -31,7 +31,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         description="Times the device beside PyTorch's own backends, and prints Markdown tables. "
         "Fails if the device gives a wrong result, but not if it misses a goal.",
         epilog="`bench numpy` times torch_ext.numpy beside NumPy and numexpr instead, "
-        "`bench models` whole models, and `bench costs` first calls, memory and growth.",
+        "`bench models` whole models, `bench layers` their layers, "
+        "and `bench costs` first calls, memory and growth.",
     )
     add_cases_option(parser, CASES, CASES, " (default: all)")
     parser.add_argument(

@@ -1,33 +1,25 @@
 """`python -m torch_ext bench costs`: the first call, peak memory, and how time grows."""
 
 import argparse
-import contextlib
 import math
-import tempfile
-from typing import Any
 
 import torch
 
 from torch_ext._table import table
-from torch_ext.bench.harness.peers import CPU, CPU_COMPILE, EXT, Peer
-from torch_ext.bench.harness.process import PeerError, PeerProcess
+from torch_ext.bench.harness.peers import CPU, CPU_COMPILE, EXT
+from torch_ext.bench.harness.process import PeerError, ask_a_new_process
 from torch_ext.bench.harness.tables import cpu_name
-from torch_ext.bench.harness.text import count, format_seconds, format_size, parse_size
+from torch_ext.bench.harness.text import (
+    count,
+    format_bytes,
+    format_seconds,
+    format_size,
+    parse_size,
+)
 from torch_ext.bench.operators.cases import CASES, Kind
 
 WORKER = "torch_ext.bench.operators.costs_worker"
 WORKLOADS = {case.name: case.expression for case in CASES if case.kind == Kind.WORKLOAD}
-
-
-def ask_a_new_process(peer: Peer, threads: int, request: str, **arguments: Any) -> Any:
-    """Neither compiler finds anything in its cache."""
-    with tempfile.TemporaryDirectory() as cache:
-        process = PeerProcess(
-            peer, WORKER, TORCHINDUCTOR_CACHE_DIR=cache, TORCH_EXT_CACHE_DIR=cache
-        )
-        with contextlib.closing(process):
-            process.ask("start", device=peer.device, threads=threads)
-            return process.ask(request, **arguments)
 
 
 def first_call(threads: int, size: int) -> str:
@@ -36,6 +28,7 @@ def first_call(threads: int, size: int) -> str:
         ours, theirs = (
             ask_a_new_process(
                 peer,
+                WORKER,
                 threads,
                 "first_call",
                 expression=expression,
@@ -52,10 +45,12 @@ def first_call(threads: int, size: int) -> str:
 def memory(threads: int, size: int) -> str:
     expression, points = WORKLOADS["nearest_neighbour"], math.isqrt(size)
     ours, theirs = (
-        ask_a_new_process(peer, threads, "peak_bytes", expression=expression, size=16 * size)
+        ask_a_new_process(
+            peer, WORKER, threads, "peak_bytes", expression=expression, size=16 * size
+        )
         for peer in (EXT, CPU)
     )
-    rows = [["ext", f"{ours / 2**20:.1f} MiB"], ["cpu", f"{theirs / 2**20:.1f} MiB"]]
+    rows = [["ext", format_bytes(ours)], ["cpu", format_bytes(theirs)]]
     title = f"Nearest neighbour, {points} x {points} x 16"
     return f"### {title}\n\n{table(['peer', 'peak memory'], rows)}"
 
@@ -72,7 +67,7 @@ def growth(threads: int, size: int) -> str:
     rows = []
     for name, pair in series.items():
         less, more = (
-            ask_a_new_process(EXT, threads, "best_call", expression=expression, size=n)
+            ask_a_new_process(EXT, WORKER, threads, "best_call", expression=expression, size=n)
             for expression, n in pair
         )
         label = f"{name}, {format_size(pair[0][1])} elements"

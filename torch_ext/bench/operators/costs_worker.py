@@ -1,21 +1,14 @@
 """The process that takes one figure of `bench costs`."""
 
-import re
 import time
-from pathlib import Path
 
 import torch
 
+from torch_ext.bench.harness.memory import peak_growth
 from torch_ext.bench.harness.timing import seconds_per_call
 from torch_ext.bench.harness.worker import Worker, serve
 from torch_ext.bench.operators.expressions import bind
 from torch_ext.bench.operators.inputs import make_further_inputs, make_inputs, names_in
-
-
-def resident_bytes(field: str) -> int:
-    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
-    assert found
-    return int(found[1]) << 10
 
 
 class CostWorker(Worker):
@@ -41,13 +34,8 @@ class CostWorker(Worker):
         )
 
     def peak_bytes(self, expression: str, size: int) -> int:
-        """By how much the process, or else the device's memory in use, grows during one call."""
         self.load(expression, size)
-        Path("/proc/self/clear_refs").write_text("5")
-        before = resident_bytes("VmRSS")
-        seconds_per_call(self.function, self.arguments, self.device, 1)
-        on_device = torch.accelerator.max_memory_allocated() if self.device == "ext" else 0
-        return max(resident_bytes("VmHWM") - before, on_device)
+        return peak_growth(self.function, self.arguments, self.device)
 
 
 if __name__ == "__main__":

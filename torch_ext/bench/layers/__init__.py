@@ -1,0 +1,1 @@
+"""`bench layers`: the single layers that models spend their time in."""
