@@ -203,3 +203,12 @@ def test_a_fork_beside_a_busy_thread_never_hangs(busy_with):
     thread.join()
     """
     assert result_of(FORKS + code) == {in_child(8.0)}
+
+
+def test_only_a_gpu_has_its_own_thread_for_backward_passes():
+    threads = []
+    x = torch.ones(3, device=DEVICE, requires_grad=True)
+    x.register_hook(lambda _: threads.append(threading.current_thread()))
+    (x * x).sum().backward()
+    assert (threads == [threading.current_thread()]) == (torch.ext.target() == "host")
+    assert torch.autograd.is_multithreading_enabled()

@@ -2,6 +2,7 @@
 
 from torch_ext._integration import (
     accelerate,
+    backward,
     compile,
     distributed,
     dlpack,
@@ -25,6 +26,7 @@ from torch_ext._integration import (
 def apply() -> None:
     for hook in (
         accelerate,
+        backward,
         compile,
         distributed,
         dlpack,
