@@ -56,15 +56,21 @@ class Outlet {
   CacheLines lines_for(int64_t matrix, Range rows, Range columns) const {
     thread_local std::vector<const std::byte*> kept;
     std::vector<const std::byte*>& lines = kept;
-    lines.clear();
+    size_t count = 0;
     for (const Stream& stream : streams_) {
       for_each_run(matrix, rows, columns, [&](Range range, int, int) {
-        for (int offset = 0; offset < range.count * stream.element_size; offset += 64) {
-          lines.push_back(stream.memory + range.begin * stream.element_size + offset);
+        const size_t more = ceil_div(range.count * stream.element_size, 64);
+        if (count + more > lines.size()) {
+          lines.resize(2 * (count + more));
+        }
+        const std::byte* const first = stream.memory + range.begin * stream.element_size;
+        const std::byte** const added = lines.data() + std::exchange(count, count + more);
+        for (size_t line = 0; line < more; ++line) {
+          added[line] = first + 64 * line;
         }
       });
     }
-    return {lines.data(), lines.data() + lines.size(), 0};
+    return {lines.data(), lines.data() + count, 0};
   }
 
   // Must be called at the end.

@@ -69,6 +69,27 @@ template <class T, int kRows, int kVectors>
         __builtin_prefetch(*lines->next++, 0, 2);
       }
     }
+    if constexpr (kVectors == 1) {
+      // An element of x that is used once is read by the multiplication itself, which is one
+      // instruction only at a constant offset.
+      if (x_step == 1) {
+        const T* lines[kRows];
+        unrolled<kRows>([&](auto row) EXT_INLINE_LAMBDA {
+          const T* line = rows[row] + at;
+          asm("" : "+r"(line));
+          lines[row] = line;
+        });
+        unrolled<kStepsInALine<T>>([&](auto i) EXT_INLINE_LAMBDA {
+          const Vector<T> factor = load(y);
+          unrolled<kRows>([&](auto row) EXT_INLINE_LAMBDA {
+            sums[row][0] = multiply_add(broadcast(lines[row][i]), factor, sums[row][0]);
+          });
+          y += y_step;
+        });
+        at += kStepsInALine<T>;
+        continue;
+      }
+    }
     const T* const end = y + kStepsInALine<T> * y_step;
 #pragma GCC unroll 1
     while (y != end) {
