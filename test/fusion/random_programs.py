@@ -82,6 +82,10 @@ EXACT_EXPRESSIONS = [
     "({a}[..., None] < {b}[..., None, :5]).sum(-1).min(-1).indices",
     # Kinds that take whole arrays. Products of zeros and ones are exact.
     "{a}.sort(dim={dim}, stable=True).indices",
+    "torch.max_pool2d({a}[None], 3, 1, 1)[0]",
+    "(torch.ops.aten.max_pool2d_with_indices({a}[None], 2)[1] * {n})",
+    "torch.ops.aten.upsample_nearest1d({a}.float(), [7]).relu()",
+    "torch.ops.aten.reflection_pad1d({a}, (2, 1))",
     "(({a} > 0).float() @ ({b} > 0).float().mT)",
     "(({a} > 0).double().mT @ ({b} < {n}).double() * {n})",
     "({c} + ({a} > 0).float() @ ({b} > 0).float().mT @ ({c} > 0).float())",
@@ -116,6 +120,7 @@ INEXACT_EXPRESSIONS = [
     "({a}.mT @ {b}).tanh()",
     "torch.addmm({c}[:1, :1], {a}, {b}.mT, alpha={n})",
     "({a} + torch.conv1d({a}, {b}.flatten()[:3].expand({a}.size(-2), {a}.size(-2), 3), padding=1))",
+    "({b} + torch.nn.functional.avg_pool2d({a}[None], 3, 1, 1, count_include_pad=False)[0])",
     "torch.conv_transpose1d({a}, {b}[..., :2].reshape(-1, 1, 2), stride=2).relu()",
     "({a} + torch.nn.functional.scaled_dot_product_attention({a}, {b}, {c}))",
 ]

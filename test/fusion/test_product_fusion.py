@@ -1,4 +1,4 @@
-"""Sorts, products, convolutions and attention wait, fuse and are planned like all other work."""
+"""Sorts, products, convolutions, windows and attention wait, fuse and are planned like all work."""
 
 import pytest
 import torch
@@ -45,6 +45,7 @@ LAYERS = {
         [(2, 5, 6, 7), (5, 5, 3, 3), (5,)],
         ["convolve"],
     ),
+    "pooling": (lambda x: functional.max_pool2d(x, 3, 2, 1).relu() * 2, [(2, 5, 6, 7)], ["slide"]),
     "batch_norm": (
         lambda x, w, m: functional.batch_norm(functional.conv2d(x, w, groups=5), m, m * m).relu_(),
         [(2, 5, 6, 7), (5, 1, 3, 3), (5,)],
@@ -83,6 +84,7 @@ HEAVY = {
     "sort": lambda x: x.sort().values,
     "matmul": lambda x: x @ x,
     "convolve": lambda x: functional.conv2d(x, x[:, :, :3, :3]),
+    "slide": lambda x: functional.avg_pool2d(x, 3, 1, 1),
     "attend": lambda x: functional.scaled_dot_product_attention(x, x, x),
 }
 

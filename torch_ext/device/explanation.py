@@ -9,7 +9,7 @@ from torch_ext import _C
 
 @dataclasses.dataclass(frozen=True)
 class Kernel:
-    kind: str  # map, reduce, rows, scan, scatter, sort, matmul, convolve or attend
+    kind: str  # map, reduce, rows, scan, scatter, sort, matmul, convolve, slide or attend
     operators: list[str]  # in the order of their calls
     elements: int
 

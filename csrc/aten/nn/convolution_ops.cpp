@@ -2,7 +2,7 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/native/ConvUtils.h>
 
-#include "aten/nn/taps.h"
+#include "aten/nn/unfolding.h"
 #include "aten/support/boxed.h"
 #include "aten/support/shapes.h"
 #include "aten/support/work.h"
@@ -84,18 +84,17 @@ struct Convolving {
   // Integers have no kernel of their own: their taps are gathered and multiplied as matrices.
   void write_integers(bool transposed, const at::Tensor& wide, const at::Tensor& narrow,
                       const at::Tensor& weight) const {
-    const Taps taps(
-        axes_of(wide, narrow, wide.dim() - 2, [&](int64_t axis, int64_t size, int64_t results) {
-          return slide(weight, axis + 2).axis(size, results, wide);
-        }));
+    const Slides slides{weight.sizes().slice(2), stride, padding, dilation};
+    const IntArrayRef results = narrow.sizes().slice(2);
     const at::Tensor filters = weight.reshape({groups, weight.size(0) / groups, -1});
     if (transposed) {
-      taps.spread(
-          wide, filters.mT().matmul(narrow.reshape({narrow.size(0), groups, filters.size(1), -1})));
+      fold_into(wide,
+                filters.mT().matmul(narrow.reshape({narrow.size(0), groups, filters.size(1), -1})),
+                slides, results);
     } else {
-      const at::Tensor values = taps.read(wide);
-      narrow.copy_(filters.matmul(values.view({wide.size(0), groups, -1, values.size(2)}))
-                       .view(narrow.sizes()));
+      const at::Tensor taps =
+          unfolded(wide, slides, results).reshape({wide.size(0), groups, filters.size(2), -1});
+      narrow.copy_(filters.matmul(taps).view(narrow.sizes()));
     }
   }
 };

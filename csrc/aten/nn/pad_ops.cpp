@@ -1,13 +1,14 @@
-// Padding by reflection and replication, each as a table of taps.
-#include <ATen/TensorOperators.h>
+// Padding. The inside, each edge and each corner is a view of the
+// input.
 #include <ATen/core/Tensor.h>
+#include <ATen/ops/constant_pad_nd_native.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/reflection_pad1d_meta.h>
 #include <ATen/ops/reflection_pad3d_meta.h>
 #include <ATen/ops/replication_pad1d_meta.h>
 #include <ATen/ops/replication_pad2d_meta.h>
 #include <ATen/ops/replication_pad3d_meta.h>
 
-#include "aten/nn/taps.h"
 #include "aten/support/boxed.h"
 #include "aten/support/meta.h"
 
@@ -17,16 +18,49 @@ namespace {
 using namespace at::meta;
 using at::IntArrayRef;
 
+// A part of the result, and the input's elements in it. Along an edge they repeat or are reversed.
+struct Region {
+  at::Tensor padded;
+  at::Tensor source;
+  at::DimVector reversed;
+};
+
 // The padding lists the last dimension first.
-template <bool kReflect>
-Taps padding_taps(const at::Tensor& input, const at::Tensor& result, IntArrayRef padding) {
-  const int64_t rank = std::ssize(padding) / 2;
-  return Taps(axes_of(input, result, rank, [&](int64_t axis, int64_t length, int64_t results) {
-    const at::Tensor places =
-        Slide{1, 1, padding[2 * (rank - 1 - axis)], 1}.axis(length, results, input).places;
-    return Axis{length, kReflect ? (length - 1) - (places.abs() - (length - 1)).abs()
-                                 : places.clamp(0, length - 1)};
-  }));
+void for_each_region(const Region& whole, IntArrayRef padding, int64_t dim, bool reflects,
+                     c10::function_ref<void(const Region&)> visit) {
+  if (padding.empty()) {
+    visit(whole);
+    return;
+  }
+  const int64_t before = padding[0];
+  const int64_t length = whole.source.size(dim);
+  const auto clamped = [&](int64_t place) {
+    return std::clamp<int64_t>(place, 0, whole.padded.size(dim));
+  };
+  const std::array<int64_t, 4> cuts{0, clamped(before), clamped(before + length),
+                                    clamped(INT64_MAX)};
+  // The inside comes first.
+  for (const int part : {1, 0, 2}) {
+    const int64_t count = cuts[part + 1] - cuts[part];
+    if (count == 0) {
+      continue;
+    }
+    const int64_t edge = part == 0 ? 0 : length - 1;
+    const int64_t last = cuts[part + 1] - 1 - before;
+    Region region{whole.padded.narrow(dim, cuts[part], count),
+                  part == 1  ? whole.source.narrow(dim, cuts[part] - before, count)
+                  : reflects ? whole.source.narrow(dim, 2 * edge - last, count)
+                             : whole.source.narrow(dim, edge, 1),
+                  whole.reversed};
+    if (part != 1 && reflects && count > 1) {
+      region.reversed.push_back(dim);
+    }
+    for_each_region(region, padding.slice(2), dim - 1, reflects, visit);
+  }
+}
+
+at::Tensor reversed_along(const at::Tensor& tensor, IntArrayRef dims) {
+  return dims.empty() ? tensor : tensor.flip(dims);
 }
 
 // ATen has no meta class for this one.
@@ -62,7 +96,9 @@ void pad(Outputs& outputs, const at::Tensor& self, IntArrayRef padding) {
   if (outputs.form() == Outputs::Form::Functional) {
     outputs[0].unsafeGetTensorImpl()->empty_tensor_restride(self.suggest_memory_format());
   }
-  padding_taps<kReflect>(self, outputs[0], padding).sum(outputs[0], self);
+  for_each_region({outputs[0], self}, padding, self.dim() - 1, kReflect, [](const Region& region) {
+    region.padded.copy_(reversed_along(region.source, region.reversed));
+  });
 }
 
 template <class Meta, bool kReflect>
@@ -73,8 +109,16 @@ void pad_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor
   Inferred<Meta>(forward).meta(self, padding);
   TORCH_CHECK(gradient.sizes() == forward[0].sizes(), "The gradient of padding has sizes ",
               gradient.sizes(), ", but its result ", forward[0].sizes());
-  padding_taps<kReflect>(self, gradient, padding)
-      .spread(prepare_like(outputs, self, self.sizes()), gradient);
+  const at::Tensor& out = prepare_like(outputs, self, self.sizes());
+  // Half types round once.
+  const at::Tensor sums =
+      (at::isReducedFloatingType(out.scalar_type()) ? out.to(at::kFloat) : out).zero_();
+  for_each_region({gradient, sums}, padding, self.dim() - 1, kReflect, [&](const Region& region) {
+    region.source.add_(reversed_along(region.padded, region.reversed)
+                           .to(sums.scalar_type())
+                           .sum_to_size(region.source.sizes()));
+  });
+  out.copy_(sums);
 }
 
 template <class Meta, bool kReflect>
@@ -83,7 +127,32 @@ void define_padding(torch::Library& library, const std::string& name) {
   define(library, backward_of(name), boxed(pad_backward<Meta, kReflect>));
 }
 
+// ATen's kernel fills the inside too, which is worth avoiding only in a large tensor.
+at::Tensor pad_with_number(const at::Tensor& self, IntArrayRef padding, const at::Scalar& number) {
+  constexpr int64_t kLarge = 1 << 16;
+  const int64_t rank = std::ssize(padding) / 2;
+  if (self.numel() < kLarge || padding.size() % 2 != 0 || rank == 0 || rank > self.dim() ||
+      std::ranges::min(padding) < 0 || std::ranges::max(padding) == 0) {
+    return at::native::constant_pad_nd(self, padding, number);
+  }
+  at::DimVector sizes(self.sizes());
+  for (int64_t side = 0; side < 2 * rank; ++side) {
+    sizes[self.dim() - 1 - side / 2] += padding[side];
+  }
+  at::Tensor out = at::empty(sizes, self.options(), self.suggest_memory_format());
+  at::Tensor inside = out;
+  for (int64_t dim = self.dim() - rank; dim < self.dim(); ++dim) {
+    const int64_t before = padding[2 * (self.dim() - 1 - dim)];
+    inside.slice(dim, 0, before).fill_(number);
+    inside.slice(dim, before + self.size(dim)).fill_(number);
+    inside = inside.narrow(dim, before, self.size(dim));
+  }
+  inside.copy_(self);
+  return out;
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  define(library, {"constant_pad_nd"}, pad_with_number);
   define_padding<structured_reflection_pad1d, true>(library, "reflection_pad1d");
   define_padding<Reflection2dMeta, true>(library, "reflection_pad2d");
   define_padding<structured_reflection_pad3d, true>(library, "reflection_pad3d");

@@ -1,10 +1,10 @@
-// Nearest and bilinear resampling, each as a table of taps.
+// Nearest and bilinear resampling.
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/native/UpSample.h>
 #include <ATen/ops/_upsample_bilinear2d_aa_backward_meta.h>
 #include <ATen/ops/_upsample_bilinear2d_aa_meta.h>
-#include <ATen/ops/stack.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/upsample_bilinear2d_backward_meta.h>
 #include <ATen/ops/upsample_bilinear2d_meta.h>
 #include <ATen/ops/upsample_nearest1d_backward_meta.h>
@@ -14,7 +14,7 @@
 #include <ATen/ops/upsample_nearest3d_backward_meta.h>
 #include <ATen/ops/upsample_nearest3d_meta.h>
 
-#include "aten/nn/taps.h"
+#include "aten/nn/sliding.h"
 #include "aten/support/boxed.h"
 #include "aten/support/results.h"
 
@@ -23,6 +23,7 @@ namespace {
 
 using namespace at::meta;
 using at::IntArrayRef;
+using enum Sliding::Result;
 using Scale = std::optional<double>;
 
 void check_pixels(const at::Tensor& image) {
@@ -42,10 +43,10 @@ bool cpu_goes_by_pixels(const at::Tensor& input, const at::Tensor& result) {
 }
 
 // By pixels, places are computed in float, and a size that stays or doubles overrules the scale.
-Taps nearest_taps(const at::Tensor& input, const at::Tensor& result, c10::ArrayRef<Scale> scales,
+Axes nearest_axes(const at::Tensor& input, const at::Tensor& result, c10::ArrayRef<Scale> scales,
                   bool by_pixels) {
   const at::ScalarType type = by_pixels ? at::kFloat : real_type_for(input);
-  return Taps(axes_of(
+  return axes_of(
       input, result, std::ssize(scales), [&](int64_t axis, int64_t length, int64_t results) {
         using at::native::compute_scales_value;
         const bool is_overruled = by_pixels && (results == length || results == 2 * length);
@@ -53,9 +54,12 @@ Taps nearest_taps(const at::Tensor& input, const at::Tensor& result, c10::ArrayR
         const double scale = type == at::kDouble
                                  ? compute_scales_value<double>(given, length, results)
                                  : compute_scales_value<float>(given, length, results);
-        const at::Tensor places = count_to(results, input).unsqueeze(0).to(type) * scale;
-        return Axis{length, places.to(at::kFloat).to(at::kLong).clamp_max_(length - 1)};
-      }));
+        return bounded_axis(1, results, input, [&](Value window) {
+          const Value exact = cast(cast(window, to_dtype(type)) * scale, DType::Float32);
+          const Value first = cast(exact, DType::Int64);
+          return std::pair(first, first + 1);
+        });
+      });
 }
 
 template <class Meta, class BackwardMeta, class... Scales>
@@ -64,16 +68,18 @@ void define_nearest(torch::Library& library, const std::string& name) {
          boxed(+[](Outputs& outputs, const at::Tensor& self, IntArrayRef sizes, Scales... scales) {
            Inferred<Meta>(outputs).meta(self, sizes, scales...);
            check_pixels(self);
-           nearest_taps(self, outputs[0], {scales...}, cpu_goes_by_pixels(self, outputs[0]))
-               .sum(outputs[0], self);
+           slide(Sum, outputs[0], self,
+                 nearest_axes(self, outputs[0], {scales...}, cpu_goes_by_pixels(self, outputs[0])),
+                 outcome_type_for(self));
          }));
   define(library, backward_of(name),
          boxed(+[](Outputs& outputs, const at::Tensor& gradient, IntArrayRef sizes,
                    IntArrayRef input_sizes, Scales... scales) {
            Inferred<BackwardMeta>(outputs).meta(gradient, sizes, input_sizes, scales...);
            check_dtype("upsample_backward", Dtypes::Floating, gradient.scalar_type());
-           nearest_taps(outputs[0], gradient, {scales...}, /*by_pixels=*/true)
-               .spread(outputs[0], gradient);
+           slide(Spread, outputs[0], gradient,
+                 nearest_axes(outputs[0], gradient, {scales...}, /*by_pixels=*/true),
+                 outcome_type_for(gradient));
          }));
 }
 
@@ -96,78 +102,117 @@ struct Bilinear {
 
   Axis neighbours(int64_t axis, int64_t length, int64_t results) const {
     const double scale = results == length ? 1 : step(axis, length, results);
-    const at::Tensor steps = count_to(results, image).to(type());
-    const at::Tensor exact = align_corners
-                                 ? steps * scale
-                                 : steps.new_full({}, -0.5).add(steps + 0.5, scale).clamp_min_(0);
-    const at::Tensor below = exact.to(at::kLong).clamp_max_(length - 1);
-    const at::Tensor fraction = (exact - below).clamp_(0, 1);
-    if (!image.is_floating_point()) {
-      // CPU merges the two taps at the edge before it rounds their weights.
-      fraction.masked_fill_(below == length - 1, 0);
-    }
+    const DType dtype = to_dtype(type());
+    const auto place_of = [&](Value window) {
+      const Value steps = cast(window, dtype);
+      const Value exact =
+          align_corners
+              ? steps * scale
+              : maximum(mul_add(constant(steps, scale), steps + 0.5, constant(steps, -0.5)),
+                        constant(steps, 0));
+      return std::pair(exact, minimum(cast(exact, DType::Int64), constant(window, length - 1)));
+    };
+    const auto bounds_of = [&](Value window) {
+      const Value below = place_of(window).second;
+      return std::pair(below, below + 2);
+    };
     // Where the size stays, a neighbour's weight of 0 would still spread its NaN.
-    const at::Tensor above = results == length ? below : (below + 1).clamp_max_(length - 1);
-    return {length, at::stack({below, above}), at::stack({1 - fraction, fraction})};
+    Axis windows = results == length ? Axis{{.taps = 2, .dilation = 0}}
+                                     : bounded_axis(2, results, image, bounds_of);
+    weigh(windows, results, image.options().dtype(type()), [&](Value window, Value tap) {
+      const auto [exact, below] = place_of(window);
+      const Value zero = constant(exact, 0);
+      Value fraction = minimum(maximum(exact - cast(below, dtype), zero), constant(exact, 1));
+      if (!image.is_floating_point()) {
+        // CPU merges the two taps at the edge before it rounds their weights.
+        fraction = where(below == length - 1, zero, fraction);
+      }
+      return where(tap == 0, 1 - fraction, fraction);
+    });
+    return windows;
   }
 
   // With antialiasing, the triangle of weights widens as the image shrinks.
   Axis triangle(int64_t axis, int64_t length, int64_t results) const {
     const double scale = step(axis, length, results);
     const double reach = std::max(scale, 1.0);
-    const at::Tensor centres = (count_to(results, image).to(type()) + 0.5) * scale;
-    const at::Tensor first = (centres - reach + 0.5).to(at::kLong).clamp_min_(0);
-    const at::Tensor end = (centres + reach + 0.5).to(at::kLong).clamp_max_(length);
+    const DType dtype = to_dtype(type());
     const auto taps = static_cast<int64_t>(std::min<double>(2 * std::ceil(reach) + 1, length));
-    const at::Tensor places = first + count_to(taps, image).unsqueeze(1);
-    const at::Tensor is_beyond = places >= end;
-    const at::Tensor distances = ((places - centres + 0.5) * (1 / reach)).abs();
-    const at::Tensor weights = (1 - distances).clamp_min_(0).masked_fill_(is_beyond, 0);
-    const at::Tensor totals = weights.sum(0);
-    return {length, places.masked_fill(is_beyond, -1), weights / totals.where(totals != 0, 1)};
+    const auto centre_of = [&](Value window) { return (cast(window, dtype) + 0.5) * scale; };
+    const auto bounds_of = [&](Value window) {
+      const Value centre = centre_of(window);
+      const Value first = maximum(cast(centre - reach + 0.5, DType::Int64), constant(window, 0));
+      const Value end = minimum(cast(centre + reach + 0.5, DType::Int64), constant(window, length));
+      return std::pair(first, minimum(maximum(end, first), first + taps));
+    };
+    Axis windows = bounded_axis(taps, results, image, bounds_of);
+    weigh(windows, results, image.options().dtype(type()), [&](Value window, Value tap) {
+      const auto [first, end] = bounds_of(window);
+      const Value weight =
+          1 - abs((cast(first + tap, dtype) - centre_of(window) + 0.5) * (1 / reach));
+      return where((first + tap < end) & (weight > 0), weight, constant(weight, 0));
+    });
+    const at::Tensor totals = windows.weights.sum(1, /*keepdim=*/true);
+    windows.weights = windows.weights / totals.where(totals != 0, 1);
+    return windows;
   }
 };
 
 using Filter = Axis (Bilinear::*)(int64_t, int64_t, int64_t) const;
 
-Taps taps_of(const Bilinear& bilinear, Filter filter, const at::Tensor& result) {
-  return Taps(axes_of(bilinear.image, result, 2, std::bind_front(filter, bilinear)));
+Axes filtered_axes(const Bilinear& bilinear, Filter filter, const at::Tensor& result) {
+  return axes_of(bilinear.image, result, 2, std::bind_front(filter, bilinear));
 }
 
 // CPU resamples bytes with int16 weights, scaled by the largest power of two, up to 2^22, that
 // fits.
-at::Tensor in_fixed_point(const at::Tensor& weights) {
-  const at::Tensor units = (count_to(22, weights) + 1).to(at::kDouble).exp2();
-  const at::Tensor unit = units.where(weights.max() * units + 0.5 < 0x1p15, 1).max();
-  return (weights * unit + 0.5).floor() / unit;
+void resample_bytes(const at::Tensor& out, const at::Tensor& image, Axes axes, int64_t axis) {
+  at::Tensor& weights = axes[axis].weights;
+  const at::Tensor exponents = at::arange(1, 23, weights.options());
+  const at::Tensor bits = (weights.max() * exponents.exp2() + 0.5 < 0x1p15).sum();
+  weights = (weights * bits.to(at::kDouble).exp2() + 0.5).floor().to(at::kInt);
+  axes[1 - axis] = {};
+  slide(Sum, out, image, axes, at::kInt, [&](Work& work, Value sum) {
+    const Value shift = work.read(bits, at::kInt);
+    const Value half =
+        apply(Op::RightShift, {apply(Op::LeftShift, {constant(sum, 1), shift}), constant(sum, 1)});
+    return minimum(apply(Op::RightShift, {sum + half, shift}), constant(sum, 255));
+  });
 }
 
 // To the nearest of an unsigned type's values that a double holds.
-at::Tensor rounded_into(const at::Tensor& values, const at::Tensor& out) {
+Value rounded_into(Value sum, const at::Tensor& out) {
   const double limit = std::ldexp(1, 8 * static_cast<int>(out.itemsize()));
-  return (values + 0.5).floor().clamp_max_(std::floor(std::nextafter(limit, 0)));
+  return minimum(apply(Op::Floor, {sum + 0.5}),
+                 constant(sum, std::floor(std::nextafter(limit, 0))));
 }
 
-// Across and then down, which needs fewer taps than both at once. Bytes are rounded in between.
-void in_two_passes(const at::Tensor& out, const Bilinear& bilinear, Filter filter) {
+// CPU leaves an axis alone if its size stays. It resamples bytes across, rounds, and goes down.
+void resample_changed_axes(const at::Tensor& out, const Bilinear& bilinear, Filter filter) {
+  const at::Tensor& image = bilinear.image;
   const bool is_bytes = out.scalar_type() == at::kByte;
-  at::Tensor image = bilinear.image;
-  for (const int64_t dim : {3, 2}) {
-    if (image.size(dim) != out.size(dim)) {
-      TORCH_CHECK_NOT_IMPLEMENTED(!at::isReducedFloatingType(out.scalar_type()),
-                                  "\"antialiasing\" not implemented for '", out.scalar_type(), "'");
-      Axis axis = (bilinear.*filter)(dim - 2, image.size(dim), out.size(dim));
-      axis.weights = is_bytes ? in_fixed_point(axis.weights) : axis.weights;
-      const at::Tensor rows = image.transpose(dim, 3).to(bilinear.type());
-      const at::Tensor sums =
-          create_result({rows.size(0), rows.size(1), rows.size(2), out.size(dim)}, {},
-                        bilinear.type(), out.device());
-      Taps({axis}).sum(sums, rows);
-      image = (is_bytes ? rounded_into(sums, out) : sums).transpose(dim, 3);
+  const Axes axes = axes_of(image, out, 2, [&](int64_t axis, int64_t length, int64_t results) {
+    if (length == results) {
+      return Axis();
     }
+    TORCH_CHECK_NOT_IMPLEMENTED(!at::isReducedFloatingType(out.scalar_type()),
+                                "\"antialiasing\" not implemented for '", out.scalar_type(), "'");
+    return (bilinear.*filter)(axis, length, results);
+  });
+  if (image.sizes() == out.sizes()) {
+    out.copy_(image);
+  } else if (is_bytes && axes[0].bounds.defined() && axes[1].bounds.defined()) {
+    const at::Tensor narrowed = create_result(
+        {image.size(0), image.size(1), image.size(2), out.size(3)}, {}, at::kByte, out.device());
+    narrowed.unsafeGetTensorImpl()->empty_tensor_restride(image.suggest_memory_format());
+    resample_bytes(narrowed, image, axes, 1);
+    resample_bytes(out, narrowed, axes, 0);
+  } else if (is_bytes) {
+    resample_bytes(out, image, axes, axes[0].bounds.defined() ? 0 : 1);
+  } else {
+    slide(Sum, out, image, axes, bilinear.type(),
+          [&](Work&, Value sum) { return out.is_floating_point() ? sum : rounded_into(sum, out); });
   }
-  out.copy_(image.is_floating_point() && !out.is_floating_point() ? rounded_into(image, out)
-                                                                  : image);
 }
 
 template <class Meta, Filter kFilter>
@@ -177,9 +222,9 @@ void bilinear(Outputs& outputs, const at::Tensor& self, IntArrayRef sizes, bool 
   check_pixels(self);
   const Bilinear method{self, align_corners, {down, across}};
   if (self.is_floating_point() && kFilter == &Bilinear::neighbours) {
-    taps_of(method, kFilter, outputs[0]).sum(outputs[0], self);
+    slide(Sum, outputs[0], self, filtered_axes(method, kFilter, outputs[0]), method.type());
   } else {
-    in_two_passes(outputs[0], method, kFilter);
+    resample_changed_axes(outputs[0], method, kFilter);
   }
 }
 
@@ -188,8 +233,8 @@ void bilinear_backward(Outputs& outputs, const at::Tensor& gradient, IntArrayRef
                        IntArrayRef input_sizes, bool align_corners, Scale down, Scale across) {
   Inferred<Meta>(outputs).meta(gradient, sizes, input_sizes, align_corners, down, across);
   check_dtype("upsample_backward", Dtypes::Floating, gradient.scalar_type());
-  taps_of({outputs[0], align_corners, {down, across}}, kFilter, gradient)
-      .spread(outputs[0], gradient);
+  const Bilinear method{outputs[0], align_corners, {down, across}};
+  slide(Spread, outputs[0], gradient, filtered_axes(method, kFilter, gradient), method.type());
 }
 
 template <class Meta, class BackwardMeta, Filter kFilter>

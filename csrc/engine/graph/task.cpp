@@ -151,8 +151,9 @@ void Task::add_matrices(View view, bool is_written) {
   node_.kernel.arrays.push_back({std::move(starts), row_stride, column_stride, is_written});
 }
 
-Value Task::sums() {
-  const DType dtype = compute_dtype(node_.kernel.arrays[0].access.dtype);
+Value Task::sums() { return sums(compute_dtype(node_.kernel.arrays[0].access.dtype)); }
+
+Value Task::sums(DType dtype) {
   return {&program(), program().append({Op::Reduced, dtype}), dtype};
 }
 

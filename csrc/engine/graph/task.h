@@ -88,8 +88,9 @@ class Task {
   void leave_array_out() { node_.kernel.arrays.emplace_back(); }
   void add_number(uint64_t bits) { node_.kernel.numbers.push_back(bits); }
   void become(Kind kind) { node_.kernel.kind = std::move(kind); }
-  // Of a product or a convolution whose arrays have been added.
+  // Of a kind whose arrays have been added. By default, in the dtype that the first computes in.
   Value sums();
+  Value sums(DType dtype);
 
   void mark_as_transfer() { node_.is_transfer = true; }
   // The work, for a window to record. The task is spent.

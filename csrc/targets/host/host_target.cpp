@@ -10,6 +10,7 @@
 
 #include "targets/host/kernels/kernel_kinds.h"
 #include "targets/host/simd/product_kernels.h"
+#include "targets/host/simd/sliding_kernels.h"
 #include "targets/host/simd/tile_kernels.h"
 #include "targets/host/system_memory.h"
 #include "targets/host/tiles/parallel.h"
@@ -149,6 +150,11 @@ const ProductKernels& product_kernels() {
 }
 
 int wanted_devices() { return read_count("TORCH_EXT_HOST_DEVICES", Target::kMaxDevices); }
+
+const SlidingKernels& sliding_kernels() {
+  static const SlidingKernels& chosen = EXT_WIDEST(kSlidingKernels);
+  return chosen;
+}
 
 std::unique_ptr<Target> create_target() { return std::make_unique<HostTarget>(); }
 

@@ -1,8 +1,14 @@
 #include "targets/ir/kernel.h"
 
+#include <algorithm>
+
 #include "targets/support/overloaded.h"
 
 namespace ext {
+
+DType sum_dtype(const Kernel& kernel) {
+  return std::ranges::find(kernel.body.code, Op::Reduced, &Instruction::op)->dtype;
+}
 
 int64_t effort_of(const Kernel& kernel) {
   constexpr int64_t kEffortOfAnElement = 32;  // to fetch it from memory

@@ -46,6 +46,9 @@ struct Kernel {
   }
 };
 
+// The dtype of the sums that a body gets from its kernel's arrays.
+DType sum_dtype(const Kernel& kernel);
+
 // Roughly how many multiplications it takes as long as. Only for the kinds with arrays.
 int64_t effort_of(const Kernel& kernel);
 

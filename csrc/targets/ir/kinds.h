@@ -120,6 +120,33 @@ constexpr int64_t volume(const Convolution::Axes& axes, int64_t Convolution::Axi
   return axes[0].*size * axes[1].*size * axes[2].*size;
 }
 
+// Windows that slide over dense [outer, three axes, inner], as in pooling and resizing. The body
+// iterates over the results in memory order, and Op::Reduced gives it each window's outcome, in
+// Float32, Float64, Int64 or for a sum Int32. The input has that dtype, or is of halves or UInt8.
+//
+// A window lies as a convolution's does, and skips the taps outside. An axis can have tables
+// instead: contiguous Int64 [2, narrow] with where each window begins and ends, both ascending, and
+// optional weights [narrow, taps] in the outcome's dtype. A tap outside then reads the edge.
+struct Sliding {
+  enum Arrays { kInput, kTables };
+  enum class Result : int64_t {
+    Sum,     // of the taps times their weights
+    Spread,  // its transpose, from narrow to wide
+    Max,
+    // The row-major place of the first maximum or the last NaN; kNowhere or more without a tap.
+    Place
+  };
+  static constexpr int64_t kNowhere = int64_t{1} << 60;
+
+  static constexpr int bounds_of(int axis) { return kTables + 2 * axis; }
+  static constexpr int weights_of(int axis) { return kTables + 2 * axis + 1; }
+
+  Result result;
+  int64_t outer;
+  int64_t inner;
+  Convolution::Axes axes;
+};
+
 // softmax(scale q k' + mask) v, for each matrix of a batch. A row whose scores are all -inf gives
 // zeros. It has no body: it writes arrays of the dtype that it computes in, and reads kDeltas and
 // kNorms as such. Rows are contiguous, but a mask's may repeat one element.
@@ -153,8 +180,8 @@ struct Attention {
 
 struct AttentionGradient : Attention {};
 
-using Kind = std::variant<Map, Reduction, Scan, Scatter, Sort, Product, Convolution, Attention,
-                          AttentionGradient>;
+using Kind = std::variant<Map, Reduction, Scan, Scatter, Sort, Product, Convolution, Sliding,
+                          Attention, AttentionGradient>;
 
 // As explain() and profilers show it.
 std::string_view name_of(const Kind& kind);

@@ -34,7 +34,9 @@ Landing::Landing(const BoundKernel& bound)
     : bound_(bound), dtype_(bound.kernel->arrays[0].access.dtype) {
   const auto& code = bound.kernel->body.code;
   sums_ = std::ranges::find(code, Op::Reduced, &Instruction::op) - code.begin();
-  if (is_half(dtype_)) {
+  if (!is_half(dtype_)) {
+    dtype_ = code[sums_].dtype;
+  } else {
     const auto is_reader = [&](const Instruction& instruction) {
       return reads(instruction, sums_);
     };
@@ -43,7 +45,7 @@ Landing::Landing(const BoundKernel& bound)
         reader->dtype == dtype_) {
       sums_ = reader - code.begin();
     } else {
-      dtype_ = DType::Float32;
+      dtype_ = code[sums_].dtype;
     }
   }
   for (const Instruction& store : code) {

@@ -14,6 +14,13 @@ Source source_of(const Kernel& kernel, const Convolution& convolution) {
                               name_of(folds ? compute_dtype(dtype) : dtype), ">"));
 }
 
+Source source_of(const Kernel& kernel, const Sliding& sliding) {
+  static constexpr std::string_view kSteps[] = {"add_up", "spread", "find_max", "find_place"};
+  return step_source("slide", kSteps[static_cast<int>(sliding.result)],
+                     c10::str("SlidingArguments<", name_of(kernel.arrays[0].access.dtype), ", ",
+                              name_of(sum_dtype(kernel)), ">"));
+}
+
 Source source_of(const Kernel& kernel, const Attention&) {
   const DType dtype = kernel.arrays[Attention::kQueries].access.dtype;
   const Array& mask = kernel.arrays[Attention::kMask];

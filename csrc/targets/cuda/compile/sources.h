@@ -7,6 +7,8 @@ namespace ext::cuda {
 
 // The kernel of device/convolve.cuh that a convolution takes.
 Source source_of(const Kernel& kernel, const Convolution& convolution);
+// The kernel of device/slide.cuh.
+Source source_of(const Kernel& kernel, const Sliding& sliding);
 // The kernel of device/attend.cuh that attention, or its gradient, takes.
 Source source_of(const Kernel& kernel, const Attention& attention);
 

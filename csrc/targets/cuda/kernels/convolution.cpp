@@ -109,14 +109,10 @@ class Unfolding {
   void start(Queue& queue, const Convolution& shape, int64_t threads, const std::byte* wide,
              const std::byte* unfolded, bool option) const {
     Launch launch{ceil_div(threads, kThreads)};
-    const auto add_divisors = [&](auto... sizes) {
-      (write_divisor(launch.words, sizes, /*wide_indices=*/true), ...);
-    };
     launch.add(threads, wide, unfolded, shape.has_channels_last, option);
-    add_divisors(shape.images, shape.groups, shape.wide_channels);
+    add_divisors(launch, shape.images, shape.groups, shape.wide_channels);
     for (const auto& axis : shape.axes) {
-      add_divisors(axis.wide, axis.narrow, axis.taps, axis.stride);
-      launch.add(axis.padding, axis.dilation);
+      add_axis(launch, axis);
     }
     queue.start_step([&] { return source_of(*bound_.kernel, shape_); }, std::move(launch));
   }

@@ -34,6 +34,7 @@ void run(Queue& queue, const BoundKernel& bound, const Scatter& scatter);
 void run(Queue& queue, const BoundKernel& bound, const Sort& sort);
 void run(Queue& queue, const BoundKernel& bound, const Product& product);
 void run(Queue& queue, const BoundKernel& bound, const Convolution& convolution);
+void run(Queue& queue, const BoundKernel& bound, const Sliding& sliding);
 // Or its gradient.
 void run(Queue& queue, const BoundKernel& bound, const Attention& attention);
 
@@ -43,6 +44,7 @@ size_t scratch_bytes_for(const BoundKernel& bound, const Scatter& scatter);
 size_t scratch_bytes_for(const BoundKernel& bound, const Sort& sort);
 size_t scratch_bytes_for(const BoundKernel& bound, const Product& product);
 size_t scratch_bytes_for(const BoundKernel& bound, const Convolution& convolution);
+size_t scratch_bytes_for(const BoundKernel& bound, const Sliding& sliding);
 size_t scratch_bytes_for(const BoundKernel& bound, const Attention& attention);
 
 // A sort of keys that lie anywhere, as a scatter needs too.

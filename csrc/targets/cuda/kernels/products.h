@@ -1,4 +1,4 @@
-// What the kinds that call cuBLAS have in common.
+// What products, convolutions, sliding windows and attention have in common.
 #pragma once
 
 #include "targets/cuda/kernels/kernel_kinds.h"
@@ -23,6 +23,16 @@ struct Batch {
 // `gemm` has all but its matrices and its batch. It takes one call for the batch's longest
 // dimension.
 void multiply(Queue& queue, Gemm gemm, const Batch& a, const Batch& b, const Batch& c);
+
+void add_divisors(Launch& launch, auto... sizes) {
+  (write_divisor(launch.words, sizes, /*wide_indices=*/true), ...);
+}
+
+// A WindowAxis of device/convolve.cuh.
+inline void add_axis(Launch& launch, const Convolution::Axis& axis) {
+  add_divisors(launch, axis.wide, axis.narrow, axis.taps, axis.stride);
+  launch.add(axis.padding, axis.dilation);
+}
 
 // Runs the body over the sums, once they are in their place.
 void finish(Queue& queue, Landing& landing);
