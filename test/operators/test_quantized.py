@@ -3,7 +3,7 @@
 import pytest
 import torch
 from counting import launches_of
-from harness import Match, assert_same_tensor, cases, to_device
+from harness import Match, assert_matches_cpu, assert_same_tensor, cases, fusion, to_device
 from inputs import sample
 from products import product_bound
 
@@ -49,6 +49,35 @@ def test_weights_of_four_bits(sizes, dtype):
 def test_the_weights_are_not_converted_by_an_operator():
     operands = map(to_device, (sample((2, 40)), int8(9, 40), sample((9,))))
     assert launches_of(lambda *x: torch._weight_int8pack_mm(*x).relu(), *operands) == 1
+
+
+@cases("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@cases("rows", [1, 4])
+@cases("by_columns", [False, True])
+def test_a_few_rows_read_cast_weights_as_bytes(by_columns, rows, dtype):
+    x = to_device(sample((rows, 70), dtype) / 8)
+    weight = to_device(int8(34, 70))[1:].T if by_columns else to_device(int8(70, 33))
+    assert launches_of(lambda: x @ weight.to(dtype)) == 1
+    with fusion(False):
+        expected = x @ weight.to(dtype)
+    assert_same_tensor(x @ weight.to(dtype), expected)
+
+
+@cases(
+    "change",
+    {
+        "the_bytes": lambda weight, cast: weight.zero_(),
+        "the_cast": lambda weight, cast: cast.mul_(2),
+        "a_part": lambda weight, cast: cast[3].copy_(weight[4]),
+    },
+)
+def test_cast_weights_keep_eager_order(change):
+    def multiply(x, weight):
+        cast = weight.float()
+        change(weight, cast)
+        return x @ cast
+
+    assert_matches_cpu(multiply, int8(1, 20, seed=1).float(), int8(20, 30), match=Match.VALUE)
 
 
 @cases("by_columns", [False, True])

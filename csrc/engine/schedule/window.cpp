@@ -7,6 +7,7 @@
 #include "engine/graph/call.h"
 #include "engine/passes/connected.h"
 #include "engine/passes/long_windows.h"
+#include "engine/passes/narrow_weights.h"
 #include "engine/passes/segments.h"
 #include "engine/passes/staging.h"
 #include "targets/support/denormals.h"
@@ -44,6 +45,7 @@ void Window::record(Node&& node, Stream stream) {
   const std::scoped_lock lock(mutex_);
   make_room_for(stream);
   if (fusion_enabled() && std::ranges::none_of(node.buffers, &Buffer::is_shared, &BufferRef::get)) {
+    read_narrow_weights(node, nodes_);
     note_effort(node);
     inline_fills(node);
     for (Node& copy : stage_racing_loads(node, pool_)) {
