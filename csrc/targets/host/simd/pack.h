@@ -187,9 +187,9 @@ EXT_INLINE Pack<T> copysign(Pack<T> magnitude, Pack<T> sign) {
   return Pack<T>::from(abs(magnitude).bits() | (sign.bits() & Pack<T>(-0.0).bits()));
 }
 
-EXT_LANEWISE(fmod, fmod)
-
 #ifdef __AVX2__
+
+EXT_LANEWISE(general_fmod, fmod)
 
 #ifdef __AVX512F__
 #define EXT_ROUND(suffix) _mm512_roundscale_##suffix
@@ -234,8 +234,25 @@ EXT_INLINE bool all_below(Bits<T> x, Bits<T> limit) {
 #endif
 }
 
+// While the quotient is well within the mantissa, it rounds at most up to the next whole number,
+// and what is left is exact either way.
+template <class T>
+EXT_INLINE Pack<T> fmod(Pack<T> a, Pack<T> b) {
+  const Pack<T> dividend = abs(a);
+  const Pack<T> divisor = abs(b);
+  const Pack<T> quotient = trunc(dividend / divisor);
+  const Pack<T> limit = sizeof(T) == 4 ? 0x1p22 : 0x1p51;
+  if (!all_below(quotient.bits(), limit.bits()) ||
+      !all_below(divisor.bits(), Pack<T>(__builtin_inf()).bits())) [[unlikely]] {
+    return general_fmod(a, b);
+  }
+  const Pack<T> rest = fma(-quotient, divisor, dividend);
+  return copysign(select(rest < 0, rest + divisor, rest), a);
+}
+
 #else
 
+EXT_LANEWISE(fmod, fmod)
 EXT_LANEWISE(floor, floor)
 EXT_LANEWISE(trunc, trunc)
 EXT_LANEWISE(ceil, ceil)
