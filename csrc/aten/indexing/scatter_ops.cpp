@@ -17,6 +17,7 @@
 #include "aten/support/boxed.h"
 #include "aten/support/halves.h"
 #include "aten/support/iterated.h"
+#include "aten/support/results.h"
 #include "aten/support/shapes.h"
 
 namespace ext::aten {
@@ -31,6 +32,24 @@ constexpr std::optional<Reducer> sum_if(bool accumulate) {
   return accumulate ? std::optional(Reducer::Sum) : std::nullopt;
 }
 
+// Scatters into a tensor with the strides of the one that is updated. If `from` is defined, the
+// values are its elements at the same places.
+using Write =
+    c10::function_ref<void(const at::Tensor& to, std::optional<Reducer>, const at::Tensor& from)>;
+
+bool touches_few_halves(const at::Tensor& self, int64_t touched) {
+  return at::isReducedFloatingType(self.scalar_type()) && touched < self.numel() / 8 &&
+         self.is_non_overlapping_and_dense();
+}
+
+// As update_in_float, but only the elements that it touches are converted.
+void combine_few_in_float(const at::Tensor& self, Reducer reducer, Write write) {
+  const at::Tensor wide = create_result(self.sizes(), self.strides(), at::kFloat, self.device());
+  write(wide, {}, self);
+  write(wide, reducer, {});
+  write(self, {}, wide);
+}
+
 // The work runs over `sizes`, and the index chooses along one dimension of `self`.
 struct IndexedUpdate {
   const char* op;
@@ -43,17 +62,27 @@ struct IndexedUpdate {
     if (c10::multiply_integers(sizes) == 0) {
       return;
     }
-    const auto update = [&](const at::Tensor& to) {
+    const auto write = [&](const at::Tensor& to, std::optional<Reducer> how,
+                           const at::Tensor& from) {
       bool is_shared = true;
       for (int64_t other = 0; other < index.dim(); ++other) {
         is_shared &= other == dim || index.size(other) == 1 || index.stride(other) == 0;
       }
       Work work(to, sizes, c10::contiguous_strides(sizes));
-      Displacement(work, op, fault, /*wraps=*/false)
-          .add(work.read(index), to.size(dim), to.stride(dim))
-          .scatter(to, sizes, strides_without(to, dim), value(work), reducer, is_shared);
+      const at::DimVector strides = strides_without(to, dim);
+      Displacement where(work, op, fault, /*wraps=*/false);
+      where.add(work.read(index), to.size(dim), to.stride(dim));
+      where.scatter(to, sizes, strides,
+                    from.defined() ? where.gather(from, sizes, strides) : value(work), how,
+                    is_shared);
     };
-    reducer ? update_in_float(at_least_1d(self), update) : update(at_least_1d(self));
+    if (!reducer) {
+      write(at_least_1d(self), {}, {});
+    } else if (touches_few_halves(self, c10::multiply_integers(sizes))) {
+      combine_few_in_float(self, *reducer, write);
+    } else {
+      update_in_float(at_least_1d(self), [&](const at::Tensor& to) { write(to, reducer, {}); });
+    }
   }
 };
 
@@ -183,7 +212,7 @@ void index_fill(at::TensorIterator& iterator, int64_t, int64_t size, int64_t str
 }
 
 // x[i] = y has the errors and the shape of x[i], whose result never gets memory.
-void index_put(at::Tensor& self, const IndexList& indices, const at::Tensor& values,
+void index_put(const at::Tensor& self, const IndexList& indices, const at::Tensor& values,
                bool accumulate) {
   Outputs unused;
   Inferred<structured_index_Tensor> reading(unused);
@@ -199,10 +228,25 @@ void index_put(at::Tensor& self, const IndexList& indices, const at::Tensor& val
   if (places.numel() == 0) {
     return;
   }
-  Work work(self, places.sizes(), c10::contiguous_strides(places.sizes()));
-  Displacement where = displacement_of(work, "index_put", reading, indexed.sizes, indexed.strides);
-  where.scatter(self, places.sizes(), places.strides(), work.read(values), sum_if(accumulate),
-                /*is_shared=*/true);
+  const auto write = [&](const at::Tensor& to, std::optional<Reducer> reducer,
+                         const at::Tensor& from) {
+    Work work(to, places.sizes(), c10::contiguous_strides(places.sizes()));
+    Displacement where =
+        displacement_of(work, "index_put", reading, indexed.sizes, indexed.strides);
+    where.scatter(
+        to, places.sizes(), places.strides(),
+        from.defined() ? where.gather(from, places.sizes(), places.strides()) : work.read(values),
+        reducer, /*is_shared=*/true);
+  };
+  if (!accumulate || !at::isReducedFloatingType(self.scalar_type())) {
+    write(self, sum_if(accumulate), {});
+  } else if (touches_few_halves(self, places.numel())) {
+    combine_few_in_float(self, Reducer::Sum, write);
+  } else {
+    update_in_float(self, [&](const at::Tensor& wide) {
+      index_put(wide, indices, values.to(at::kFloat), accumulate);
+    });
+  }
 }
 
 void put(at::TensorIterator& iterator, const at::TensorBase& self, bool accumulate) {
@@ -211,16 +255,6 @@ void put(at::TensorIterator& iterator, const at::TensorBase& self, bool accumula
       .add_position(work.operand(1), self)
       .scatter(self, work.sizes(), at::DimVector(work.sizes().size(), 0), work.operand(0),
                sum_if(accumulate), /*is_shared=*/true);
-}
-
-// Hands the kernel float copies where half types accumulate.
-void update_with(const at::Tensor& self, const at::Tensor& values, bool accumulate,
-                 c10::function_ref<void(at::Tensor&, const at::Tensor&)> kernel) {
-  const bool widens = accumulate && self.dtype() == values.dtype();
-  const auto update = [&](at::Tensor to) {
-    kernel(to, widens ? values.to(to.scalar_type()) : values);
-  };
-  widens ? update_in_float(self, update) : update(self);
 }
 
 void index_put_impl(Outputs&, const at::Tensor& self, const IndexList& indices,
@@ -241,16 +275,16 @@ void index_put_impl(Outputs&, const at::Tensor& self, const IndexList& indices,
       return;
     }
   }
-  update_with(self, values, accumulate, [&](at::Tensor& to, const at::Tensor& from) {
-    index_put(to, indices, from, accumulate);
-  });
+  index_put(self, indices, values, accumulate);
 }
 
 void put_(Outputs&, const at::Tensor& self, const at::Tensor& index, const at::Tensor& source,
           bool accumulate) {
-  update_with(self, source, accumulate, [&](at::Tensor& to, const at::Tensor& from) {
-    at::native::put_(to, index, from, accumulate);
-  });
+  const bool widens = accumulate && self.dtype() == source.dtype();
+  const auto update = [&](at::Tensor to) {
+    at::native::put_(to, index, widens ? source.to(to.scalar_type()) : source, accumulate);
+  };
+  widens ? update_in_float(self, update) : update(self);
 }
 
 void unfold_backward(Outputs& outputs, const at::Tensor& gradient, at::IntArrayRef sizes,

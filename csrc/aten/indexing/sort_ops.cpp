@@ -161,6 +161,37 @@ void unique_elements(Outputs& outputs, const at::Tensor& self, bool consecutive,
   outputs[1] = with_inverse ? outputs[1].view(self.sizes()) : outputs[1];
 }
 
+// Stable sorts from the last column to the first give it.
+at::Tensor order_by_columns(const at::Tensor& rows, int64_t columns) {
+  at::Tensor order;
+  for (int64_t column = columns - 1; column >= 0; --column) {
+    const at::Tensor keys = rows.select(1, column);
+    const at::Tensor step = positions_by_rank(order.defined() ? keys.index_select(0, order) : keys,
+                                              0, /*descending=*/false, 0, rows.size(0));
+    order = order.defined() ? order.index_select(0, step) : step;
+  }
+  return order;
+}
+
+// The first few columns mostly settle it: all rows that tie in them are then equal throughout.
+at::Tensor lexicographic_order(const at::Tensor& rows) {
+  constexpr int64_t kGrowth = 4;
+  for (int64_t columns = kGrowth; kGrowth * columns <= rows.size(1); columns *= kGrowth) {
+    at::Tensor order = order_by_columns(rows, columns);
+    const auto differs_from_next = [&](const at::Tensor& part) {
+      const at::Tensor sorted = part.index_select(0, order);
+      const at::Tensor upper = sorted.slice(0, 0, -1);
+      const at::Tensor lower = sorted.slice(0, 1);
+      // A sort takes NaN for equal.
+      return upper.ne(lower).logical_and(upper.eq(upper).logical_or(lower.eq(lower))).any(1);
+    };
+    if (differs_from_next(rows.slice(1, 0, columns)).equal(differs_from_next(rows))) {
+      return order;
+    }
+  }
+  return order_by_columns(rows, rows.size(1));
+}
+
 void unique_slices(Outputs& outputs, const at::Tensor& self, int64_t dim, bool consecutive) {
   check_dtype("unique_dim", Dtypes::Real, self.scalar_type());
   const auto empty_dims = std::ranges::count(self.sizes(), 0);
@@ -178,14 +209,7 @@ void unique_slices(Outputs& outputs, const at::Tensor& self, int64_t dim, bool c
   }
   const at::Tensor slices = self.movedim(dim, 0);
   const at::Tensor rows = slices.reshape({count, -1});
-  at::Tensor order;
-  // Stable sorts from the last column to the first give the lexicographic order.
-  for (int64_t column = rows.size(1) - 1; !consecutive && column >= 0; --column) {
-    const at::Tensor keys = rows.select(1, column);
-    const at::Tensor step = positions_by_rank(order.defined() ? keys.index_select(0, order) : keys,
-                                              0, /*descending=*/false, 0, count);
-    order = order.defined() ? order.index_select(0, step) : step;
-  }
+  const at::Tensor order = consecutive ? at::Tensor() : lexicographic_order(rows);
   group_rows(outputs, consecutive ? rows : rows.index_select(0, order), order, true, true);
   at::DimVector sizes(slices.sizes());
   sizes[0] = -1;

@@ -14,6 +14,8 @@
 #include <ATen/ops/prod_meta.h>
 #include <ATen/ops/sum_meta.h>
 
+#include <ranges>
+
 #include "aten/reductions/reducing.h"
 #include "aten/support/define.h"
 
@@ -186,7 +188,25 @@ bool equal(const at::Tensor& self, const at::Tensor& other) {
   TORCH_CHECK(self.device() == other.device(),
               "Cannot compare two tensors on different devices. Got: ", self.device(), " and ",
               other.device());
-  return self.sizes() == other.sizes() && (self.numel() == 0 || self.eq(other).amin().item<bool>());
+  if (self.sizes() != other.sizes() || self.numel() == 0) {
+    return self.sizes() == other.sizes();
+  }
+  // Most tensors that differ do so early, so a large one's first elements are compared ahead.
+  constexpr int64_t kLarge = 1 << 19;
+  constexpr int64_t kSample = 1 << 12;
+  if (self.numel() >= kLarge) {
+    at::DimVector corner(self.sizes());
+    int64_t room = kSample;
+    for (int64_t& size : std::views::reverse(corner)) {
+      size = std::min(size, room);
+      room /= size;
+    }
+    if (!equal(self.as_strided(corner, self.strides()),
+               other.as_strided(corner, other.strides()))) {
+      return false;
+    }
+  }
+  return self.eq(other).amin().item<bool>();
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {

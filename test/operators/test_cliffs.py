@@ -1,0 +1,71 @@
+"""The shortcuts that keep an operator's time near the data that it touches."""
+
+import numpy
+import pytest
+import torch
+from counting import launches_of
+from harness import assert_matches_cpu, assert_same_values, cases, to_device
+from inputs import small_integers
+
+ROWS = torch.tensor([90, 3, 90, 90])
+UPDATES = {
+    "index_add": lambda x, rows, values: x.index_add_(0, rows, values),
+    "index_put": lambda x, rows, values: x.index_put_((rows,), values, accumulate=True),
+    "scatter_add": lambda x, rows, values: x.scatter_add_(0, rows[:, None].expand(-1, 5), values),
+}
+
+
+@cases("dtype", [torch.float16, torch.bfloat16])
+@cases("transposed", [False, True])
+@cases("update", UPDATES)
+def test_a_few_rows_of_a_half_table_accumulate_in_float(update, transposed, dtype):
+    table = torch.arange(500.0).view(100, 5) * 8
+    table = (table.T.contiguous().T if transposed else table).to(dtype)
+    values = (torch.arange(20.0).view(4, 5) / 4).to(dtype)
+    expected = update(table.float(), ROWS, values.float()).to(dtype)
+    assert_same_values(update(*map(to_device, (table, ROWS, values))), expected)
+
+
+@cases("update", UPDATES)
+def test_a_bad_row_of_a_half_table_is_named(update):
+    table, values = to_device(torch.zeros(90, 5).half()), to_device(torch.ones(4, 5).half())
+    with pytest.raises((IndexError, RuntimeError), match="index 90 is out of bounds"):
+        update(table, to_device(ROWS), values).cpu()
+    assert table.isfinite().all()
+
+
+@pytest.mark.large
+@cases("place", [None, (0, 0), (1, 3), (599, 999)])
+def test_large_tensors_are_equal_only_throughout(place):
+    x = torch.zeros(600, 1000)
+    y = x.T.contiguous().T
+    if place:
+        y[place] = 1
+    assert torch.equal(to_device(x), to_device(y)) == (place is None)
+
+
+@cases("shared_columns", [0, 10, 69])
+def test_unique_long_rows(shared_columns):
+    rows = small_integers((9, 70), torch.int32)
+    rows[:, :shared_columns] = 1
+    rows = rows[torch.tensor([3, 1, 4, 1, 5, 8, 2, 6, 5, 3, 7, 0])]
+    assert_matches_cpu(torch.unique, rows, dim=0, return_inverse=True, return_counts=True)
+
+
+def test_unique_rows_that_differ_early_are_not_sorted_by_every_column():
+    rows = to_device(torch.arange(3000).view(3, 1000).flip(0))
+    assert launches_of(lambda: rows.unique(dim=0)) < 50
+
+
+@pytest.mark.loops
+@cases("dtype", [torch.float32, torch.float64])
+@cases("quotient", [0.7, 300, 2**21, 2**24, 2**50, 2**60])
+@cases("scale", [1, 2**-140])
+def test_fmod_is_exact_beside_whole_quotients(scale, quotient, dtype):
+    torch.manual_seed(0)
+    divisors = (torch.randn(600, dtype=torch.float64) * scale).to(dtype)
+    multiples = divisors * (torch.randn(600, dtype=dtype) * quotient / 4).round()
+    for toward in (multiples, 0 * multiples, 2 * multiples, divisors):
+        dividends = multiples.nextafter(toward)
+        expected = torch.from_numpy(numpy.fmod(dividends.numpy(), divisors.numpy()))
+        assert_same_values(to_device(dividends).fmod(to_device(divisors)), expected)
