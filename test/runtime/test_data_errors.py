@@ -77,7 +77,7 @@ def test_a_spoilt_result_is_sound_once_it_is_overwritten(mend, x):
 
 
 def test_an_updated_tensor_is_usable_once_the_error_has_been_raised(x, in_other_thread):
-    bad, y = index(5), x.clone()
+    bad, y = index(5), x.cpu().to(DEVICE)
     in_other_thread(lambda: x.index_fill_(0, bad, 7))
     spoilt = x * 0
     with bad_index(5):
@@ -87,6 +87,52 @@ def test_an_updated_tensor_is_usable_once_the_error_has_been_raised(x, in_other_
     with bad_index(5):
         y.cpu()
     assert y.tolist() == [0, 1, 2, 3]
+
+
+@cases(
+    "make",
+    {
+        "diag": torch.diag,
+        "one_hot": lambda y: torch.nn.functional.one_hot(y.long(), 4),
+        "slice_scatter": lambda y: y.new_ones(5).slice_scatter(y, end=2),
+        "sum": lambda y: y.new_zeros(2).add_(y),
+    },
+)
+def test_a_result_that_is_made_in_steps_stays_spoilt(make, x):
+    result = make(x[index(7, 0)])
+    for read in x.cpu, result.cpu, result.cpu:
+        with bad_index(7):
+            read()
+
+
+def test_what_is_computed_from_a_spoilt_result_later_is_spoilt(x):
+    spoilt = x[index(7, 0)]
+    with bad_index(7):
+        x.cpu()
+    with bad_index(7):
+        (spoilt + 1).relu_().cpu()
+
+
+@cases(
+    "make_optimizer",
+    {"momentum": lambda weights: torch.optim.SGD(weights, 0.1, 0.9), "adam": torch.optim.Adam},
+)
+def test_training_goes_on_after_a_bad_first_batch(make_optimizer, x):
+    weight = x.requires_grad_()
+    optimizer = make_optimizer([weight])
+
+    def step(batch):
+        optimizer.zero_grad()
+        loss = weight.take(batch).square().sum()
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    with bad_index(99):
+        step(index(1, 99))
+    losses = [step(index(2, 3)) for _ in range(4)]
+    assert losses == sorted(losses, reverse=True)
+    assert weight.isfinite().all()
 
 
 def test_an_error_in_a_backward_pass_reaches_the_caller(x):

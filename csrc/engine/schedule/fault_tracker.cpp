@@ -40,6 +40,10 @@ struct Doubt {
 
 namespace {
 
+// In place of a buffer's first call, once its contents have been read or came from outside. Until
+// then a write to it is part of making it, as when an operator fills in a tensor of zeros.
+constexpr uint64_t kInUse = UINT64_MAX;
+
 bool is_in_doubt(const Buffer& buffer) { return buffer.history.made || buffer.history.updated; }
 
 void drop_past_doubts(Buffer& buffer) {
@@ -52,12 +56,39 @@ void drop_past_doubts(Buffer& buffer) {
   }
 }
 
+bool overwrites_all(const Footprint& footprint, const Buffer& buffer) {
+  return footprint.buffer == &buffer && footprint.is_store &&
+         footprint.overwrites(0, buffer.bytes());
+}
+
 // Whether nothing of the buffer's contents outlives the node.
 bool replaces(const Node& node, const Buffer& buffer) {
   return std::ranges::all_of(node.footprints(), [&](const Footprint& footprint) {
-    return footprint.buffer != &buffer ||
-           (footprint.is_store && footprint.overwrites(0, buffer.bytes()));
+    return footprint.buffer != &buffer || overwrites_all(footprint, buffer);
   });
+}
+
+bool has_been_raised(const DoubtRef& doubt) {
+  return doubt && doubt->error && doubt->error->was_raised;
+}
+
+// Whether the program has heard that the buffer is spoilt, and goes on with it as its state.
+bool carries_on_with(const Node& node, const Buffer& buffer) {
+  return has_been_raised(buffer.history.made) &&
+         std::ranges::any_of(node.footprints(), [&](const Footprint& footprint) {
+           return overwrites_all(footprint, buffer);
+         });
+}
+
+// New harm from an old error must be heard of again.
+DoubtRef renewed(const DoubtRef& doubt) {
+  if (!has_been_raised(doubt)) {
+    return doubt;
+  }
+  const DataError& old = *doubt->error;
+  return std::make_shared<Doubt>(
+      Doubt{.error = std::make_shared<DataError>(DataError{old.code, old.size, old.index}),
+            .is_open = false});
 }
 
 }  // namespace
@@ -76,7 +107,9 @@ void FaultTracker::note_node(Node& node, Stream stream, uint64_t call) {
     if (buffer.history.first_call == 0) {
       buffer.history.first_call = call;
     } else if (is_in_doubt(buffer) && replaces(node, buffer)) {
-      note_write(buffer, /*is_whole=*/true);
+      buffer.history.made = buffer.history.updated = nullptr;
+    } else if (carries_on_with(node, buffer)) {
+      buffer.history.made = nullptr;
     }
   });
 
@@ -86,7 +119,12 @@ void FaultTracker::note_node(Node& node, Stream stream, uint64_t call) {
     if (is_in_doubt(*buffer) && (written.size() != 1 || written[0] != buffer.get())) {
       doubt = either(doubt, doubt_about(*buffer));
     }
+    if (uint64_t& first_call = buffer->history.first_call;
+        first_call != 0 && first_call != call && std::ranges::count(written, buffer.get()) == 0) {
+      first_call = kInUse;
+    }
   }
+  const DoubtRef of_inputs = doubt = renewed(doubt);
   Program& body = node.kernel.body;
   for (const Instruction& instruction : body.code) {
     if (instruction.op == Op::Raise) {
@@ -109,14 +147,15 @@ void FaultTracker::note_node(Node& node, Stream stream, uint64_t call) {
       continue;
     }
     drop_past_doubts(*buffer);
-    updated = either(updated, doubt);
-    if (doubt->error) {
-      doubt->error->was_raised = false;  // it does new harm
+    if (first_call != kInUse) {
+      made = either(made, of_inputs);
     }
+    updated = either(updated, doubt);
   }
 }
 
 void FaultTracker::note_read(Buffer& buffer) {
+  buffer.history.first_call = kInUse;
   if (DoubtRef doubt = doubt_about(buffer)) {
     open(std::move(doubt))->thread = calling_thread();
   }
@@ -124,7 +163,7 @@ void FaultTracker::note_read(Buffer& buffer) {
 
 void FaultTracker::note_write(Buffer& buffer, bool is_whole) {
   auto& [first_call, made, updated] = buffer.history;
-  first_call = first_call == 0 ? UINT64_MAX : first_call;
+  first_call = kInUse;
   if (is_whole) {
     made = updated = nullptr;
   }
