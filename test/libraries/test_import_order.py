@@ -89,3 +89,11 @@ def test_a_library_that_has_changed_is_still_imported(library):
     imports.when_imported(name := library("1.5"), ((1, 2), (2, 0)), lambda module: module._gone)
     with pytest.warns(UserWarning, match=r"some_library 1\.5 may not work .* '_gone'"):
         assert importlib.import_module(name).__version__ == "1.5"
+
+
+def test_a_module_that_is_run_by_hand_is_left_alone(library):
+    name, adapted = library("1.5"), []
+    imports.when_imported(name, ((1, 2), (2, 0)), adapted.append)
+    spec = importlib.util.find_spec(name)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    assert (module.__version__, adapted) == ("1.5", [])

@@ -62,23 +62,25 @@ def with_fabric(package, **options):
     },
 )
 def test_training_gives_cpus_outputs(train, package):
-    for precision, choices in {"32-true": (DEVICE, "auto"), "bf16-mixed": (DEVICE,)}.items():
+    for precision in ("32-true", "bf16-mixed"):
         expected = train(package, accelerator="cpu", precision=precision)
+        actual = train(package, accelerator=DEVICE, precision=precision, devices=1)
         assert expected.is_cpu
-        for accelerator in choices:
-            actual = train(package, accelerator=accelerator, precision=precision, devices=1)
-            assert actual.is_ext
-            torch.testing.assert_close(actual.cpu(), expected)
+        assert actual.is_ext
+        torch.testing.assert_close(actual.cpu(), expected)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="Lightning's own choice is then torch.cuda")
-def test_auto_leaves_the_cpu_to_a_script_that_needs_it():
+@cases("train", {"trainer": with_trainer, "fabric": with_fabric})
+def test_the_default_keeps_the_cpu_and_says_so(train):
+    with pytest.warns(UserWarning, match='Pass accelerator="ext"'):
+        assert train("lightning").equal(train("lightning", accelerator="cpu"))
+
+
+def test_more_devices_than_there_are():
     import lightning
 
     too_many = torch.ext.device_count() + 1
-    on_cpu = lightning.pytorch.strategies.SingleDeviceStrategy("cpu")
-    for options in ({"devices": too_many}, {"strategy": on_cpu}):
-        assert lightning.Trainer(**QUIET, **options).strategy.root_device.type == "cpu"
     with pytest.raises(ValueError, match=f"devices={too_many} must be"):
         lightning.Trainer(accelerator=DEVICE, devices=too_many)
 

@@ -17,7 +17,12 @@ def apply() -> None:
 
     @functools.wraps(run_backward)
     def run_on_this_thread(*args: Any, **kwargs: Any) -> Any:
-        if not device.is_initialized() or device.target() != "host":
+        # Dynamo cannot trace the other questions.
+        if (
+            torch.compiler.is_compiling()
+            or not device.is_initialized()
+            or device.target() != "host"
+        ):
             return run_backward(*args, **kwargs)
         with torch.autograd.set_multithreading_enabled(False):
             return run_backward(*args, **kwargs)

@@ -33,7 +33,9 @@ class _Loader(importlib.abc.Loader):
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        if adapt := _waiting.pop(self._spec.name, None):
+        # A module that is run by hand need not be imported.
+        name = self._spec.name
+        if name in sys.modules and (adapt := _waiting.pop(name, None)):
             adapt()
 
 

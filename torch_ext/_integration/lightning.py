@@ -78,34 +78,18 @@ def _accelerator_for(package: str) -> Any:
     return _accelerator_class(package)()
 
 
-def _suits_the_device(connector: Any, strategies: Any) -> bool:
-    """Not if the script asks for the CPU in another way, as for more processes than devices."""
-    strategy, devices = connector._strategy_flag, connector._devices_flag
-    if isinstance(strategy, strategies.SingleDeviceStrategy):
-        return bool(strategy.root_device.type == "ext")
-    is_ddp = (
-        "ddp" in strategy
-        if isinstance(strategy, str)
-        else isinstance(strategy, strategies.DDPStrategy)
-    )
-    return (strategy == "auto" or is_ddp) and (devices == "auto" or _can_give(devices))
-
-
 def _choose_the_device(module: Any, connector: Any, strategies: Any) -> None:
     read_flags = connector._check_config_and_set_final_flags
-    make_accelerator = connector._set_parallel_devices_and_init_accelerator
     choose_strategy = connector._choose_strategy
 
-    def note_auto(self: Any, *args: Any, **kwargs: Any) -> None:
+    # A script for the CPU may hold tensors that Lightning would not move, so "auto" stays there.
+    def read_and_advise(self: Any, *args: Any, **kwargs: Any) -> None:
         read_flags(self, *args, **kwargs)
-        self._may_choose_ext = self._accelerator_flag == "auto"
-
-    def make_ours(self: Any) -> None:
-        if self._may_choose_ext and _suits_the_device(self, strategies):
-            self._accelerator_flag = "ext"
-        make_accelerator(self)
-        if self._may_choose_ext:
-            module.rank_zero_info(f'accelerator="auto" chose "{self._accelerator_flag}"')
+        if self._accelerator_flag == "auto":
+            module.rank_zero_warn(
+                'accelerator="auto" does not take the "ext" device. Pass accelerator="ext" to '
+                "train there, or name another to silence this."
+            )
 
     def choose_with_our_device(self: Any) -> Any:
         strategy = choose_strategy(self)
@@ -113,8 +97,7 @@ def _choose_the_device(module: Any, connector: Any, strategies: Any) -> None:
             return strategies.SingleDeviceStrategy(device=self._parallel_devices[0])
         return strategy
 
-    connector._check_config_and_set_final_flags = note_auto
-    connector._set_parallel_devices_and_init_accelerator = make_ours
+    connector._check_config_and_set_final_flags = read_and_advise
     connector._choose_strategy = choose_with_our_device
 
 
