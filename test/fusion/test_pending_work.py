@@ -12,15 +12,16 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def test_a_long_loop_leaves_little_work_for_ctrl_c_to_wait_for():
+@cases("step, bound", {"map": (torch.lgamma, 64), "scan": (lambda x: x.cumsum(0), 100)})
+def test_a_long_loop_leaves_little_work_for_ctrl_c_to_wait_for(step, bound):
     x = torch.zeros(1 << 20).to(DEVICE)
     waiting = most = 0
-    for _ in range(200):
+    for _ in range(140):
         launches = _C.launch_count()
-        x = x.lgamma()
+        x = step(x)
         waiting = waiting + 1 if _C.launch_count() == launches else 0
         most = max(most, waiting)
-    assert most <= 64
+    assert most <= bound
 
 
 def test_a_long_loop_is_cut_where_no_large_temporary_is_needed():

@@ -15,6 +15,7 @@ def work(x):
 @cases(
     "profiler",
     {
+        "default": profile,
         "both": lambda: profile(activities=[ProfilerActivity.CPU, ProfilerActivity.PrivateUse1]),
         "device_only": lambda: profile(activities=[ProfilerActivity.PrivateUse1]),
         "autograd": lambda: torch.autograd.profiler.profile(use_device=DEVICE),

@@ -6,9 +6,22 @@
 #include <vector>
 
 namespace ext::engine {
+namespace {
+
+// These are slow for their code, and little fuses across them.
+bool jumps_or_waits(const Kernel& kernel) {
+  return kernel.as<Scan>() != nullptr || kernel.as<Scatter>() != nullptr ||
+         std::ranges::count(kernel.body.code, Op::Gather, &Instruction::op) > 0;
+}
+
+}  // namespace
+
+size_t fewest_nodes_to_cut(const Kernel& kernel) { return jumps_or_waits(kernel) ? 16 : 64; }
 
 double additions_of(const Kernel& kernel) {
-  int cost = 0;
+  constexpr int kCostOfAJump = 96;
+  constexpr int kCostOfAFold = 16;
+  int cost = jumps_or_waits(kernel) ? kCostOfAJump : kernel.folding() != nullptr ? kCostOfAFold : 0;
   for (const Instruction& instruction : kernel.body.code) {
     cost += cost_of(instruction.op);
   }
@@ -17,11 +30,6 @@ double additions_of(const Kernel& kernel) {
 
 size_t nodes_to_start(std::span<const Node> nodes, double additions) {
   constexpr double kAdditionsForALiveByte = 16;
-  // The caller may still hold their temporaries.
-  constexpr size_t kNodesToKeep = kFewestNodesToCut / 4;
-  if (nodes.size() < kFewestNodesToCut) {
-    return 0;
-  }
   struct Life {
     size_t first;
     size_t last;
@@ -47,8 +55,9 @@ size_t nodes_to_start(std::span<const Node> nodes, double additions) {
     return 0;
   }
   std::partial_sum(crossing.begin(), crossing.end(), crossing.begin());
+  // The last quarter stays, since the caller may still hold its temporaries.
   const auto latest_best =
-      std::min_element(crossing.rbegin() + kNodesToKeep, crossing.rend() - nodes.size() / 2);
+      std::min_element(crossing.rbegin() + nodes.size() / 4, crossing.rend() - nodes.size() / 2);
   return crossing.rend() - latest_best - 1;
 }
 

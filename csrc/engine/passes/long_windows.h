@@ -7,10 +7,10 @@
 
 namespace ext::engine {
 
-// A window of fewer nodes is never cut, for its temporaries may be too large to exist.
-constexpr size_t kFewestNodesToCut = 64;
+// With fewer before this kernel, the window is left whole: they may be one formula.
+size_t fewest_nodes_to_cut(const Kernel& kernel);
 
-// Roughly how many additions the kernel's body takes as long as.
+// Roughly how many additions it takes as long as. Only for the kinds without arrays.
 double additions_of(const Kernel& kernel);
 
 // How many of the first nodes, which take so many additions, should run now. None if they make only

@@ -1,6 +1,7 @@
 #include "engine/passes/segments.h"
 
 #include <algorithm>
+#include <memory>
 
 namespace ext::engine {
 
@@ -29,7 +30,22 @@ void drop_unread(std::vector<Node>& nodes) {
       node.kernel.numel = 0;
     }
   }
-  std::erase_if(nodes, [](const Node& node) { return node.kernel.numel == 0; });
+  erase_spent(nodes);
+}
+
+// Not by assignment, which may allocate in a SmallVector that was moved from, and must not throw.
+void erase_spent(std::vector<Node>& nodes) {
+  size_t kept = 0;
+  for (Node& node : nodes) {
+    if (node.kernel.numel == 0) {
+      continue;
+    }
+    if (Node* place = &nodes[kept++]; place != &node) {
+      std::destroy_at(place);
+      std::construct_at(place, std::move(node));
+    }
+  }
+  nodes.erase(nodes.begin() + kept, nodes.end());
 }
 
 }  // namespace ext::engine

@@ -16,4 +16,7 @@ size_t start_of_last_segment(std::span<const Node> nodes);
 // results have died unread.
 void drop_unread(std::vector<Node>& nodes);
 
+// Erases the nodes that have been left with no elements. It needs no memory.
+void erase_spent(std::vector<Node>& nodes);
+
 }  // namespace ext::engine

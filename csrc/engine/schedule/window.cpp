@@ -92,6 +92,7 @@ std::byte* Window::memory_of(Buffer& buffer, Stream stream, Use use) {
       run_needed_for(buffer, use);
     }
   } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch): the rest may free some
+  } catch (const std::bad_alloc&) {         // NOLINT(bugprone-empty-catch): likewise
   }
   try {
     run_pending(Ending::Needed);
@@ -153,8 +154,8 @@ void Window::note_effort(const Node& node) {
     }
     effort_ += effort_of(node.kernel);
   } else if (node.kernel.numel >= kElementsWorthCounting) {
-    if (nodes_.size() >= kFewestNodesToCut && !has_leftovers_ &&
-        additions_ > std::max(additions_to_review_, target().limits().pending_additions)) {
+    if (additions_ > std::max(additions_to_review_, target().limits().pending_additions) &&
+        nodes_.size() >= fewest_nodes_to_cut(node.kernel) && !has_leftovers_) {
       additions_to_review_ = 1.25 * additions_;
       run_early(nodes_to_start(nodes_, additions_));
     }
@@ -212,8 +213,13 @@ void Window::run_pending(Ending ending) {
 void Window::run_needed_for(const Buffer& buffer, Use use) {
   take_back_unfinished();
   std::vector<Node> others = take_unconnected(nodes_, buffer, use != Use::Read);
-  const auto put_back =
-      c10::make_scope_exit([&] { std::ranges::move(others, std::back_inserter(nodes_)); });
+  const auto put_back = c10::make_scope_exit([&] {
+    if (nodes_.empty()) {
+      nodes_ = std::move(others);
+    } else {
+      std::ranges::move(others, std::back_inserter(nodes_));
+    }
+  });
   run_nodes(Ending::Needed);
 }
 
@@ -233,10 +239,13 @@ void Window::run_nodes(Ending ending) {
 void Window::run_in_little_memory(Ending ending) {
   constexpr size_t kNodesAtATime = 16;
   try {
+    drop_unread(nodes_);
     pool_.empty_cache();
+    if (nodes_.empty()) {
+      nodes_ = std::vector<Node>();
+    }
     launch_unfinished();
     planner_.forget_plans();
-    drop_unread(nodes_);
     while (!nodes_.empty()) {
       run_first(std::min(nodes_.size(), kNodesAtATime), ending);
     }
@@ -269,7 +278,7 @@ void Window::run_first(size_t count, Ending ending) {
   trace_flush(ending);
   size_t planned = 0;
   const auto drop_the_planned = c10::make_scope_exit([&] {
-    nodes_.erase(nodes_.begin(), nodes_.begin() + planned);
+    erase_spent(nodes_);
     calls_ = nodes_.empty() && unfinished_.empty() ? 0 : calls_;
   });
   while (planned < count) {
@@ -277,7 +286,10 @@ void Window::run_first(size_t count, Ending ending) {
     const std::span segment = rest.first(length_of_first_segment(rest));
     unfinished_ = planner_.plan(segment, stream_.device);
     planned += segment.size();
-    release_buffers(segment);
+    for (Node& node : segment) {
+      node.buffers.clear();
+      node.kernel.numel = 0;
+    }
     launch_unfinished();
   }
 }
@@ -299,7 +311,7 @@ void Window::take_back_unfinished() {
   for (const Launch& rest : unfinished_) {
     all.insert(all.end(), rest.nodes.begin(), rest.nodes.end());
   }
-  all.reserve(std::max(all.size() + nodes_.size(), nodes_.capacity()));
+  all.reserve(all.size() + nodes_.size());
   std::ranges::move(nodes_, std::back_inserter(all));
   nodes_ = std::move(all);
   for (Launch& rest : std::exchange(unfinished_, {})) {
