@@ -28,7 +28,7 @@ def _refuse_sharing() -> None:
         return self.device.type != "ext" and is_shared(self)
 
     torch.UntypedStorage.share_memory_ = share_unless_ext  # type: ignore[method-assign]
-    torch.UntypedStorage.is_shared = is_shared_unless_ext  # type: ignore[method-assign]
+    torch.UntypedStorage.is_shared = is_shared_unless_ext  # type: ignore[assignment, method-assign]
 
 
 def _raise(error: Exception) -> NoReturn:
