@@ -43,6 +43,7 @@ size_t nodes_to_start(std::span<const Node> nodes, double additions) {
 
   double live_bytes = 0;
   std::vector<int64_t> crossing(nodes.size() + 1);  // the bytes that a cut before each node writes
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): it only adds whole numbers
   for (const auto& [buffer, life] : lives) {
     const bool is_dead = buffer->is_dead();
     live_bytes += is_dead ? 0 : static_cast<double>(buffer->bytes());

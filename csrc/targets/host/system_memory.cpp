@@ -70,7 +70,7 @@ bool SystemMemory::admits(size_t bytes) {
   constexpr size_t kBytesBetweenLooks = size_t{16} << 20;
   // For what is allocated unseen, and for the rest of the process.
   constexpr size_t kSpare = 4 * kBytesBetweenLooks;
-  if (groups_.empty() || (unseen_ += bytes) < kBytesBetweenLooks) {
+  if (groups_.empty() || unseen_.fetch_add(bytes) + bytes < kBytesBetweenLooks) {
     return true;
   }
   const bool fits = std::ranges::all_of(
