@@ -43,6 +43,28 @@ Patches choose_patches(const Kernel& kernel) {
   return {row_length, kTile};
 }
 
+// Finding each short row's place would take the interpreter longer than moving it.
+std::optional<RowCopy> as_copy_of_short_rows(const BoundKernel& bound) {
+  const Program& body = bound.kernel->body;
+  if (body.code.size() != 2 || body.code[0].op != Op::Load || body.code[1].op != Op::Store) {
+    return std::nullopt;
+  }
+  const Access& from = body.accesses[body.code[0].slot];
+  const Access& to = body.accesses[body.code[1].slot];
+  CommonShape shape;
+  if (is_transposed(from) || is_transposed(to) || !shape.include(from.layout) ||
+      !shape.include(to.layout) || bound.bindings.address(to) == bound.bindings.address(from)) {
+    return std::nullopt;
+  }
+  const Sizes sizes = shape.sizes();
+  if (sizes.size() < 2 || sizes[0] >= kTile) {
+    return std::nullopt;
+  }
+  return RowCopy{bound.bindings.address(to),  bound.bindings.address(from),
+                 size_of(to.dtype),           sizes,
+                 to.layout.strides_in(sizes), from.layout.strides_in(sizes)};
+}
+
 class MapParts final : public PartRunner {
  public:
   MapParts(const BoundKernel& map, int64_t lead)
@@ -85,6 +107,12 @@ std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead) {
 
 void run(const BoundKernel& bound, const Map&) {
   const Kernel& kernel = *bound.kernel;
+  if (const std::optional<RowCopy> copy = as_copy_of_short_rows(bound)) {
+    constexpr int64_t kCostOfARow = 32;
+    parallel_for(kernel.numel / copy->sizes[0], 2 * copy->sizes[0] + kCostOfARow,
+                 [&](int64_t begin, int64_t end) { copy_rows(*copy, begin, end); });
+    return;
+  }
   Patches patches = choose_patches(kernel);
   const BoundSchedule schedule(kernel.body, bound.bindings, {patches.width});
   if (schedule->repeats_in_rows() && patches.row_length > patches.width) {

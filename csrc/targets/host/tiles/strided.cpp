@@ -94,6 +94,31 @@ EXT_FOR_EACH_WIDTH void scatter(std::byte* base, const std::byte* tile, int elem
   });
 }
 
+EXT_FOR_EACH_WIDTH void copy_rows(const RowCopy& copy, int64_t first_row, int64_t end_row) {
+  with_type_of_size(copy.element_size, [&]<class T>(T) {
+    const int length = copy.sizes[0];
+    const std::array strides{copy.to_strides[0], copy.from_strides[0], copy.to_strides[1],
+                             copy.from_strides[1]};
+    while (first_row < end_row) {
+      auto* to = reinterpret_cast<T*>(copy.to);
+      const auto* from = reinterpret_cast<const T*>(copy.from);
+      int64_t rest = first_row;
+      for (size_t dim = 1; dim < copy.sizes.size(); ++dim) {
+        const auto [outside, coordinate] = divide(rest, copy.sizes[dim]);
+        to += coordinate * copy.to_strides[dim];
+        from += coordinate * copy.from_strides[dim];
+        rest = outside;
+      }
+      const int64_t rows =
+          std::min(end_row - first_row, copy.sizes[1] - divide(first_row, copy.sizes[1]).second);
+      for (int64_t row = 0; row < rows; ++row) {
+        copy_row(to + row * strides[2], strides[0], from + row * strides[3], strides[1], length);
+      }
+      first_row += rows;
+    }
+  });
+}
+
 void gather_displaced(std::byte* tile, const std::byte* base, int element_size,
                       const Access& access, Range range, const int64_t* displacements) {
   with_type_of_size(element_size, [&]<class T>(T) {

@@ -104,6 +104,17 @@ void gather(std::byte* tile, const std::byte* base, int element_size, const Layo
             Range range);
 void scatter(std::byte* base, const std::byte* tile, int element_size, const Layout& layout,
              Range range);
+// Two arrays in the dimensions that they share, innermost first.
+struct RowCopy {
+  std::byte* to;
+  const std::byte* from;
+  int element_size;
+  Sizes sizes;
+  Sizes to_strides;
+  Sizes from_strides;
+};
+// From memory to memory, with no tile in between. There are at least two dimensions.
+void copy_rows(const RowCopy& copy, int64_t first_row, int64_t end_row);
 // Writes the offsets themselves.
 void gather_offsets(int64_t* tile, int64_t base, const Layout& layout, Range range);
 void fill(std::byte* tile, const std::byte* element, int element_size, int count);
