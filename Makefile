@@ -12,7 +12,7 @@ endif
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --seed $(SEED)
 comma := ,
 
-.PHONY: build demo test test-host test-cuda test-asan test-tsan test-install bench gpu-check lint lint-base format clean
+.PHONY: build demo test test-host test-cuda test-asan test-tsan test-aarch64 test-install bench gpu-check lint lint-base format clean
 
 build: .venv/installed
 	EXT_WERROR=$(EXT_WERROR) $(BIN)/python setup.py --quiet build_ext --inplace
@@ -31,7 +31,7 @@ test: test-host test-cuda
 test-host: export TORCH_EXT_TARGET = host
 test-host: build
 	$(PYTEST) --plan host
-	ATEN_CPU_CAPABILITY=avx2 $(PYTEST) --plan loops
+	TORCH_EXT_JIT=always ATEN_CPU_CAPABILITY=avx2 $(PYTEST) --plan loops
 	ATEN_CPU_CAPABILITY=default $(PYTEST) --plan loops
 
 test-cuda: export TORCH_EXT_TARGET = cuda
@@ -60,6 +60,9 @@ test-tsan: .venv/installed
 	$(call build_sanitized,tsan,thread)
 	TORCH_EXT_TARGET=host $(call sanitized,tsan) --plan tsan
 	TORCH_EXT_TARGET=cuda test/sim/run $(call sanitized,tsan) --plan tsan
+
+test-aarch64: build
+	$(MAKE) -j$$(nproc) -f test/aarch64/Makefile
 
 test-install: .venv/installed
 	scripts/try_installs.sh $(BIN)/python

@@ -104,5 +104,9 @@ setup(
     ext_modules=[Extension("torch_ext._C", sources=[])],
     cmdclass={"build_ext": CMakeBuild, "dist_info": CheckedDistInfo},
     # A wheel works only with the release that it was built against.
-    install_requires=[f"torch=={TORCH.release}.*" if TORCH else ANY_TORCH, "numpy"],
+    install_requires=[
+        f"torch=={TORCH.release}.*" if TORCH else ANY_TORCH,
+        "numpy",
+        "llvmlite>=0.45,<0.51",
+    ],
 )

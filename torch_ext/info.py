@@ -72,6 +72,7 @@ FACTS: dict[str, Callable[[], object]] = {
     "because": _C.why_this_target,
     "devices": _devices,
     "memory": _memory,
+    "LLVM": _C.describe_llvm,
     "driver": _C.describe_driver,
     "NVRTC": _C.describe_nvrtc,
     "cuBLAS": _C.describe_cublas,

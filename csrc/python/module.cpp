@@ -5,6 +5,7 @@
 
 #include "aten/dispatch/fallback_policy.h"
 #include "aten/support/fallback.h"
+#include "aten/support/replay.h"
 #include "engine/schedule/device.h"
 #include "engine/schedule/launch.h"
 #include "runtime/autograd_threads.h"
@@ -15,6 +16,8 @@
 #include "targets/cuda/compile/nvrtc.h"
 #include "targets/cuda/compile/sources.h"
 #include "targets/cuda/libraries/cublas.h"
+#include "targets/host/jit/code_cache.h"
+#include "targets/host/jit/llvm.h"
 #include "targets/host/system_memory.h"
 
 namespace ext {
@@ -129,10 +132,15 @@ PYBIND11_MODULE(_C, module) {
   add("describe_driver", [] { return cuda::describe_driver(); });
   add("describe_cublas", [] { return cuda::describe_cublas(); });
   add("describe_nvrtc", [] { return cuda::describe_nvrtc(); });
+  add("describe_llvm", [] { return host::describe_llvm(); });
   add("cache_folder", [] { return cuda::cache_folder(); });
 
   // For tests.
   add("set_fusion", [](bool enabled) { return engine::set_fusion(enabled); });
+  add("replay_count", [] { return aten::replay_count(); });
+  add("set_jit", [](const std::string& mode) { return host::set_jit_mode(mode); });
+  add("generated_loop_count", [] { return host::compiled_loops(); });
+  add("set_most_loops", [](int64_t count) { return host::set_most_loops(count); });
   add("set_fallback", [](const std::string& mode) { return aten::set_fallback_mode(mode); });
   add("set_wide_indexing", [](bool force) { return engine::force_wide_indices(force); });
   add("set_system_root", [](const std::string& folder) { host::system_root() = folder; });

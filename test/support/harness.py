@@ -41,6 +41,11 @@ def fusion(enabled):
     return _setting(_C.set_fusion, enabled)
 
 
+def jit(mode):
+    """The host's tier for what is launched meanwhile: "never", "hot" or "always"."""
+    return _setting(_C.set_jit, mode)
+
+
 def wide_indexing():
     """Makes CUDA kernels use 64-bit indices, however small the tensors."""
     return _setting(_C.set_wide_indexing, True)

@@ -7,7 +7,7 @@ from torch_ext import _C
 
 class Stats(TypedDict):
     kernel_launches: int  # copies to and from CPU are not counted
-    compilations: int  # kernels found in the disk cache are not counted
+    compilations: int  # by NVRTC; kernels found in the disk cache are not counted
     fallbacks: dict[str, int]  # by operator name
 
 

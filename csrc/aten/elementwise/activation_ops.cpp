@@ -77,18 +77,18 @@ T parameter(Pointwise& work, const Argument<T>& argument) {
 template <class Meta, class... Parameters>
 void activation(torch::Library& library, const Overloads& names, Value (*formula)(Parameters...),
                 Dtypes accepted = Dtypes::Floating) {
-  define(library, names,
-         BoxedKernel([=, op = names.functional](Outputs& outputs, c10::IValue* boxed) {
-           [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-             const std::tuple<Argument<Parameters>...> arguments{
-                 detail::unbox<Argument<Parameters>>(boxed[kIndex])...};
-             Inferred<Meta> iterator(outputs);
-             iterator.meta(std::get<kIndex>(arguments)...);
-             Pointwise work(iterator, op.c_str(), accepted);
-             work.finish(std::apply(
-                 formula, std::tuple{parameter<Parameters>(work, std::get<kIndex>(arguments))...}));
-           }(std::index_sequence_for<Parameters...>());
-         }));
+  define_pure(
+      library, names, BoxedKernel([=, op = names.functional](Outputs& outputs, c10::IValue* boxed) {
+        [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+          const std::tuple<Argument<Parameters>...> arguments{
+              detail::unbox<Argument<Parameters>>(boxed[kIndex])...};
+          Inferred<Meta> iterator(outputs);
+          iterator.meta(std::get<kIndex>(arguments)...);
+          Pointwise work(iterator, op.c_str(), accepted);
+          work.finish(std::apply(
+              formula, std::tuple{parameter<Parameters>(work, std::get<kIndex>(arguments))...}));
+        }(std::index_sequence_for<Parameters...>());
+      }));
 }
 
 Value sigmoid(Value x) { return apply(Op::Sigmoid, {x}); }
@@ -277,13 +277,14 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   activation<structured_silu_backward>(library, backward_of("silu"), silu_backward);
   activation<structured_softplus>(library, {"softplus", "", "softplus.out"}, softplus);
   activation<structured_softplus_backward>(library, backward_of("softplus"), softplus_backward);
-  define(library, forms_of("threshold"), boxed(threshold));
-  define(library, backward_of("threshold"), threshold_backward);
-  define(library, {"log_sigmoid_forward", "", "log_sigmoid_forward.output"}, boxed(log_sigmoid));
-  define(library, {"_prelu_kernel"}, boxed(prelu));
-  define(library, {"_prelu_kernel_backward"}, boxed(prelu_backward));
-  define(library, {"glu", "", "glu.out"}, boxed(glu));
-  define(library, backward_of("glu"), boxed(glu_backward));
+  define_pure(library, forms_of("threshold"), boxed(threshold));
+  define_pure(library, backward_of("threshold"), threshold_backward);
+  define_pure(library, {"log_sigmoid_forward", "", "log_sigmoid_forward.output"},
+              boxed(log_sigmoid));
+  define_pure(library, {"_prelu_kernel"}, boxed(prelu));
+  define_pure(library, {"_prelu_kernel_backward"}, boxed(prelu_backward));
+  define_pure(library, {"glu", "", "glu.out"}, boxed(glu));
+  define_pure(library, backward_of("glu"), boxed(glu_backward));
   define(library, {"hardtanh", "hardtanh_", "hardtanh.out"}, SharedWithCpu());
   define(library, {"native_dropout_backward"}, SharedWithCpu());
 }

@@ -189,24 +189,27 @@ void pow_scalar_tensor(Outputs& outputs, const at::Scalar& base, const at::Tenso
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define(library, forms_of("add.Tensor"), add_or_sub<structured_add_Tensor, false>);
-  define(library, forms_of("sub.Tensor"), add_or_sub<structured_sub_Tensor, true>);
-  define(library, forms_of("mul.Tensor"), mul);
-  define(library, forms_of("div.Tensor"), div);
-  define(library, forms_of("div.Tensor_mode", "out_mode"), div_mode);
-  define(library, {"floor_divide", "floor_divide_.Tensor", "floor_divide.out"}, floor_divide);
+  define_pure(library, forms_of("add.Tensor"), add_or_sub<structured_add_Tensor, false>);
+  define_pure(library, forms_of("sub.Tensor"), add_or_sub<structured_sub_Tensor, true>);
+  define_pure(library, forms_of("mul.Tensor"), mul);
+  define_pure(library, forms_of("div.Tensor"), div);
+  define_pure(library, forms_of("div.Tensor_mode", "out_mode"), div_mode);
+  define_pure(library, {"floor_divide", "floor_divide_.Tensor", "floor_divide.out"}, floor_divide);
   binary<structured_fmod_Tensor>(library, forms_of("fmod.Tensor", "Tensor_out"), Dtypes::NoBool,
                                  fmod);
   binary<structured_remainder_Tensor>(library, forms_of("remainder.Tensor", "Tensor_out"),
                                       Dtypes::NoBool, remainder);
-  define(library, {"remainder.Scalar_Tensor"},
-         static_cast<at::Tensor (*)(const at::Scalar&, const at::Tensor&)>(at::native::remainder));
-  define(library, {"pow.Tensor_Scalar", "pow_.Scalar", "pow.Tensor_Scalar_out"}, pow_tensor_scalar);
-  define(library, {"pow.Tensor_Tensor", "pow_.Tensor", "pow.Tensor_Tensor_out"}, pow_tensor_tensor);
-  define(library, {"pow.Scalar", "", "pow.Scalar_out"}, pow_scalar_tensor);
-  define(library, {"rsub.Tensor"},
-         static_cast<at::Tensor (*)(const at::Tensor&, const at::Tensor&, const at::Scalar&)>(
-             at::native::rsub));
+  define_pure(
+      library, {"remainder.Scalar_Tensor"},
+      static_cast<at::Tensor (*)(const at::Scalar&, const at::Tensor&)>(at::native::remainder));
+  define_pure(library, {"pow.Tensor_Scalar", "pow_.Scalar", "pow.Tensor_Scalar_out"},
+              pow_tensor_scalar);
+  define_pure(library, {"pow.Tensor_Tensor", "pow_.Tensor", "pow.Tensor_Tensor_out"},
+              pow_tensor_tensor);
+  define_pure(library, {"pow.Scalar", "", "pow.Scalar_out"}, pow_scalar_tensor);
+  define_pure(library, {"rsub.Tensor"},
+              static_cast<at::Tensor (*)(const at::Tensor&, const at::Tensor&, const at::Scalar&)>(
+                  at::native::rsub));
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ Value angle(Value x) {
 template <class Meta, bool kKeepsLayout>
 void measure(torch::Library& library, const Overloads& names, Dtypes accepted,
              UnaryFormula formula) {
-  define(library, names, [=, op = names.functional](Outputs& outputs, const at::Tensor& self) {
+  define_pure(library, names, [=, op = names.functional](Outputs& outputs, const at::Tensor& self) {
     TORCH_CHECK(!self.is_complex() || outputs.form() != Outputs::Form::InPlace, "In-place ", op,
                 " is not supported for complex tensors.");
     at::Tensor& out = outputs[0];

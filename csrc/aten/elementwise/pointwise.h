@@ -33,7 +33,7 @@ using BinaryFormula = Value (*)(Value, Value);
 
 template <class Meta>
 void unary(torch::Library& library, const Overloads& names, Dtypes accepted, UnaryFormula formula) {
-  define(library, names, [=, op = names.functional](Outputs& outputs, const at::Tensor& self) {
+  define_pure(library, names, [=, op = names.functional](Outputs& outputs, const at::Tensor& self) {
     Inferred<Meta> iterator(outputs);
     iterator.meta(self);
     Pointwise work(iterator, op.c_str(), accepted);
@@ -45,14 +45,15 @@ void unary(torch::Library& library, const Overloads& names, Dtypes accepted, Una
 template <class Meta, class Other = at::Tensor>
 void binary(torch::Library& library, const Overloads& names, Dtypes accepted,
             BinaryFormula formula) {
-  define(library, names,
-         [=, op = names.functional](Outputs& outputs, const at::Tensor& self, const Other& other) {
-           Inferred<Meta> iterator(outputs);
-           iterator.meta(self, other);
-           Pointwise work(iterator, op.c_str(), accepted);
-           const Value first = work.input(0);
-           work.finish(formula(first, work.input(1)));
-         });
+  define_pure(
+      library, names,
+      [=, op = names.functional](Outputs& outputs, const at::Tensor& self, const Other& other) {
+        Inferred<Meta> iterator(outputs);
+        iterator.meta(self, other);
+        Pointwise work(iterator, op.c_str(), accepted);
+        const Value first = work.input(0);
+        work.finish(formula(first, work.input(1)));
+      });
 }
 
 // The formula of an operator that is one operation of math/.

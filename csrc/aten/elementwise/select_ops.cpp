@@ -117,7 +117,7 @@ at::Tensor widened(const at::Tensor& tensor) { return tensor.to(at::kComplexFloa
 
 template <class Overload>
 Overload where_overload(const char* name) {
-  return {name, where_self};
+  return {name, where_self, /*is_pure=*/false};
 }
 
 at::Tensor where_functional(const at::Tensor& condition, const at::Tensor& self,
@@ -198,17 +198,17 @@ void masked_fill_tensor(Outputs& outputs, const at::Tensor& self, const at::Tens
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define(library, forms_of("clamp"), clamp);
-  define(library, forms_of("clamp_min"), clamp_min);
-  define(library, forms_of("clamp_max"), clamp_max);
-  define(library, forms_of("clamp.Tensor", "Tensor_out"), clamp_tensor);
+  define_pure(library, forms_of("clamp"), clamp);
+  define_pure(library, forms_of("clamp_min"), clamp_min);
+  define_pure(library, forms_of("clamp_max"), clamp_max);
+  define_pure(library, forms_of("clamp.Tensor", "Tensor_out"), clamp_tensor);
   binary<structured_clamp_min_Tensor>(library, forms_of("clamp_min.Tensor", "Tensor_out"),
                                       Dtypes::Real, operation<Op::Maximum>);
   binary<structured_clamp_max_Tensor>(library, forms_of("clamp_max.Tensor", "Tensor_out"),
                                       Dtypes::Real, operation<Op::Minimum>);
-  define(library, {"", "masked_fill_.Scalar", ""}, masked_fill_number);
+  define_pure(library, {"", "masked_fill_.Scalar", ""}, masked_fill_number);
   define(library, {"", "masked_fill_.Tensor", ""}, masked_fill_tensor);
-  define(library, {"where.self"}, where_functional);
+  define_pure(library, {"where.self"}, where_functional);
   define(library, {"where.self_out"}, where_out);
 }
 

@@ -47,10 +47,12 @@ void lerp(Outputs& outputs, const at::Tensor& self, const at::Tensor& end, const
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define(library, forms_of("addcmul"), add_scaled<structured_addcmul, false>);
-  define(library, forms_of("addcdiv"), add_scaled<structured_addcdiv, true>);
-  define(library, forms_of("lerp.Scalar", "Scalar_out"), lerp<structured_lerp_Scalar, at::Scalar>);
-  define(library, forms_of("lerp.Tensor", "Tensor_out"), lerp<structured_lerp_Tensor, at::Tensor>);
+  define_pure(library, forms_of("addcmul"), add_scaled<structured_addcmul, false>);
+  define_pure(library, forms_of("addcdiv"), add_scaled<structured_addcdiv, true>);
+  define_pure(library, forms_of("lerp.Scalar", "Scalar_out"),
+              lerp<structured_lerp_Scalar, at::Scalar>);
+  define_pure(library, forms_of("lerp.Tensor", "Tensor_out"),
+              lerp<structured_lerp_Tensor, at::Tensor>);
 }
 
 }  // namespace

@@ -237,16 +237,16 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
                              is_infinity<1>);
   unary<structured_isneginf>(library, {"isneginf", "", "isneginf.out"}, Dtypes::All,
                              is_infinity<-1>);
-  define(library, forms_of("round.decimals", "decimals_out"), round_decimals);
-  define(library, forms_of("logit"), logit);
-  define(library, {"logit_backward", "", "logit_backward.grad_input"}, logit_backward);
+  define_pure(library, forms_of("round.decimals", "decimals_out"), round_decimals);
+  define_pure(library, forms_of("logit"), logit);
+  define_pure(library, {"logit_backward", "", "logit_backward.grad_input"}, logit_backward);
   define(library, {"", "", "nan_to_num.out"}, nan_to_num);
   define(library, {"", "", "logical_not.out"}, logical_not);
 
   // ATen writes these in terms of other operators, but registers them only for its own devices.
-  define(library, {"relu"}, at::native::relu);
+  define_pure(library, {"relu"}, at::native::relu);
   define(library, {"relu_"}, at::native::relu_);
-  define(library, {"isnan"}, at::native::isnan);
+  define_pure(library, {"isnan"}, at::native::isnan);
 }
 
 }  // namespace

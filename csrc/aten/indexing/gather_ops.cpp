@@ -101,8 +101,8 @@ void assert_true(const at::Tensor& self, std::string_view message) {
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"index.Tensor", "", "index.Tensor_out"}, boxed(index));
-  define(library, {"gather", "", "gather.out"}, boxed(gather));
-  define(library, {"index_select", "", "index_select.out"}, boxed(index_select));
+  define_pure(library, {"gather", "", "gather.out"}, boxed(gather));
+  define_pure(library, {"index_select", "", "index_select.out"}, boxed(index_select));
   define(library, {"take", "", "take.out"}, SharedWithCpu());
   at::native::take_stub.set_privateuse1_dispatch_ptr(take);
   define(library, {"_assert_async.msg"},

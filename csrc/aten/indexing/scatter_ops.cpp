@@ -314,24 +314,24 @@ void unfold_backward(Outputs& outputs, const at::Tensor& gradient, at::IntArrayR
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define(library, forms_of("scatter.src", "src_out"),
-         boxed(scatter<structured_scatter_src, false>));
-  define(library, forms_of("scatter_add"), boxed(scatter<structured_scatter_add, true>));
-  define(library, forms_of("scatter.reduce", "reduce_out"), boxed(scatter_with_reduce));
-  define(library, forms_of("scatter.value", "value_out"),
-         boxed(+[](Outputs& outputs, const at::Tensor& self, int64_t dim, const at::Tensor& index,
-                   const at::Scalar& number) {
-           scatter_number<structured_scatter_value>(outputs, self, dim, index, number);
-         }));
-  define(library, forms_of("scatter.value_reduce", "value_reduce_out"),
-         boxed(+[](Outputs& outputs, const at::Tensor& self, int64_t dim, const at::Tensor& index,
-                   const at::Scalar& number, std::string_view reduce) {
-           scatter_number<structured_scatter_value_reduce>(outputs, self, dim, index, number,
-                                                           reduce);
-         }));
-  define(library, forms_of("scatter_reduce.two", "two_out"), boxed(scatter_reduce));
-  define(library, forms_of("index_add"), boxed(index_add));
-  define(library, forms_of("index_copy"), boxed(index_copy));
+  define_pure(library, forms_of("scatter.src", "src_out"),
+              boxed(scatter<structured_scatter_src, false>));
+  define_pure(library, forms_of("scatter_add"), boxed(scatter<structured_scatter_add, true>));
+  define_pure(library, forms_of("scatter.reduce", "reduce_out"), boxed(scatter_with_reduce));
+  define_pure(library, forms_of("scatter.value", "value_out"),
+              boxed(+[](Outputs& outputs, const at::Tensor& self, int64_t dim,
+                        const at::Tensor& index, const at::Scalar& number) {
+                scatter_number<structured_scatter_value>(outputs, self, dim, index, number);
+              }));
+  define_pure(
+      library, forms_of("scatter.value_reduce", "value_reduce_out"),
+      boxed(+[](Outputs& outputs, const at::Tensor& self, int64_t dim, const at::Tensor& index,
+                const at::Scalar& number, std::string_view reduce) {
+        scatter_number<structured_scatter_value_reduce>(outputs, self, dim, index, number, reduce);
+      }));
+  define_pure(library, forms_of("scatter_reduce.two", "two_out"), boxed(scatter_reduce));
+  define_pure(library, forms_of("index_add"), boxed(index_add));
+  define_pure(library, forms_of("index_copy"), boxed(index_copy));
   define(library, {"", "_index_put_impl_"}, boxed(index_put_impl));
   define(library, {"", "put_"}, boxed(put_));
   define(library, {"unfold_backward"}, boxed(unfold_backward));

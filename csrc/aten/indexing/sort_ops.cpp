@@ -224,12 +224,12 @@ void unique_consecutive(Outputs& outputs, const at::Tensor& self, bool with_inve
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define(library, {"sort.stable", "", "sort.values_stable"}, boxed(sort));
-  define(library, {"topk", "", "topk.values"}, boxed(topk));
-  define(library, {"kthvalue", "", "kthvalue.values"}, boxed(kthvalue));
-  define(library, {"median.dim", "", "median.dim_values"}, boxed(median<false>));
+  define_pure(library, {"sort.stable", "", "sort.values_stable"}, boxed(sort));
+  define_pure(library, {"topk", "", "topk.values"}, boxed(topk));
+  define_pure(library, {"kthvalue", "", "kthvalue.values"}, boxed(kthvalue));
+  define_pure(library, {"median.dim", "", "median.dim_values"}, boxed(median<false>));
   define(library, {"nanmedian.dim", "", "nanmedian.dim_values"}, boxed(median<true>));
-  define(library, {"median"}, boxed(median_of_all<false>));
+  define_pure(library, {"median"}, boxed(median_of_all<false>));
   define(library, {"nanmedian"}, boxed(median_of_all<true>));
   define(library, {"mode", "", "mode.values"}, boxed(mode));
   define(library, {"_unique"},

@@ -99,15 +99,15 @@ void dot(Outputs& outputs, const at::Tensor& self, const at::Tensor& other) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define(library, {"mm", "", "mm.out"}, boxed(product<structured_mm>));
-  define(library, {"bmm", "", "bmm.out"}, boxed(product<structured_bmm>));
-  define(library, forms_of("addmm"), boxed(product_plus<structured_addmm>));
-  define(library, forms_of("addmv"), boxed(product_plus<structured_addmv>));
-  define(library, forms_of("baddbmm"), boxed(product_plus<structured_baddbmm>));
+  define_pure(library, {"mm", "", "mm.out"}, boxed(product<structured_mm>));
+  define_pure(library, {"bmm", "", "bmm.out"}, boxed(product<structured_bmm>));
+  define_pure(library, forms_of("addmm"), boxed(product_plus<structured_addmm>));
+  define_pure(library, forms_of("addmv"), boxed(product_plus<structured_addmv>));
+  define_pure(library, forms_of("baddbmm"), boxed(product_plus<structured_baddbmm>));
   define(library, {"addbmm", "addbmm_", "addbmm.out"}, SharedWithCpu());
   define(library, {"addr", "", "addr.out"}, boxed(addr));
-  define(library, {"dot"}, boxed(dot<false>));
-  define(library, {"vdot"}, boxed(dot<true>));
+  define_pure(library, {"dot"}, boxed(dot<false>));
+  define_pure(library, {"vdot"}, boxed(dot<true>));
 }
 
 }  // namespace

@@ -325,17 +325,17 @@ void batch_norm_backward(Outputs& outputs, const at::Tensor& gradient, const at:
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define(library, {"native_layer_norm"}, boxed(layer_norm));
-  define(library, {"native_layer_norm_backward"}, boxed(layer_norm_backward));
-  define(library, {"native_group_norm"}, boxed(group_norm));
-  define(library, {"native_group_norm_backward"}, boxed(group_norm_backward));
-  define(library, {"native_batch_norm", "", "native_batch_norm.out"}, boxed(batch_norm));
-  define(library, {"_native_batch_norm_legit", "", "_native_batch_norm_legit.out"},
-         boxed(batch_norm));
-  define(library,
-         {"_native_batch_norm_legit.no_stats", "", "_native_batch_norm_legit.no_stats_out"},
-         boxed(batch_norm_without_statistics));
-  define(library, {"native_batch_norm_backward"}, boxed(batch_norm_backward));
+  define_pure(library, {"native_layer_norm"}, boxed(layer_norm));
+  define_pure(library, {"native_layer_norm_backward"}, boxed(layer_norm_backward));
+  define_pure(library, {"native_group_norm"}, boxed(group_norm));
+  define_pure(library, {"native_group_norm_backward"}, boxed(group_norm_backward));
+  define_pure(library, {"native_batch_norm", "", "native_batch_norm.out"}, boxed(batch_norm));
+  define_pure(library, {"_native_batch_norm_legit", "", "_native_batch_norm_legit.out"},
+              boxed(batch_norm));
+  define_pure(library,
+              {"_native_batch_norm_legit.no_stats", "", "_native_batch_norm_legit.no_stats_out"},
+              boxed(batch_norm_without_statistics));
+  define_pure(library, {"native_batch_norm_backward"}, boxed(batch_norm_backward));
 }
 
 }  // namespace

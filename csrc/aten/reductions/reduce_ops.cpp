@@ -86,22 +86,23 @@ void reduce_truths(Reducer reducer, const at::Tensor& self, DimMask dims, const 
 
 template <Reducer kReducer, class WholeMeta, class DimMeta, class DimsMeta>
 void truth_reduction(torch::Library& library, const std::string& name) {
-  define(library, {name, "", name + ".all_out"}, [](Outputs& outputs, const at::Tensor& self) {
+  define_pure(library, {name, "", name + ".all_out"}, [](Outputs& outputs, const at::Tensor& self) {
     Inferred<WholeMeta>(outputs).meta(self);
     reduce_truths(kReducer, self, mask_of(self, {}), outputs[0]);
   });
-  define(library, {name + ".dim", "", name + ".out"},
-         [](Outputs& outputs, const at::Tensor& self, int64_t dim, bool keepdim) {
-           Inferred<DimMeta>(outputs).meta(self, dim, keepdim);
-           reduce_truths(kReducer, self, mask_of(self, dim), outputs[0]);
-         });
-  define(library, {name + ".dims", "", name + ".dims_out"},
-         [](Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim) {
-           Inferred<DimsMeta>(outputs).meta(self, dims, keepdim);
-           // Here alone, an empty list means no dimension.
-           reduce_truths(kReducer, self, dims && dims->empty() ? DimMask() : mask_of(self, dims),
-                         outputs[0]);
-         });
+  define_pure(library, {name + ".dim", "", name + ".out"},
+              [](Outputs& outputs, const at::Tensor& self, int64_t dim, bool keepdim) {
+                Inferred<DimMeta>(outputs).meta(self, dim, keepdim);
+                reduce_truths(kReducer, self, mask_of(self, dim), outputs[0]);
+              });
+  define_pure(
+      library, {name + ".dims", "", name + ".dims_out"},
+      [](Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim) {
+        Inferred<DimsMeta>(outputs).meta(self, dims, keepdim);
+        // Here alone, an empty list means no dimension.
+        reduce_truths(kReducer, self, dims && dims->empty() ? DimMask() : mask_of(self, dims),
+                      outputs[0]);
+      });
 }
 
 void mean(Outputs& outputs, const at::Tensor& self, at::OptionalIntArrayRef dims, bool keepdim,
@@ -211,27 +212,29 @@ bool equal(const at::Tensor& self, const at::Tensor& other) {
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"equal"}, equal);
-  define(library, {"sum.dim_IntList", "", "sum.IntList_out"}, sum);
-  define(library, {"nansum", "", "nansum.out"}, nansum);
-  define(library, {"count_nonzero.dim_IntList", "", ""}, count_nonzero);
-  define(library, {"prod.dim_int", "", "prod.int_out"}, prod);
-  define(library, {"prod", "", ""}, prod_of_all);
+  define_pure(library, {"sum.dim_IntList", "", "sum.IntList_out"}, sum);
+  define_pure(library, {"nansum", "", "nansum.out"}, nansum);
+  define_pure(library, {"count_nonzero.dim_IntList", "", ""}, count_nonzero);
+  define_pure(library, {"prod.dim_int", "", "prod.int_out"}, prod);
+  define_pure(library, {"prod", "", ""}, prod_of_all);
   truth_reduction<Reducer::Min, structured_all, structured_all_dim, structured_all_dims>(library,
                                                                                          "all");
   truth_reduction<Reducer::Max, structured_any, structured_any_dim, structured_any_dims>(library,
                                                                                          "any");
-  define<2>(library, {"aminmax", "", "aminmax.out"}, aminmax);
-  define(library, {"mean.dim", "", "mean.out"}, mean);
-  define(library, {"min", "", "min.unary_out"}, extreme_of_all<Reducer::Min>);
-  define(library, {"max", "", "max.unary_out"}, extreme_of_all<Reducer::Max>);
-  define(library, {"amin", "", "amin.out"}, extreme_over_dims<Reducer::Min, structured_amin>);
-  define(library, {"amax", "", "amax.out"}, extreme_over_dims<Reducer::Max, structured_amax>);
-  define(library, {"argmin", "", "argmin.out"}, index_of_extreme<Reducer::Min, structured_argmin>);
-  define(library, {"argmax", "", "argmax.out"}, index_of_extreme<Reducer::Max, structured_argmax>);
-  define<2>(library, {"min.dim", "", "min.dim_min"},
-            extreme_with_index<Reducer::Min, structured_min_dim>);
-  define<2>(library, {"max.dim", "", "max.dim_max"},
-            extreme_with_index<Reducer::Max, structured_max_dim>);
+  define_pure<2>(library, {"aminmax", "", "aminmax.out"}, aminmax);
+  define_pure(library, {"mean.dim", "", "mean.out"}, mean);
+  define_pure(library, {"min", "", "min.unary_out"}, extreme_of_all<Reducer::Min>);
+  define_pure(library, {"max", "", "max.unary_out"}, extreme_of_all<Reducer::Max>);
+  define_pure(library, {"amin", "", "amin.out"}, extreme_over_dims<Reducer::Min, structured_amin>);
+  define_pure(library, {"amax", "", "amax.out"}, extreme_over_dims<Reducer::Max, structured_amax>);
+  define_pure(library, {"argmin", "", "argmin.out"},
+              index_of_extreme<Reducer::Min, structured_argmin>);
+  define_pure(library, {"argmax", "", "argmax.out"},
+              index_of_extreme<Reducer::Max, structured_argmax>);
+  define_pure<2>(library, {"min.dim", "", "min.dim_min"},
+                 extreme_with_index<Reducer::Min, structured_min_dim>);
+  define_pure<2>(library, {"max.dim", "", "max.dim_max"},
+                 extreme_with_index<Reducer::Max, structured_max_dim>);
 }
 
 }  // namespace

@@ -93,14 +93,15 @@ void softmax_backward(Outputs& outputs, const at::Tensor& gradient, const at::Te
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define(library, {"_softmax", "", "_softmax.out"}, softmax<structured__softmax, Softmax::Plain>);
-  define(library, {"_log_softmax", "", "_log_softmax.out"},
-         softmax<structured__log_softmax, Softmax::Log>);
-  define(library, {"_safe_softmax"}, safe_softmax);
-  define(library, {"_softmax_backward_data", "", "_softmax_backward_data.out"},
-         softmax_backward<structured__softmax_backward_data, false>);
-  define(library, {"_log_softmax_backward_data", "", "_log_softmax_backward_data.out"},
-         softmax_backward<structured__log_softmax_backward_data, true>);
+  define_pure(library, {"_softmax", "", "_softmax.out"},
+              softmax<structured__softmax, Softmax::Plain>);
+  define_pure(library, {"_log_softmax", "", "_log_softmax.out"},
+              softmax<structured__log_softmax, Softmax::Log>);
+  define_pure(library, {"_safe_softmax"}, safe_softmax);
+  define_pure(library, {"_softmax_backward_data", "", "_softmax_backward_data.out"},
+              softmax_backward<structured__softmax_backward_data, false>);
+  define_pure(library, {"_log_softmax_backward_data", "", "_log_softmax_backward_data.out"},
+              softmax_backward<structured__log_softmax_backward_data, true>);
 }
 
 }  // namespace

@@ -118,10 +118,11 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"std.correction", "", "std.correction_out"}, spread<true, false>);
   define<2>(library, {"var_mean.correction", "", ""}, spread<false, true>);
   define<2>(library, {"std_mean.correction", "", ""}, spread<true, true>);
-  define(library, {"linalg_vector_norm", "", "linalg_vector_norm.out"}, vector_norm);
-  define(library, {"norm.ScalarOpt_dim", "", "norm.out"}, &norm<structured_norm_ScalarOpt_dim>);
-  define(library, {"norm.ScalarOpt_dim_dtype", "", "norm.dtype_out"},
-         &norm<structured_norm_ScalarOpt_dim_dtype, at::ScalarType>);
+  define_pure(library, {"linalg_vector_norm", "", "linalg_vector_norm.out"}, vector_norm);
+  define_pure(library, {"norm.ScalarOpt_dim", "", "norm.out"},
+              &norm<structured_norm_ScalarOpt_dim>);
+  define_pure(library, {"norm.ScalarOpt_dim_dtype", "", "norm.dtype_out"},
+              &norm<structured_norm_ScalarOpt_dim_dtype, at::ScalarType>);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "aten/support/boxed.h"
 
+#include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include <span>
@@ -48,14 +49,11 @@ bool admit(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 
 class BoxedOverload final : public c10::OperatorKernel {
  public:
-  explicit BoxedOverload(BoxedKernel kernel) : kernel_(std::move(kernel)) {}
+  BoxedOverload(BoxedKernel kernel, bool is_pure) : kernel_(std::move(kernel)), is_pure_(is_pure) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
     const engine::Call call(op.schema().name().c_str());
     const BelowAutocast below_autocast;
-    if (!admit(op, stack)) {
-      return;
-    }
     const auto& formals = op.schema().arguments();
     c10::IValue* values = std::span(*stack).last(formals.size()).data();
     Outputs::Form form = Outputs::Form::Functional;
@@ -69,11 +67,24 @@ class BoxedOverload final : public c10::OperatorKernel {
       }
     }
     Outputs outputs(form, written[0], written[1], written[2]);
-    try {
-      kernel_(outputs, values);
-    } catch (const engine::Unsupported&) {
-      run_on_cpu(op, stack);
-      return;
+    Replay replay(this, is_pure_ && form != Outputs::Form::Out);
+    for (const c10::IValue& value : std::span(values, formals.size())) {
+      replay.describe(value);
+    }
+    // Products are among these.
+    replay.describe(
+        at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL));
+    if (!replay.play(outputs)) {
+      if (!admit(op, stack)) {
+        return;
+      }
+      try {
+        kernel_(outputs, values);
+      } catch (const engine::Unsupported&) {
+        run_on_cpu(op, stack);
+        return;
+      }
+      replay.keep(outputs);
     }
     torch::jit::drop(*stack, formals.size());
     for (size_t i = 0; i < op.schema().returns().size(); ++i) {
@@ -83,6 +94,7 @@ class BoxedOverload final : public c10::OperatorKernel {
 
  private:
   BoxedKernel kernel_;
+  bool is_pure_;
 };
 
 // The dispatcher knows such a kernel under CPU's key. Its stubs go by the tensors' device.
@@ -107,7 +119,8 @@ void add_each(torch::Library& library, const Overloads& names,
 
 void define(torch::Library& library, const Overloads& names, BoxedKernel kernel) {
   add_each(library, names, [&] {
-    return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<BoxedOverload>(kernel));
+    return torch::CppFunction::makeFromBoxedFunctor(
+        std::make_unique<BoxedOverload>(kernel, names.is_pure));
   });
 }
 

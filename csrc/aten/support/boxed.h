@@ -9,6 +9,10 @@ namespace ext::aten {
 // one device; those that may be on the CPU, such as numbers and indices, arrive on the device.
 using BoxedKernel = std::function<void(Outputs&, c10::IValue* arguments)>;
 void define(torch::Library& library, const Overloads& names, BoxedKernel kernel);
+inline void define_pure(torch::Library& library, Overloads names, BoxedKernel kernel) {
+  names.is_pure = true;
+  define(library, names, std::move(kernel));
+}
 
 // The kernel that ATen shares between its devices, and registers only for those. Such a kernel
 // touches no data: it checks, and calls other operators or a dispatch stub that we supply.

@@ -9,6 +9,7 @@
 #include "aten/support/dtypes.h"
 #include "aten/support/fallback.h"
 #include "aten/support/outputs.h"
+#include "aten/support/replay.h"
 #include "engine/graph/call.h"
 #include "engine/graph/task.h"
 
@@ -19,6 +20,7 @@ struct Overloads {
   std::string functional;
   std::string in_place;
   std::string out;
+  bool is_pure = false;  // see replay.h
 };
 
 // "add.Tensor" gives "add_.Tensor" and "add.out", unless the out= overload is named otherwise.
@@ -55,16 +57,23 @@ bool is_native_argument(const std::optional<T>& argument) {
 template <class... Args>
 class Overload {
  public:
-  Overload(std::string name, Kernel<Args...> kernel)
-      : name_(std::move(name)), kernel_(std::move(kernel)) {}
+  Overload(std::string name, Kernel<Args...> kernel, bool is_pure)
+      : name_(std::move(name)), kernel_(std::move(kernel)), is_pure_(is_pure) {}
 
  protected:
   template <class... Outs>
   Outputs run(Outputs outputs, Args... args, const Outs&... outs) const {
     const engine::Call call(name_.c_str());
+    // An out= tensor may be resized, which a recording does not hold.
+    Replay replay(this, is_pure_ && sizeof...(outs) == 0);
+    replay.describe(args...);
+    if (replay.play(outputs)) {
+      return outputs;
+    }
     if ((is_native_argument(args) && ...) && (is_native_argument(outs) && ...)) {
       try {
         kernel_(outputs, args...);
+        replay.keep(outputs);
         return outputs;
       } catch (const engine::Unsupported&) {  // NOLINT(bugprone-empty-catch): it falls back
       }
@@ -79,6 +88,7 @@ class Overload {
  private:
   std::string name_;
   Kernel<Args...> kernel_;
+  bool is_pure_;
 };
 
 template <int kOutputs, class... Args>
@@ -128,9 +138,10 @@ struct TwoOuts final : Overload<Args...> {
 };
 
 template <class Functor, class... Args>
-void add(torch::Library& library, const std::string& name, const Kernel<Args...>& kernel) {
+void add(torch::Library& library, const std::string& name, const Kernel<Args...>& kernel,
+         bool is_pure) {
   if (!name.empty()) {
-    library.impl(name.c_str(), Functor(name, kernel));
+    library.impl(name.c_str(), Functor(name, kernel, is_pure));
   }
 }
 
@@ -139,11 +150,11 @@ constexpr bool kStartsWithTensor = std::is_same_v<First, const at::Tensor&>;
 
 template <int kOutputs, class... Args>
 void define(torch::Library& library, const Overloads& names, const Kernel<Args...>& kernel) {
-  add<Functional<kOutputs, Args...>>(library, names.functional, kernel);
+  add<Functional<kOutputs, Args...>>(library, names.functional, kernel, names.is_pure);
   add<std::conditional_t<kOutputs == 1, OneOut<Args...>, TwoOuts<Args...>>>(library, names.out,
-                                                                            kernel);
+                                                                            kernel, names.is_pure);
   if constexpr (kOutputs == 1 && kStartsWithTensor<Args...>) {
-    add<InPlace<Args...>>(library, names.in_place, kernel);
+    add<InPlace<Args...>>(library, names.in_place, kernel, names.is_pure);
   }
 }
 
@@ -151,17 +162,30 @@ template <class Result, class... Args>
 struct AsDeclared {
   std::string name;
   std::function<Result(Args...)> kernel;
+  bool is_pure;
 
   Result operator()(Args... args) {
     const engine::Call call(name.c_str());
-    return kernel(std::forward<Args>(args)...);
+    if constexpr (std::is_same_v<Result, at::Tensor>) {
+      Outputs outputs;
+      Replay replay(this, is_pure);
+      replay.describe(args...);
+      if (!replay.play(outputs)) {
+        outputs[0] = kernel(std::forward<Args>(args)...);
+        replay.keep(outputs);
+      }
+      return std::move(outputs[0]);
+    } else {
+      return kernel(std::forward<Args>(args)...);
+    }
   }
 };
 
 template <int, class Result, class... Args>
 void define(torch::Library& library, const Overloads& names,
             const std::function<Result(Args...)>& kernel) {
-  library.impl(names.functional.c_str(), AsDeclared<Result, Args...>{names.functional, kernel});
+  library.impl(names.functional.c_str(),
+               AsDeclared<Result, Args...>{names.functional, kernel, names.is_pure});
 }
 
 }  // namespace detail
@@ -172,6 +196,13 @@ void define(torch::Library& library, const Overloads& names,
 template <int kOutputs = 1, class Callable>
 void define(torch::Library& library, const Overloads& names, Callable kernel) {
   detail::define<kOutputs>(library, names, std::function(std::move(kernel)));
+}
+
+// For an operator whose calls can be replayed; see replay.h.
+template <int kOutputs = 1, class Callable>
+void define_pure(torch::Library& library, Overloads names, Callable kernel) {
+  names.is_pure = true;
+  define<kOutputs>(library, names, std::move(kernel));
 }
 
 }  // namespace ext::aten

@@ -11,6 +11,7 @@ namespace ext::aten {
 class Outputs {
  public:
   enum class Form { Functional, InPlace, Out };
+  static constexpr size_t kMost = 3;
 
   explicit Outputs(Form form = Form::Functional, at::Tensor first = {}, at::Tensor second = {},
                    at::Tensor third = {})
@@ -26,7 +27,7 @@ class Outputs {
 
  private:
   Form form_;
-  std::array<at::Tensor, 3> tensors_;
+  std::array<at::Tensor, kMost> tensors_;
 };
 
 // CPU converts an operand of another dtype into a dense copy before it picks the result's strides.

@@ -12,6 +12,7 @@ namespace {
 // Never destroyed: tensors outlive static destructors.
 std::array<std::atomic<Device*>, Target::kMaxDevices> devices;
 ForkSafeMutex start_mutex(LockRank::Start);
+thread_local RecordObserver* record_observer = nullptr;
 
 [[maybe_unused]] const bool can_reclaim = [] {
   free_cached_memory = [](int index) { device(index).pool.empty_cache(); };
@@ -37,6 +38,12 @@ void Device::synchronize(Stream stream) {
   window.raise_faults();
 }
 
+RecordObserver::RecordObserver() { record_observer = this; }
+
+RecordObserver::~RecordObserver() { record_observer = nullptr; }
+
+bool RecordObserver::exists() { return record_observer != nullptr; }
+
 Device& device(int index) {
   if (!is_started(index)) {
     check_device_index(index);
@@ -50,6 +57,9 @@ Device& device(int index) {
 
 void record(Node&& node, Stream stream) {
   if (node.kernel.numel != 0) {
+    if (record_observer != nullptr) {
+      record_observer->observe(node, stream);
+    }
     device(stream.device).window.record(std::move(node), stream);
   }
 }

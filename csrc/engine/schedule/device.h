@@ -20,6 +20,18 @@ class Device {
   Window window;
 };
 
+// Sees what its thread records, for as long as it lives. A thread has one at most.
+class RecordObserver {
+ public:
+  RecordObserver();
+  RecordObserver(const RecordObserver&) = delete;
+  RecordObserver& operator=(const RecordObserver&) = delete;
+  virtual ~RecordObserver();
+
+  static bool exists();
+  virtual void observe(const Node& node, Stream stream) = 0;
+};
+
 // Starts the device at the first call. Throws if there is no such device.
 Device& device(int index);
 // Hands the node to its stream's window, unless it has no elements.

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "targets/host/jit/code_cache.h"
 #include "targets/host/kernels/kernel_kinds.h"
 #include "targets/host/simd/product_kernels.h"
 #include "targets/host/simd/sliding_kernels.h"
@@ -156,6 +157,9 @@ const SlidingKernels& sliding_kernels() {
   return chosen;
 }
 
-std::unique_ptr<Target> create_target() { return std::make_unique<HostTarget>(); }
+std::unique_ptr<Target> create_target() {
+  jit_mode();  // so that a misspelt setting is named at once
+  return std::make_unique<HostTarget>();
+}
 
 }  // namespace ext::host

@@ -17,12 +17,20 @@ class Cache {
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
 
-  // The value stays where it is until a later call evicts it.
+  // Null if there is none. A value stays where it is until a later call evicts it.
+  Value* find(const Key& key) {
+    const auto known = entries_.find(key);
+    if (known == entries_.end()) {
+      return nullptr;
+    }
+    by_last_use_.splice(by_last_use_.end(), by_last_use_, known->second.place);
+    return &known->second.value;
+  }
+
   template <class Make>
   Value& find_or_make(const Key& key, Make make, size_t weight = 1) {
-    if (const auto known = entries_.find(key); known != entries_.end()) {
-      by_last_use_.splice(by_last_use_.end(), by_last_use_, known->second.place);
-      return known->second.value;
+    if (Value* known = find(key)) {
+      return *known;
     }
     Value value = make();
     while (!entries_.empty() && weight_ + weight > capacity_) {

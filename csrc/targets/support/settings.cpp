@@ -76,9 +76,9 @@ int64_t read_size(const char* variable, int64_t if_unset) {
 
 void warn_of_unknown_settings() {
   constexpr std::string_view kPrefix = "TORCH_EXT_";
-  constexpr std::array<std::string_view, 9> kKnown{"TARGET",     "FALLBACK",     "FUSION",
-                                                   "REGISTER",   "HOST_DEVICES", "CACHE_DIR",
-                                                   "CACHE_SIZE", "NVRTC",        "CUBLAS"};
+  constexpr auto kKnown = std::to_array<std::string_view>(
+      {"TARGET", "FALLBACK", "FUSION", "JIT", "REGISTER", "HOST_DEVICES", "CACHE_DIR", "CACHE_SIZE",
+       "LLVM", "NVRTC", "CUBLAS"});
   for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;
     const std::string_view name = assignment.substr(0, assignment.find('='));

@@ -4,6 +4,7 @@
 #include <c10/util/Exception.h>
 
 #include <string>
+#include <vector>
 
 namespace ext {
 
@@ -40,5 +41,8 @@ class SharedLibrary {
 
 // The file of the loaded library that holds this address.
 std::string file_containing(const void* address);
+
+// Where a package's file would lie beside PyTorch's package, and beside ours.
+std::vector<std::string> files_in_site_packages(const std::string& path);
 
 }  // namespace ext

@@ -14,13 +14,7 @@ std::vector<std::string> candidate_files(const std::string& name, const char* se
   if (std::string chosen = read_setting(setting); !chosen.empty()) {
     return {std::move(chosen)};
   }
-  std::vector<std::string> files;
-  // NVIDIA's wheels lie in the site-packages that holds torch/lib or torch_ext/lib.
-  for (const void* address : {reinterpret_cast<const void*>(&c10::GetExceptionString),
-                              reinterpret_cast<const void*>(&candidate_files)}) {
-    const fs::path library = fs::path(file_containing(address)).parent_path();
-    files.push_back((library / "../../nvidia/cu13/lib" / name).lexically_normal());
-  }
+  std::vector<std::string> files = files_in_site_packages("nvidia/cu13/lib/" + name);
   for (const auto& [variable, folder] :
        {std::pair("CONDA_PREFIX", "lib"), {"CUDA_HOME", "lib64"}, {"CUDA_PATH", "lib64"}}) {
     if (const std::string root = read_setting(variable); !root.empty()) {

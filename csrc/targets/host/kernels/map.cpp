@@ -17,12 +17,6 @@ struct Patches {
   int height = 1;
 };
 
-bool is_transposed(const Access& access) {
-  const auto& dims = access.layout.dims();
-  return access.buffer != Access::kNoBuffer && dims.size() > 1 && dims[1].stride == 1 &&
-         std::abs(dims[0].stride) >= kBlock;
-}
-
 Patches choose_patches(const Kernel& kernel) {
   const int64_t row_length = row_length_of(kernel.body, kernel.numel);
   if (row_length == kernel.numel) {
@@ -41,6 +35,12 @@ Patches choose_patches(const Kernel& kernel) {
   }
   // Each tile must find its place in the rows, and they are not prefetched, so longer tiles pay.
   return {row_length, kTile};
+}
+
+// One loop walks the rows by itself.
+Patches for_schedule(const Patches& patches, const Schedule& schedule) {
+  constexpr int kWorthACall = 8 * kTile;
+  return schedule.is_one_loop() ? Patches{schedule.positions(), kWorthACall} : patches;
 }
 
 // Finding each short row's place would take the interpreter longer than moving it.
@@ -67,10 +67,13 @@ std::optional<RowCopy> as_copy_of_short_rows(const BoundKernel& bound) {
 
 class MapParts final : public PartRunner {
  public:
-  MapParts(const BoundKernel& map, int64_t lead)
+  MapParts(const BoundKernel& map, int64_t lead, bool is_last)
       : patches_(choose_patches(*map.kernel)),
-        schedule_(map.kernel->body, map.bindings, {patches_.width, {}, 0, lead}),
-        interpreter_(schedule_) {}
+        schedule_(map.kernel->body, map.bindings,
+                  {.tile = patches_.width, .lead = lead, .is_read_back = !is_last}),
+        interpreter_(schedule_) {
+    patches_ = for_schedule(patches_, *schedule_.schedule);
+  }
 
   void run(int64_t begin, int64_t end, int64_t rewound) override {
     interpreter_.rewind_locals(rewound);
@@ -84,7 +87,7 @@ class MapParts final : public PartRunner {
   }
 
  private:
-  const Patches patches_;
+  Patches patches_;
   const BoundSchedule schedule_;
   Interpreter interpreter_;
 };
@@ -101,20 +104,22 @@ int64_t row_length_of(const Program& program, int64_t numel) {
   return row_length;
 }
 
-std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead) {
-  return std::make_unique<MapParts>(map, lead);
+std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead, bool is_last) {
+  return std::make_unique<MapParts>(map, lead, is_last);
 }
 
 void run(const BoundKernel& bound, const Map&) {
   const Kernel& kernel = *bound.kernel;
-  if (const std::optional<RowCopy> copy = as_copy_of_short_rows(bound)) {
+  Patches patches = choose_patches(kernel);
+  const BoundSchedule schedule(kernel.body, bound.bindings,
+                               {.tile = patches.width, .is_read_back = false});
+  if (const auto copy = schedule->is_one_loop() ? std::nullopt : as_copy_of_short_rows(bound)) {
     constexpr int64_t kCostOfARow = 32;
     parallel_for(kernel.numel / copy->sizes[0], 2 * copy->sizes[0] + kCostOfARow,
                  [&](int64_t begin, int64_t end) { copy_rows(*copy, begin, end); });
     return;
   }
-  Patches patches = choose_patches(kernel);
-  const BoundSchedule schedule(kernel.body, bound.bindings, {patches.width});
+  patches = for_schedule(patches, *schedule.schedule);
   if (schedule->repeats_in_rows() && patches.row_length > patches.width) {
     patches.height = std::max(patches.height, 8);
   }

@@ -16,7 +16,7 @@ class PartRunner {
 };
 
 // See Schedule for `lead`.
-std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead);
+std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead, bool is_last);
 std::unique_ptr<PartRunner> reduce_in_parts(const BoundKernel& bound, const Reduction& reduction,
                                             int64_t lead);
 

@@ -63,7 +63,9 @@ class Plan {
        std::optional<int64_t> lead)
       : slabs(reduction.slabs),
         row_length(row_length_of(kernel.body, kernel.numel)),
-        body(kernel.body, bindings, {tile(), values_of(reduction), 1, lead}),
+        body(kernel.body, bindings,
+             {tile(), values_of(reduction), 1, lead, slabs.inner == 1 ? slabs.length : 0,
+              reduction.folds}),
         finish(reduction.finish, bindings,
                {kTile, {}, 0, lead ? std::optional<int64_t>(0) : std::nullopt}) {
     for (const Fold& fold : reduction.folds) {
@@ -83,6 +85,12 @@ class Plan {
   }
   int tile() const {
     return has_short_slabs() ? slabs_in_a_tile() * slabs.length * slabs.inner : kTile;
+  }
+  // One loop that folds needs room for their lanes only.
+  int slabs_at_a_time() const {
+    return !has_short_slabs()                     ? 1
+           : body->folds() && body->is_one_loop() ? kFanIn
+                                                  : slabs_in_a_tile();
   }
 
   const Slabs slabs;
@@ -140,7 +148,11 @@ class Chunks {
 class Worker {
  public:
   explicit Worker(const Plan& plan)
-      : plan_(plan), slabs_(plan.slabs), body_(plan.body), finish_(plan.finish) {}
+      : plan_(plan), slabs_(plan.slabs), body_(plan.body), finish_(plan.finish) {
+    for (size_t fold = 0; fold < lanes_.size(); ++fold) {
+      lanes_[fold].values = memory_of_lanes_[fold];
+    }
+  }
 
   void rewind_locals(int64_t rows) {
     body_.rewind_locals(rows);
@@ -150,7 +162,7 @@ class Worker {
   // Reduces and finishes slabs that fit a tile, or rows that fit a piece.
   void complete(int64_t first, int64_t end) {
     const auto [outer, length, inner] = slabs_;
-    const int per_tile = plan_.has_short_slabs() ? plan_.slabs_in_a_tile() : 1;
+    const int per_tile = plan_.slabs_at_a_time();
     const int per_batch = kTile / inner / per_tile * per_tile;
     for (; first < end; first += per_batch) {
       const int batch = std::min<int64_t>(per_batch, end - first);
@@ -173,8 +185,8 @@ class Worker {
       evaluate(row * slabs_.length + at, count, count,
                [&](const Combiner& combiner, size_t fold, const std::byte* values,
                    const Prefetcher& ahead) {
-                 combiner.fold(combiner.partials(pending_[fold], tiles), values, 1, count, 1,
-                               ahead);
+                 combiner.fold(combiner.partials(pending_[fold], tiles), values, 1,
+                               length_of_run(combiner, count), 1, ahead);
                });
     }
     for_each_fold([&](const Combiner& combiner, size_t fold) {
@@ -245,8 +257,8 @@ class Worker {
     evaluate(first * size, count * size, count * size,
              [&](const Combiner& combiner, size_t fold, const std::byte* values,
                  const Prefetcher& ahead) {
-               combiner.fold(combiner.partials(results_[fold], place), values, count, slabs_.length,
-                             slabs_.inner, ahead);
+               combiner.fold(combiner.partials(results_[fold], place), values, count,
+                             length_of_run(combiner, slabs_.length), slabs_.inner, ahead);
              });
   }
 
@@ -259,11 +271,17 @@ class Worker {
 
   template <class Visit>
   void evaluate(int64_t begin, int count, int64_t distance_to_next, Visit visit) {
-    body_.run({begin, count}, begin + distance_to_next);
+    const bool folds = plan_.body->folds();
+    body_.run({begin, count}, begin + distance_to_next, folds ? lanes_.data() : nullptr);
     for_each_fold([&](const Combiner& combiner, size_t fold) {
-      visit(combiner, fold, body_.elements_of(combiner.value, count),
+      visit(combiner, fold, folds ? lanes_[fold].values : body_.elements_of(combiner.value, count),
             fold == 0 ? body_.callers_share() : Prefetcher({}, nullptr));
     });
+  }
+
+  // Of what `evaluate` leaves of a run.
+  int length_of_run(const Combiner& combiner, int length) const {
+    return plan_.body->folds() ? std::min(length, fold_lanes(combiner.element_size)) : length;
   }
 
   const Plan& plan_;
@@ -272,6 +290,8 @@ class Worker {
   Interpreter finish_;
   std::array<TileOfPartials, Folding::kMaxFolds> results_;
   std::array<TileOfPartials, Folding::kMaxFolds> pending_;
+  std::array<Partials, Folding::kMaxFolds> lanes_{};
+  alignas(64) std::byte memory_of_lanes_[Folding::kMaxFolds][kTile * sizeof(float)];
 };
 
 // Not the stack, which may be small, or unable to grow once the address space is used up.
@@ -391,7 +411,7 @@ void run(const BoundKernel& bound, const Reduction& reduction) {
   if (plan.has_short_slabs() ||
       (reduction.slabs.inner == 1 && reduction.slabs.length <= kPieceSize)) {
     // Whole tiles, so that each begins like the last.
-    const int64_t per_item = plan.has_short_slabs() ? plan.slabs_in_a_tile() : 1;
+    const int64_t per_item = plan.slabs_at_a_time();
     with_workers(plan, ceil_div(reduction.slabs.outer, per_item),
                  per_item * reduction.slabs.length * reduction.slabs.inner,
                  [&](Worker& worker, int64_t begin, int64_t end) {

@@ -43,8 +43,9 @@ void run_sequence(const Job& sequence) {
       const int64_t lead =
           runners.empty() ? 0 : step.kernel->numel / sequence.rows * division.block;
       const auto* reduction = step.kernel->as<Reduction>();
-      runners.push_back(reduction != nullptr ? reduce_in_parts(step, *reduction, lead)
-                                             : map_in_parts(step, lead));
+      runners.push_back(reduction != nullptr
+                            ? reduce_in_parts(step, *reduction, lead)
+                            : map_in_parts(step, lead, &step == &sequence.steps.back()));
     }
     for (int64_t begin = 0, end = 0; next(begin, end);) {
       for (int64_t first = begin * division.block; first < end * division.block;

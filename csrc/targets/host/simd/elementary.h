@@ -8,7 +8,7 @@
 
 namespace ext::host::EXT_ISA {
 
-#ifdef __AVX2__
+#ifdef EXT_HAS_FMA
 
 template <class T>
 struct Precision;

@@ -43,7 +43,7 @@ EXT_INLINE Pack<double> pow(Pack<double> base, Pack<double> exponent) {
 
 // A positive float's power needs no special cases, and double has precision to spare for it.
 EXT_INLINE Pack<float> pow(Pack<float> base, Pack<float> exponent) {
-#ifdef __AVX2__
+#ifdef EXT_HAS_FMA
   constexpr int kLanes = Pack<float>::kLanes;
   alignas(64) float narrow[2][kLanes];
   alignas(64) double wide[2][kLanes];
@@ -80,7 +80,7 @@ EXT_INLINE Pack<double> asin(Pack<double> x) { return general_asin(x); }
 // A minimax fit of (asin(x) / x - 1) / x^2 up to 1/2. Above, it is pi/2 - 2 asin(sqrt((1 - x) /
 // 2)).
 EXT_INLINE Pack<float> asin(Pack<float> x) {
-#ifdef __AVX2__
+#ifdef EXT_HAS_FMA
   constexpr double kFit[] = {0.0375656001, 0.0144023364, 0.0318176784,
                              0.044515714,  0.0750051066, 0.166666597};
   const Pack<float> size = abs(x);
@@ -100,7 +100,7 @@ EXT_INLINE Pack<float> asin(Pack<float> x) {
 // Two minimax fits: of erf(x) / x - 1 in x^2 below 1, and of log erfc(x) in x - 1 up to 4, from
 // where erf rounds to 1.
 EXT_INLINE Pack<float> erf(Pack<float> x) {
-#ifdef __AVX2__
+#ifdef EXT_HAS_FMA
   constexpr double kNear[] = {7.85382217e-05, -0.000801018265, 0.00518832635, -0.026853811,
                               0.112835854,    -0.37612626,     0.128379166};
   constexpr double kFar[] = {0.000185575322, -0.00182616874, 0.00989090092, -0.041500695,

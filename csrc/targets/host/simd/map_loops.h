@@ -1,7 +1,7 @@
 // A tile loop for each operation and type.
 #pragma once
 
-#ifndef __AVX2__
+#if !defined(__AVX2__) && !defined(__aarch64__)
 #include <c10/util/Half.h>
 #endif
 
@@ -192,6 +192,10 @@ EXT_INLINE void widen_float16(float* to, const uint16_t* from) {
     _mm256_storeu_ps(to + i,
                      _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i))));
   }
+#elif defined(__aarch64__)
+  for (int i = 0; i < kBlock; i += 4) {
+    vst1q_f32(to + i, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + i))));
+  }
 #else
   for (int i = 0; i < kBlock; ++i) {
     to[i] = c10::Half(from[i], c10::Half::from_bits());
@@ -209,6 +213,10 @@ EXT_INLINE void round_to_float16(uint16_t* to, const float* from) {
   for (int i = 0; i < kBlock; i += 8) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
                      _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+  }
+#elif defined(__aarch64__)
+  for (int i = 0; i < kBlock; i += 4) {
+    vst1_u16(to + i, vreinterpret_u16_f16(vcvt_f16_f32(vld1q_f32(from + i))));
   }
 #else
   for (int i = 0; i < kBlock; ++i) {

@@ -8,6 +8,8 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "math/scalar.h"
@@ -20,9 +22,16 @@
 #define EXT_REGISTER_BYTES 32
 #define EXT_PACK_REGISTERS 2
 #define EXT_INTRINSIC(name) _mm256_##name
+#elif defined(__aarch64__)
+#define EXT_REGISTER_BYTES 16
+#define EXT_PACK_REGISTERS 4
 #else
 #define EXT_REGISTER_BYTES 16
 #define EXT_PACK_REGISTERS 1
+#endif
+
+#if defined(__AVX2__) || defined(__aarch64__)
+#define EXT_HAS_FMA
 #endif
 
 // Returns a `Result` whose register i is the expression.
@@ -187,9 +196,7 @@ EXT_INLINE Pack<T> copysign(Pack<T> magnitude, Pack<T> sign) {
   return Pack<T>::from(abs(magnitude).bits() | (sign.bits() & Pack<T>(-0.0).bits()));
 }
 
-#ifdef __AVX2__
-
-EXT_LANEWISE(general_fmod, fmod)
+#if defined(__AVX2__)
 
 #ifdef __AVX512F__
 #define EXT_ROUND(suffix) _mm512_roundscale_##suffix
@@ -233,6 +240,38 @@ EXT_INLINE bool all_below(Bits<T> x, Bits<T> limit) {
   return (sizeof(T) == 4 ? _mm256_movemask_ps(__m256(any)) : _mm256_movemask_pd(__m256d(any))) == 0;
 #endif
 }
+
+#elif defined(__aarch64__)
+
+EXT_BY_WIDTH(floor, vrndmq_f32, vrndmq_f64)
+EXT_BY_WIDTH(trunc, vrndq_f32, vrndq_f64)
+EXT_BY_WIDTH(ceil, vrndpq_f32, vrndpq_f64)
+EXT_BY_WIDTH(rint, vrndnq_f32, vrndnq_f64)
+EXT_BY_WIDTH(sqrt, vsqrtq_f32, vsqrtq_f64)
+EXT_BY_WIDTH(add_product, vfmaq_f32, vfmaq_f64)
+// A NaN in either operand is the result.
+EXT_BY_WIDTH(lesser, vminq_f32, vminq_f64)
+EXT_BY_WIDTH(greater, vmaxq_f32, vmaxq_f64)
+
+template <class T>
+EXT_INLINE Pack<T> fma(Pack<T> a, Pack<T> b, Pack<T> c) {
+  return add_product(c, a, b);
+}
+
+template <class T>
+EXT_INLINE bool all_below(Bits<T> x, Bits<T> limit) {
+  auto any = x.unsigned_part(0) >= limit.unsigned_part(0);
+  for (int i = 1; i < EXT_PACK_REGISTERS; ++i) {
+    any |= x.unsigned_part(i) >= limit.unsigned_part(i);
+  }
+  return vmaxvq_u32(uint32x4_t(any)) == 0;
+}
+
+#endif
+
+#ifdef EXT_HAS_FMA
+
+EXT_LANEWISE(general_fmod, fmod)
 
 // While the quotient is well within the mantissa, it rounds at most up to the next whole number,
 // and what is left is exact either way.

@@ -24,7 +24,7 @@ class ReduceLoopsFor {
         const bool is_long = inner == 1 && length >= kLanes;
         if constexpr (math::Selecting<Reducer>) {
           if (out.indices != nullptr) {
-            const int best = is_long ? find_first(from, length, fold_lanes(from, length, ahead))
+            const int best = is_long ? find_first(from, length, fold_in_lanes(from, length, ahead))
                                      : find_best(from + i, length, inner);
             to[position] = from[best * inner + i];
             out.indices[position] = best;
@@ -32,7 +32,7 @@ class ReduceLoopsFor {
           }
         }
         to[position] =
-            is_long ? fold_lanes(from, length, ahead) : fold_in_order(from + i, length, inner);
+            is_long ? fold_in_lanes(from, length, ahead) : fold_in_order(from + i, length, inner);
       }
     }
   }
@@ -69,8 +69,7 @@ class ReduceLoopsFor {
   }
 
  private:
-  // The same for every instruction set, so that all of them add in one order.
-  static constexpr int kLanes = sizeof(T) >= 8 ? 32 : 64;
+  static constexpr int kLanes = fold_lanes(sizeof(T));
 
   static EXT_INLINE void combine(T* into, const T* from, int count) {
 #pragma omp simd
@@ -133,7 +132,7 @@ class ReduceLoopsFor {
     }
   }
 
-  static EXT_INLINE T fold_lanes(const T* values, int length, Prefetcher& ahead) {
+  static EXT_INLINE T fold_in_lanes(const T* values, int length, Prefetcher& ahead) {
     ahead.next_block();
     alignas(64) T lanes[kLanes];
     __builtin_memcpy(lanes, values, sizeof(lanes));

@@ -44,8 +44,14 @@ ReduceLoops find_reduce(Reducer reducer, DType dtype) {
   return with_type(dtype, [&]<class T>(T) { return reduce_loops_of<T>(reducer); });
 }
 
+#ifdef __aarch64__
+constexpr const char* kName = "neon";  // which is that processor's baseline
+#else
+constexpr const char* kName = C10_STRINGIZE(EXT_ISA);
+#endif
+
 }  // namespace
 
-const TileKernels kTileKernels{C10_STRINGIZE(EXT_ISA), find_math, find_cast, find_reduce, count};
+const TileKernels kTileKernels{kName, find_math, find_cast, find_reduce, count};
 
 }  // namespace ext::host::EXT_ISA

@@ -28,7 +28,7 @@ struct TilePiece {
 // Where the next tile begins in each array that is prefetched.
 using Streams = const std::byte* const*;
 
-// A loop's share of the next tile. Only the first and last loop of a chain touch memory, which
+// A loop's share of the next tile. Only a program's first and last loop touch memory, which
 // would idle during the others; and a burst of prefetches stalls like a load. So every loop asks
 // for a few lines with each block.
 struct Prefetch {
@@ -76,6 +76,12 @@ struct TileOfPartials {
   alignas(64) std::byte values[kTile * kLargestElement];
   alignas(64) int64_t indices[kTile];
 };
+
+// A run of values is combined into so many lanes, and then their halves. It is the same for every
+// instruction set and for generated code, so that all of them add in one order.
+constexpr int fold_lanes(size_t element_size) {
+  return element_size >= 8 ? 16 : element_size == 4 ? 32 : 64;
+}
 
 struct ReduceLoops {
   // Reduces the middle dimension of a contiguous [outer, length, inner] array.

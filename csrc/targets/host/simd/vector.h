@@ -1,11 +1,8 @@
 // One SIMD register, and its ways to and from memory.
 #pragma once
 
-#ifndef __AVX2__
+#if !defined(__AVX2__) && !defined(__aarch64__)
 #include <c10/util/Half.h>
-#endif
-#ifdef __aarch64__
-#include <arm_neon.h>
 #endif
 
 #include <utility>
@@ -123,7 +120,11 @@ template <class T>
   return vector;
 }
 
-#ifndef __AVX2__
+#if defined(__aarch64__)
+EXT_INLINE Vector<float> load_float16(const math::Float16* from) {
+  return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(reinterpret_cast<const uint16_t*>(from))));
+}
+#elif !defined(__AVX2__)
 [[gnu::noinline]] inline Vector<float> load_float16(const math::Float16* from) {
   Vector<float> vector;
   for (int lane = 0; lane < kLanes<float>; ++lane) {
@@ -203,6 +204,10 @@ EXT_INLINE Vector<T> load_widened(const Stored* from) {
 #else
     if constexpr (math::kSame<Stored, math::Float16>) {
       return load_float16(from);
+#ifdef __aarch64__
+    } else if constexpr (math::kSame<Stored, math::BFloat16>) {
+      return Vector<T>(vshll_n_u16(vld1_u16(reinterpret_cast<const uint16_t*>(from)), 16));
+#endif
     } else {
       Vector<T> vector;
       unrolled<kLanes<T>>([&](auto lane) EXT_INLINE_LAMBDA {

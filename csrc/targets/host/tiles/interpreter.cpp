@@ -50,17 +50,30 @@ Interpreter::Interpreter(const BoundSchedule& bound)
   lease_->lines.resize(std::max(lines, lease_->lines.size()));
   scratch_ = reinterpret_cast<std::byte*>(lease_->lines.data());
 
-  for (const Step& step : schedule_.steps_) {
-    if (step.instruction.op == Op::Constant) {
-      const uint64_t& bits = bound.program.constants[step.instruction.slot];
-      fill(tile_of(step), reinterpret_cast<const std::byte*>(&bits), step.element_size, kBlock);
-      values_[step.source] = {tile_of(step), true};
-      freshness_[step.source].tile = 1;
+  for (const Step* step : schedule_.constants_) {
+    const uint64_t& bits = bound.program.constants[step->instruction.slot];
+    fill(tile_of(*step), reinterpret_cast<const std::byte*>(&bits), step->element_size, kBlock);
+    values_[step->source] = {tile_of(*step), true};
+    freshness_[step->source].tile = 1;
+  }
+  for (const GeneratedLoop& loop : schedule_.loops_) {
+    ports_.resize_for_overwrite(std::max(ports_.size(), loop.ports.size()));
+    starts_.resize_for_overwrite(ports_.size());
+    for (const auto [kind, source, element_size] : loop.links) {
+      if (kind == GeneratedLoop::Link::Kind::Tile && schedule_.steps_[source].is_in_loop) {
+        values_[source] = {tile_of(schedule_.steps_[source]), false};
+      }
     }
   }
 }
 
-Interpreter::~Interpreter() { Scratch::idle().push_back(std::move(lease_)); }
+Interpreter::~Interpreter() {
+  if (schedule_.writes_around_caches_) {
+    // Streaming stores are ordered by nothing less.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
+  Scratch::idle().push_back(std::move(lease_));
+}
 
 void Interpreter::rewind_locals(int64_t rows) {
   for (size_t slot = 0; slot < places_.size(); ++slot) {
@@ -116,14 +129,16 @@ void Interpreter::run(Range range, int64_t next, const Partials* reduced) {
   }
   if (++tiles_ == 1) {
     for (const Step* step : schedule_.once_) {
-      step->is_lasting() ? refresh(*step, range) : compute(*step, range);
+      refresh(*step, range);
     }
   }
   for (const Step* each : schedule_.each_tile_) {
     const Step& step = *each;
     const Op op = step.instruction.op;
     Operand& value = values_[step.source];
-    if (step.is_lasting()) {
+    if (step.ends_loop) {
+      run_loop(*step.generated, range, next, reduced);
+    } else if (step.is_lasting()) {
       refresh(step, range);
     } else if (op >= Op::Cast) {
       compute(step, range);
@@ -144,18 +159,18 @@ void Interpreter::run(Range range, int64_t next, const Partials* reduced) {
     } else {
       value = {tile_of(step), false};
       search(reinterpret_cast<int64_t*>(tile_of(step)), base_of(step), *step.access, range,
-             elements_of(step.instruction.operands[0], range.count), op == Op::SearchRight);
+             operand_of(step, 0, range.count), op == Op::SearchRight);
     }
   }
 }
 
-const std::byte* Interpreter::elements_of(ValueId value, int count) {
-  const auto [data, is_uniform] = operand(value);
+const std::byte* Interpreter::spelt_out(const Step& step, int count) {
+  const auto [data, is_uniform] = values_[step.source];
   if (!is_uniform) {
     return data;
   }
   std::byte* tile = scratch_ + schedule_.scratch_bytes_;
-  fill(tile, data, schedule_.steps_[value].element_size, count);
+  fill(tile, data, step.element_size, count);
   return tile;
 }
 
@@ -244,7 +259,6 @@ Operand Interpreter::index(const Step& step, Range range) {
   return {tile_of(step), is_uniform};
 }
 
-// A chain's members only find their places, and its last one runs them all.
 EXT_INLINE void Interpreter::compute(const Step& step, Range range) {
   std::byte* out = tile_of(step);
   if (step.direct_store != Schedule::kNone && range.count % kBlock == 0) {
@@ -254,11 +268,28 @@ EXT_INLINE void Interpreter::compute(const Step& step, Range range) {
     }
   }
   values_[step.source] = {out, false};
-  if (!step.is_in_chain) {
-    step.loop(out, values_.data(), step.plan, blocks_in(range.count), next_.data());
-  } else if (step.chain != nullptr) {
-    step.chain->run(values_.data(), blocks_in(range.count), step.plan.share, next_.data());
+  step.loop(out, values_.data(), step.plan, blocks_in(range.count), next_.data());
+}
+
+void Interpreter::run_loop(const GeneratedLoop& loop, Range range, int64_t next,
+                           const Partials* lanes) {
+  using Kind = GeneratedLoop::Link::Kind;
+  for (size_t i = 0; i < loop.links.size(); ++i) {
+    const auto [kind, source, element_size] = loop.links[i];
+    ports_[i] = loop.ports[i];
+    if (kind == Kind::Offsets) {
+      starts_[i] = bound_.program.accesses[source].offset;
+    } else if (kind == Kind::Tile) {
+      starts_[i] = reinterpret_cast<intptr_t>(values_[source].data);
+      ports_[i].step = values_[source].is_uniform ? 0 : -1;
+    } else {
+      starts_[i] = reinterpret_cast<intptr_t>(kind == Kind::Memory ? places_[source].base
+                                                                   : lanes[source].values);
+    }
   }
+  const int64_t ahead = next == range.begin + range.count ? kTile : next - range.begin;
+  loop.run(range, {ports_.data(), starts_.data(), ahead + schedule_.lead_,
+                   bound_.program.constants.data(), bound_.bindings.faults});
 }
 
 void Interpreter::store(const Step& step, Range range) {
@@ -273,15 +304,14 @@ void Interpreter::store(const Step& step, Range range) {
       return;
     }
   }
-  scatter(base_of(step), elements_of(value, range.count), step.element_size, step.access->layout,
+  scatter(base_of(step), operand_of(step, 0, range.count), step.element_size, step.access->layout,
           range);
 }
 
 void Interpreter::raise(const Step& step, int count) {
   const Operand conditions = values_[step.instruction.operands[0]];
   if (const void* found = std::memchr(conditions.data, 1, conditions.is_uniform ? 1 : count)) {
-    const auto* numbers =
-        reinterpret_cast<const int64_t*>(elements_of(step.instruction.operands[1], count));
+    const auto* numbers = reinterpret_cast<const int64_t*>(operand_of(step, 1, count));
     int64_t none = 0;  // the first one stays
     std::atomic_ref(bound_.bindings.faults[bound_.program.constants[step.instruction.slot]])
         .compare_exchange_strong(none,

@@ -14,17 +14,20 @@ class Interpreter {
   explicit Interpreter(const BoundSchedule& bound);
   ~Interpreter();
 
-  // The range is at most a tile, and `next` is where the following one will begin. `reduced` holds
-  // whole blocks for each fold.
+  // The range is at most a tile, unless the schedule is one loop, and `next` is where the following
+  // one will begin. `reduced` holds whole blocks for each fold. A schedule that folds writes its
+  // lanes there instead, for one run after the other.
   void run(Range range, int64_t next, const Partials* reduced = nullptr);
   // In a row sequence: moves the locals back by so many rows.
   void rewind_locals(int64_t rows);
   // What the caller's loop over the result should prefetch.
   Prefetcher callers_share() const { return {schedule_.callers_share_, next_.data()}; }
   // One element for each position of the latest range.
-  const std::byte* elements_of(ValueId value, int count);
+  const std::byte* elements_of(ValueId result, int count) {
+    return spelt_out(step_of(result), count);
+  }
   // The same, unless it is uniform.
-  Operand operand(ValueId value) const { return values_[schedule_.steps_[value].source]; }
+  Operand operand(ValueId result) const { return values_[step_of(result).source]; }
 
  private:
   using Step = Schedule::Step;
@@ -54,6 +57,15 @@ class Interpreter {
     int64_t rows_left = 0;  // that follow at one stride
   };
 
+  const Step& step_of(ValueId result) const {
+    return schedule_
+        .steps_[std::ranges::find(schedule_.results_, result, &std::pair<ValueId, ValueId>::first)
+                    ->second];
+  }
+  const std::byte* spelt_out(const Step& step, int count);
+  const std::byte* operand_of(const Step& step, int index, int count) {
+    return spelt_out(schedule_.steps_[step.instruction.operands[index]], count);
+  }
   std::byte* base_of(const Step& step) const { return places_[step.instruction.slot].base; }
   std::optional<Run> locate(const Step& step, Range range);
   static void find_row(Place& place, const Layout& layout, int64_t position);
@@ -63,6 +75,7 @@ class Interpreter {
   Operand load_displaced(const Step& step, Range range);
   Operand index(const Step& step, Range range);
   void compute(const Step& step, Range range);
+  void run_loop(const GeneratedLoop& loop, Range range, int64_t next, const Partials* lanes);
   void store(const Step& step, Range range);
   void raise(const Step& step, int count);
 
@@ -76,6 +89,9 @@ class Interpreter {
   c10::SmallVector<const std::byte*, 8> next_;  // by stream
   c10::SmallVector<Operand, 32> values_;
   c10::SmallVector<Freshness, 32> freshness_;
+  // For a generated loop.
+  c10::SmallVector<Port, 16> ports_;
+  c10::SmallVector<int64_t, 16> starts_;
 };
 
 }  // namespace ext::host

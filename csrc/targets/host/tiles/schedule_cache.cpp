@@ -1,8 +1,10 @@
-// Remembers schedules.
+// Remembers schedules, and decides when a program gets generated loops.
 #include <algorithm>
 
+#include "targets/host/jit/code_cache.h"
 #include "targets/host/tiles/schedule.h"
 #include "targets/ir/cache.h"
+#include "targets/support/denormals.h"
 
 namespace ext::host {
 namespace {
@@ -15,13 +17,35 @@ void describe(Key& key, const Program& program, const Bindings& bindings, const 
       // A result can take an input's memory.
       const auto* first_at_address =
           std::ranges::find(bindings.memory, bindings.memory[access.buffer]);
-      key.add_words(first_at_address - bindings.memory.begin(), bindings.row_bytes(access));
+      const bool is_aligned = reinterpret_cast<uintptr_t>(*first_at_address) % 64 == 0;
+      key.add_words((first_at_address - bindings.memory.begin()) << 1 | is_aligned,
+                    bindings.row_bytes(access));
     }
   }
-  const auto& [tile, results, callers_cost, lead] = usage;
+  const auto& [tile, results, callers_cost, lead, fold_length, folds, is_read_back] = usage;
   key.add_bytes(results.data(), results.size());
-  key.add_words(tile, callers_cost, lead.value_or(-1));
+  key.add_bytes(folds.data(), folds.size());
+  key.add_words(tile, callers_cost, lead.value_or(-1), fold_length << 1 | is_read_back);
 }
+
+// The positions that a program has been interpreted for, in any shape.
+std::shared_ptr<int64_t> heat_of(const Program& program) {
+  thread_local Cache<std::shared_ptr<int64_t>> heats(1024);
+  Key key;
+  key.add_bytes(program.code.data(), program.code.size());
+  return heats.find_or_make(key, [] { return std::make_shared<int64_t>(); });
+}
+
+// Compiling and interpreting both take longer with each instruction. They meet about here.
+constexpr int64_t kHot = 12 << 20;
+// What a launch of little work spends on each instruction, in positions.
+constexpr int64_t kLeastHeat = 256;
+
+struct Tiers {
+  std::shared_ptr<const Schedule> interpreted;
+  std::shared_ptr<int64_t> heat;
+  std::optional<std::shared_ptr<const Schedule>> compiled;
+};
 
 }  // namespace
 
@@ -29,10 +53,19 @@ BoundSchedule::BoundSchedule(const Program& program, const Bindings& bindings, c
     : program(program), bindings(bindings) {
   // One for each thread, so that no lock is needed.
   thread_local Key key;
-  thread_local Cache<std::shared_ptr<const Schedule>> schedules(1024);
+  thread_local Cache<Tiers> schedules(1024);
   describe(key, program, bindings, usage);
-  schedule = schedules.find_or_make(
-      key, [&] { return std::make_shared<const Schedule>(program, bindings, usage); });
+  auto& [interpreted, heat, compiled] = schedules.find_or_make(key, [&] {
+    return Tiers{std::make_shared<const Schedule>(program, bindings, usage), heat_of(program)};
+  });
+  // LLVM assumes that denormals are kept.
+  const JitMode mode =
+      flushes_denormals() || interpreted->positions() == 0 ? JitMode::Never : jit_mode();
+  if (!compiled && (mode == JitMode::Always || (mode == JitMode::Hot && *heat >= kHot))) {
+    compiled = Schedule::compile(program, bindings, usage);
+  }
+  *heat = std::min(kHot, *heat + std::max(interpreted->positions(), kLeastHeat));
+  schedule = mode != JitMode::Never && compiled && *compiled ? *compiled : interpreted;
 }
 
 }  // namespace ext::host

@@ -31,12 +31,14 @@ void Schedule::resolve_overlaps(const Bindings& bindings, bool is_in_sequence) {
       load.readable = is_in_sequence ? 0 : load.access->layout.reach().highest + 1;
     }
   }
-  for (int position = std::ssize(order_) - 1;
-       position >= 0 && steps_[order_[position]].instruction.op == Op::Store; --position) {
+  for (int position = std::ssize(order_) - 1; position >= 0; --position) {
     const Step& store = steps_[order_[position]];
+    if (store.instruction.op != Op::Store) {
+      continue;
+    }
     Step& value = steps_[store.instruction.operands[0]];
     const int made_at = std::ranges::find(order_, value.source) - order_.begin();
-    bool can_write_early = value.loop != nullptr && !value.is_lasting();
+    bool can_write_early = value.loop != nullptr && !value.is_lasting() && !store.is_in_loop;
     for (Step* load : loads) {
       if (overlap(*load, store)) {
         can_write_early &= load->last_use <= made_at && load->element_size == store.element_size;
@@ -60,12 +62,12 @@ void Schedule::assign_scratch() {
     return std::exchange(scratch_bytes_, scratch_bytes_ + bytes);
   };
   for (Step& step : steps_) {
-    if (step.instruction.op == Op::Constant) {
+    if (step.instruction.op == Op::Constant && !step.is_in_loop) {
       step.scratch_offset = take(kBlock * step.element_size);
     }
   }
   c10::SmallVector<int, 8> spare;
-  // A chain runs all its steps on a part of the tile, so it reuses none that it reads.
+  // A generated loop runs all its steps on a part of the tile, so it reuses none that it reads.
   c10::SmallVector<int, 8> spent;
   for (int position = 0; position < std::ssize(order_); ++position) {
     Step& step = steps_[order_[position]];
@@ -82,7 +84,7 @@ void Schedule::assign_scratch() {
         spent.push_back(operand.scratch_offset);
       }
     }
-    if (!step.is_in_chain || step.chain != nullptr) {
+    if (!step.is_in_loop || step.ends_loop) {
       spare.append(std::exchange(spent, {}));
     }
   }

@@ -94,6 +94,13 @@ inline bool is_far_flung(const Access& access) {
   return access.span * size_of(access.dtype) > 1 << 20;
 }
 
+// Its rows lie across the cache lines.
+inline bool is_transposed(const Access& access) {
+  const auto& dims = access.layout.dims();
+  return access.buffer != Access::kNoBuffer && dims.size() > 1 && dims[1].stride == 1 &&
+         std::abs(dims[0].stride) >= kBlock;
+}
+
 inline bool is_within(int64_t displacement, int64_t span) {
   return static_cast<uint64_t>(displacement) <= static_cast<uint64_t>(span);
 }
