@@ -8,6 +8,7 @@ _SUBCOMMANDS = {
     "numpy": "numpy.command",
     "models": "models.command",
     "layers": "layers.command",
+    "sweep": "sweep.command",
     "costs": "operators.costs",
 }
 

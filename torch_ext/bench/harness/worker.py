@@ -12,6 +12,8 @@ from torch_ext.bench.harness.timing import seconds_per_call
 
 # Long enough to hide the clock, short enough that peers take turns often.
 BATCH_SECONDS = 0.005
+# Long enough for the host target to compile what it runs often.
+WARM_UP_SECONDS = 0.1
 
 
 class Worker:
@@ -40,6 +42,9 @@ class Worker:
 
     def warm_up(self) -> None:
         self.calls = 1
+        spent = 0.0
+        while spent < WARM_UP_SECONDS:
+            spent += self.measure()
         while self.measure() * self.calls < BATCH_SECONDS:
             self.calls *= 2
 

@@ -133,6 +133,16 @@ _WORKLOADS = {
     "heat_stencil": "heat_step(y)",
     "nearest_neighbour": "nearest_neighbour(points, others)",
     "monte_carlo_pi": "monte_carlo_pi(n, device)",
+    "huber_loss": "huber_loss(x, z)",
+    "row_cosine": "row_cosine(y, strike)",
+    "weighted_columns": "weighted_columns(y, row_weight)",
+    "masked_mean": "masked_mean(y, mask)",
+    "box_overlap": "box_overlap(boxes, other_boxes)",
+    "quantize": "quantize(x)",
+    "normalize_image": "normalize_image(pixels, channel_mean, channel_spread)",
+    "game_of_life": "game_of_life(cells)",
+    "rotary_embedding": "rotary_embedding(x, cosines, sines)",
+    "hash_buckets": "hash_buckets(keys)",
 }
 # So little arithmetic that memory is the limit.
 _STREAMS = {"scale_4": "(x * 2 + 1).abs() - 3", "blend_4": "x * 0.25 + z * 0.75 - 1"}

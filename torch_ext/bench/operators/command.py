@@ -32,6 +32,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "Fails if the device gives a wrong result, but not if it misses a goal.",
         epilog="`bench numpy` times torch_ext.numpy beside NumPy and numexpr instead, "
         "`bench models` whole models, `bench layers` their layers, "
+        "`bench sweep` thousands of calls in search of slow ones, "
         "and `bench costs` first calls, memory and growth.",
     )
     add_cases_option(parser, CASES, CASES, " (default: all)")

@@ -47,6 +47,13 @@ def make_further_inputs(expression: str, size: int, device: str) -> dict[str, to
     def between(low: float, high: float, *sizes: int) -> Callable[[], torch.Tensor]:
         return lambda: torch.empty(sizes or shape).uniform_(low, high, generator=generator)
 
+    def whole(below: int, dtype: torch.dtype, *sizes: int) -> Callable[[], torch.Tensor]:
+        return lambda: torch.randint(below, sizes or shape, dtype=dtype, generator=generator)
+
+    def boxes() -> torch.Tensor:
+        corners = between(0, 1, rows, 2)()
+        return torch.cat([corners, corners + between(0.1, 0.5, rows, 2)()], 1)
+
     makers: dict[str, Callable[[], torch.Tensor]] = {
         "unit": lambda: 1.998 * torch.rand(shape, generator=generator) - 0.999,
         "whole": lambda: torch.randint(-3, 4, shape, generator=generator).float(),
@@ -60,6 +67,13 @@ def make_further_inputs(expression: str, size: int, device: str) -> dict[str, to
         **dict.fromkeys(["lat1", "lon1", "lat2", "lon2"], between(-40, 40)),
         **dict.fromkeys(["parameter", "first"], between(-1, 1)),
         **dict.fromkeys(["weight", "bias"], between(-1, 1, columns)),
+        "row_weight": between(-1, 1, rows),
+        "pixels": whole(256, torch.uint8, 4, max(1, rows // 4), columns),
+        "cells": whole(2, torch.uint8),
+        "keys": whole(1 << 30, torch.int32),
+        **dict.fromkeys(["boxes", "other_boxes"], boxes),
+        **dict.fromkeys(["channel_mean", "channel_spread"], between(0.2, 0.5, 4)),
+        **dict.fromkeys(["cosines", "sines"], between(-1, 1, 64)),
         # Their differences have `size` elements.
         **dict.fromkeys(["points", "others"], between(0, 1, math.isqrt(size // 16) or 1, 16)),
     }

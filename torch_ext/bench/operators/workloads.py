@@ -66,3 +66,58 @@ def nearest_neighbour(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 def monte_carlo_pi(count: int, device: torch.device) -> Tensor:
     x, y = torch.rand(count, device=device), torch.rand(count, device=device)
     return 4 * (x**2 + y**2 <= 1).float().mean()
+
+
+def huber_loss(x: Tensor, target: Tensor) -> Tensor:
+    error = (x - target).abs()
+    return torch.where(error < 1, 0.5 * error**2, error - 0.5).mean()
+
+
+def row_cosine(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).sum(1) / ((a * a).sum(1).sqrt() * (b * b).sum(1).sqrt()).clamp_min(1e-8)
+
+
+def weighted_columns(x: Tensor, weight: Tensor) -> Tensor:
+    return (x * weight.abs()[:, None]).sum(0)
+
+
+def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
+    return (x * mask).sum(1) / mask.sum(1).clamp_min(1)
+
+
+def box_overlap(a: Tensor, b: Tensor) -> Tensor:
+    def area(box: Tensor) -> Tensor:
+        return (box[:, 2] - box[:, 0]) * (box[:, 3] - box[:, 1])
+
+    def shared(axis: int) -> Tensor:
+        low = torch.maximum(a[:, None, axis], b[None, :, axis])
+        return (torch.minimum(a[:, None, axis + 2], b[None, :, axis + 2]) - low).clamp_min(0)
+
+    both = shared(0) * shared(1)
+    return both / (area(a)[:, None] + area(b)[None] - both)
+
+
+def quantize(x: Tensor) -> Tensor:
+    return (x * 127 / x.abs().amax(1, keepdim=True)).round().clamp(-127, 127).to(torch.int8)
+
+
+def normalize_image(pixels: Tensor, mean: Tensor, spread: Tensor) -> Tensor:
+    return (pixels.float() / 255 - mean[:, None, None]) / spread[:, None, None]
+
+
+def game_of_life(cells: Tensor) -> Tensor:
+    columns = cells[:-2] + cells[1:-1] + cells[2:]
+    around = columns[:, :-2] + columns[:, 1:-1] + columns[:, 2:]
+    return (around == 3) | ((around == 4) & (cells[1:-1, 1:-1] == 1))
+
+
+def rotary_embedding(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    heads = x.view(-1, 64)
+    turned = torch.cat([-heads[:, 32:], heads[:, :32]], 1)
+    return heads * cos + turned * sin
+
+
+def hash_buckets(keys: Tensor) -> Tensor:
+    keys = (keys ^ (keys >> 15)) * 0x2C1B3C6D
+    keys = (keys ^ (keys >> 12)) * 0x297A2D39
+    return (keys ^ (keys >> 15)) & 1023

@@ -1,0 +1,1 @@
+"""`bench sweep`: looks for calls that are slower than CPU's."""
