@@ -4,14 +4,18 @@ import numpy
 import pytest
 import torch
 from counting import launches_of
-from harness import assert_matches_cpu, assert_same_values, cases, to_device
-from inputs import small_integers
+from harness import assert_matches_cpu, assert_same_values, cases, jit, to_device
+from inputs import sample, small_integers
 
 ROWS = torch.tensor([90, 3, 90, 90])
 UPDATES = {
     "index_add": lambda x, rows, values: x.index_add_(0, rows, values),
     "index_put": lambda x, rows, values: x.index_put_((rows,), values, accumulate=True),
     "scatter_add": lambda x, rows, values: x.scatter_add_(0, rows[:, None].expand(-1, 5), values),
+    "scatter_reduce": lambda x, rows, values: x.scatter_reduce_(
+        0, rows[:, None].expand(-1, 5), values, "sum", include_self=False
+    ),
+    "put": lambda x, rows, values: x[:, :1].contiguous().put_(rows, values[:, 1], accumulate=True),
 }
 
 
@@ -69,3 +73,35 @@ def test_fmod_is_exact_beside_whole_quotients(scale, quotient, dtype):
         dividends = multiples.nextafter(toward)
         expected = torch.from_numpy(numpy.fmod(dividends.numpy(), divisors.numpy()))
         assert_same_values(to_device(dividends).fmod(to_device(divisors)), expected)
+
+
+@cases("dim", [0, 1])
+def test_many_small_tensors_share_kernels(dim):
+    parts = [sample((1 + count % 3, 2), seed=count).transpose(0, dim) for count in range(120)]
+    assert_matches_cpu(lambda *parts: torch.cat([*parts, parts[0]], dim), *parts)
+    parts = [to_device(part) for part in parts]
+    assert launches_of(lambda: torch.cat(parts, dim)) <= 12
+
+
+@pytest.mark.large
+@pytest.mark.loops
+@cases("dtype", [torch.uint8, torch.float16, torch.float32, torch.int64, torch.complex128])
+@cases("shape", [(3, 300, 70), (2, 37, 100), (1, 1100, 333)])
+@cases("mode", ["never", "always"])
+def test_transposed_operands(mode, shape, dtype):
+    x, y = sample(shape, dtype), sample((shape[0], shape[2], shape[1]), dtype, seed=1)
+    with jit(mode):
+        assert_matches_cpu(
+            lambda x, y: (x.mT.contiguous(), y.add_(x.mT), x[:, 5:].mT + y[..., 5:]), x, y
+        )
+
+
+@cases("dtype", [torch.float64, torch.int64])
+@cases("length", [2, 3, 16, 17, 700, 40_000])
+def test_wide_keys_that_tie_in_their_high_digits(length, dtype):
+    generator = torch.Generator().manual_seed(0)
+    high, middle, low = (
+        torch.randint(top, (2, length), generator=generator) for top in (3, 4, 1 << 20)
+    )
+    keys = ((high << 52) + (middle << 25) + low // 3 * 3).to(dtype)
+    assert_matches_cpu(torch.sort, keys, stable=True)

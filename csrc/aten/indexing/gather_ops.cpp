@@ -17,6 +17,13 @@ using namespace at::meta;
 using engine::Fault;
 
 void index(Outputs& outputs, const at::Tensor& self, const IndexList& indices) {
+  // ATen would list the mask's coordinates first.
+  if (const std::optional<at::Tensor> mask = indices.size() == 1 ? indices.get(0) : std::nullopt;
+      mask && mask->scalar_type() == at::kBool && self.dim() > 0 && mask->sizes() == self.sizes() &&
+      outputs.form() == Outputs::Form::Functional) {
+    outputs[0] = self.masked_select(*mask);
+    return;
+  }
   Inferred<structured_index_Tensor> iterator(outputs);
   const auto indexed = iterator.meta(self, indices);
   if (iterator.numel() == 0) {
@@ -100,7 +107,7 @@ void assert_true(const at::Tensor& self, std::string_view message) {
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  define(library, {"index.Tensor", "", "index.Tensor_out"}, boxed(index));
+  define_pure(library, {"index.Tensor", "", "index.Tensor_out"}, boxed(index));
   define_pure(library, {"gather", "", "gather.out"}, boxed(gather));
   define_pure(library, {"index_select", "", "index_select.out"}, boxed(index_select));
   define(library, {"take", "", "take.out"}, SharedWithCpu());

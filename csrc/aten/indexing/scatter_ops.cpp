@@ -150,7 +150,7 @@ void scatter_reduce(Outputs& outputs, const at::Tensor& self, int64_t dim, const
                                                                    : Dtypes::All,
               self.scalar_type());
   const IndexedUpdate update = by_element(self, dim, index);
-  update_in_float(starting_from(self, outputs[0]), [&](const at::Tensor& out) {
+  const auto combine = [&](const at::Tensor& out) {
     if (!include_self) {
       // Of minima and maxima, any one of the values will do to start from.
       reducer == Reducer::Min || reducer == Reducer::Max
@@ -170,7 +170,10 @@ void scatter_reduce(Outputs& outputs, const at::Tensor& self, int64_t dim, const
       out.div_(divisors.masked_fill_(divisors.eq(0), 1),
                is_whole ? std::optional<std::string_view>("floor") : std::nullopt);
     }
-  });
+  };
+  const at::Tensor& out = starting_from(self, outputs[0]);
+  // A mean's sum must not be rounded.
+  type == ReductionType::MEAN ? update_in_float(out, combine) : combine(out);
 }
 
 IndexedUpdate by_slice(const char* op, Fault fault, int64_t dim, const at::Tensor& index,
@@ -284,7 +287,14 @@ void put_(Outputs&, const at::Tensor& self, const at::Tensor& index, const at::T
   const auto update = [&](at::Tensor to) {
     at::native::put_(to, index, widens ? source.to(to.scalar_type()) : source, accumulate);
   };
-  widens ? update_in_float(self, update) : update(self);
+  if (widens && index.scalar_type() == at::kLong && touches_few_halves(self, index.numel())) {
+    at::Tensor wide = create_result(self.sizes(), self.strides(), at::kFloat, self.device());
+    at::native::put_(wide, index, self.take(index).to(at::kFloat), /*accumulate=*/false);
+    update(wide);
+    self.put_(index, wide.take(index).to(self.scalar_type()));
+  } else {
+    widens ? update_in_float(self, update) : update(self);
+  }
 }
 
 void unfold_backward(Outputs& outputs, const at::Tensor& gradient, at::IntArrayRef sizes,
@@ -332,8 +342,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_pure(library, forms_of("scatter_reduce.two", "two_out"), boxed(scatter_reduce));
   define_pure(library, forms_of("index_add"), boxed(index_add));
   define_pure(library, forms_of("index_copy"), boxed(index_copy));
-  define(library, {"", "_index_put_impl_"}, boxed(index_put_impl));
-  define(library, {"", "put_"}, boxed(put_));
+  define_pure(library, {"", "_index_put_impl_"}, boxed(index_put_impl));
+  define_pure(library, {"", "put_"}, boxed(put_));
   define(library, {"unfold_backward"}, boxed(unfold_backward));
   define(library, {"", "index_fill_.int_Scalar"}, SharedWithCpu());
   define(library, {"", "index_fill_.int_Tensor"}, SharedWithCpu());

@@ -177,6 +177,15 @@ void Replay::add(const c10::IValue& value) {
   } else if (value.isIntList()) {
     key_->add_words(-2);
     add(at::IntArrayRef(value.toDimVector()));
+  } else if (value.isOptionalTensorList()) {
+    key_->add_words(value.toListRef().size());
+    for (const c10::IValue& index : value.toListRef()) {
+      // A mask's count is data.
+      key_ = index.isTensor() && index.toTensor().defined() && index.toTensor().itemsize() == 1
+                 ? nullptr
+                 : key_;
+      describe(index);
+    }
   } else if (value.isString()) {
     add(std::string_view(value.toStringRef()));
   } else if (value.isBoolList()) {

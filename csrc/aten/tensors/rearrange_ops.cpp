@@ -6,6 +6,8 @@
 #include <ATen/ops/tril_meta.h>
 #include <ATen/ops/triu_meta.h>
 
+#include <span>
+
 #include "aten/support/define.h"
 #include "aten/support/results.h"
 #include "aten/support/work.h"
@@ -14,6 +16,38 @@ namespace ext::aten {
 namespace {
 
 using namespace at::meta;
+
+struct Part {
+  const at::Tensor* tensor;
+  int64_t start;
+};
+
+// Small parts of one shape share a kernel, whose launch would take longer than their copies. A few
+// stay apart, so that each can fuse with what makes it.
+void write_parts(const at::Tensor& out, int64_t dim, std::span<Part> parts) {
+  constexpr size_t kFewParts = 16;
+  constexpr size_t kPartsInAKernel = 12;
+  constexpr int64_t kSmallPart = 1 << 12;
+  const auto length_of = [&](const Part& part) { return part.tensor->size(dim); };
+  const bool are_many = parts.size() > kFewParts;
+  if (are_many) {
+    std::ranges::stable_sort(parts, {}, length_of);
+  }
+  const engine::View whole = view_of(out, to_dtype(out.scalar_type()));
+  while (!parts.empty()) {
+    const at::Tensor& first = *parts[0].tensor;
+    Work work(out, first.sizes(), out.strides());
+    size_t room = are_many && first.numel() <= kSmallPart ? kPartsInAKernel : 1;
+    for (; room > 0 && !parts.empty() && length_of(parts[0]) == first.size(dim); --room) {
+      engine::View place = whole;
+      place.offset += parts[0].start * out.stride(dim);
+      place.sizes = first.sizes();
+      work.store(std::move(place), work.read(*parts[0].tensor));
+      parts = parts.subspan(1);
+    }
+    work.submit();
+  }
+}
 
 void concatenate(Outputs& outputs, const at::ITensorListRef& tensors, int64_t dim) {
   const at::Tensor* first = nullptr;
@@ -26,6 +60,7 @@ void concatenate(Outputs& outputs, const at::ITensorListRef& tensors, int64_t di
   dim = Inferred<structured_cat>(outputs).meta(tensors, dim).dim;
   const IgnoreNames ignore_names;
   const at::Tensor& out = outputs[0];
+  std::vector<Part> parts;
   int64_t start = 0;
   for (const at::Tensor& tensor : tensors) {
     if (tensor.numel() == 0) {
@@ -34,16 +69,14 @@ void concatenate(Outputs& outputs, const at::ITensorListRef& tensors, int64_t di
     // A new result overlaps nothing, so its parts need no views and no checks.
     if (outputs.form() == Outputs::Form::Functional && tensor.dtype() == out.dtype() &&
         is_native(out.scalar_type())) {
-      engine::View part = view_of(out, to_dtype(out.scalar_type()));
-      part.offset += start * out.stride(dim);
-      part.sizes = tensor.sizes();
-      Work work(out, tensor.sizes(), out.strides());
-      work.store(std::move(part), work.read(tensor));
-      work.submit();
+      parts.push_back({&tensor, start});
     } else {
       out.narrow(dim, start, tensor.size(dim)).copy_(tensor);
     }
     start += tensor.size(dim);
+  }
+  if (!parts.empty()) {
+    write_parts(out, dim, parts);
   }
 }
 

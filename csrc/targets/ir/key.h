@@ -2,8 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <string_view>
-#include <vector>
+#include <bit>
 
 #include "targets/ir/kernel.h"
 
@@ -15,8 +14,12 @@ class Key {
  public:
   struct Hash {
     size_t operator()(const Key& key) const {
-      return std::hash<std::string_view>()(
-          {reinterpret_cast<const char*>(key.words_.data()), key.words_.size() * sizeof(uint64_t)});
+      // The products do not wait for one another, unlike the standard hash's.
+      uint64_t hash = 0;
+      for (const uint64_t word : key.words_) {
+        hash = std::rotl(hash, 23) + word * 0x9e3779b97f4a7c15;
+      }
+      return hash ^ hash >> 32;
     }
   };
 
@@ -24,16 +27,20 @@ class Key {
   void clear() { words_.clear(); }
 
   // Integers, enumerators and pointers.
-  void add_words(auto... words) { (words_.push_back(uint64_t(words)), ...); }
+  void add_words(auto... words) {
+    uint64_t* next = extend(sizeof...(words));
+    ((*next++ = uint64_t(words)), ...);
+  }
 
   template <class T>
   void add_bytes(const T* items, size_t count) {
     static_assert(std::has_unique_object_representations_v<T>);
-    add_words(count);
-    const size_t at = words_.size();
-    words_.resize(at + ceil_div(count * sizeof(T), sizeof(uint64_t)));
+    const size_t words = ceil_div(count * sizeof(T), sizeof(uint64_t));
+    uint64_t* const first = extend(1 + words);
+    first[words] = 0;
+    first[0] = count;
     std::copy_n(reinterpret_cast<const std::byte*>(items), count * sizeof(T),
-                reinterpret_cast<std::byte*>(words_.data() + at));
+                reinterpret_cast<std::byte*>(first + 1));
   }
 
   void add(const Layout& layout);
@@ -42,7 +49,12 @@ class Key {
   void add(const Kernel& kernel);
 
  private:
-  std::vector<uint64_t> words_;
+  uint64_t* extend(size_t count) {
+    words_.resize_for_overwrite(words_.size() + count);
+    return words_.end() - count;
+  }
+
+  c10::SmallVector<uint64_t, 0> words_;
 };
 
 }  // namespace ext

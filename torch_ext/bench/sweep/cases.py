@@ -19,10 +19,10 @@ _BINARY = """add atan2 bitwise_and bitwise_left_shift bitwise_xor copysign div e
     remainder xlogy"""
 _MATH = [
     *(f"torch.{name}(x)" for name in _UNARY.split()),
-    *(f"F.{name}(x)" for name in _ACTIVATIONS.split()),
+    *(f"F.{name}(signed)" for name in _ACTIVATIONS.split()),
     *(f"torch.{name}(x, y)" for name in _BINARY.split()),
     *("x.lerp(y, 0.3)", "x.addcmul(x, y)", "x.clamp(1, 2)", "x * 900 % 7", "x * 900 // 7"),
-    *("x.float()", "x.half()", "x.long()", "x.bool()", "x.to(torch.uint8)"),
+    *(f"x.to(torch.{name}, copy=True)" for name in ("float", "half", "long", "bool", "uint8")),
     *("torch.rand_like(x)", "torch.randn_like(x)", "torch.randint_like(x, 9)", "F.dropout(x)"),
 ]
 
@@ -38,7 +38,12 @@ _SHAPED = [
     *("x + y", "x.exp()", "x.clone()", "x.mT.contiguous()", "x + y.contiguous()", "x.tril()"),
     *("x.sum()", "x.max()", "x.argmin()", "x.median()", "x.unique()", "x.nonzero()", "x.equal(y)"),
     *("x[mask]", "x.masked_fill(mask, 1)", "torch.where(mask, x, y)", "x[order[0]]", "x[::2] + 1"),
-    *("x.masked_scatter(mask, y)", "x.repeat(2, 1, 1, 1)", "F.pad(x, (1, 1))", "x.histc(16)"),
+    *(
+        "x.masked_scatter(mask, y)",
+        "x.repeat(2, 1, 1, 1)",
+        "F.pad(x, (1, 1))",
+        "x.float().histc(16)",
+    ),
     *("F.layer_norm(x, x.shape[-1:])", "F.rms_norm(x, x.shape[-1:])", "F.mse_loss(x, y)"),
     *("F.group_norm(x, 1)", "F.batch_norm(x, None, None, training=True)"),
     *("F.cosine_similarity(x, y)", "F.cross_entropy(x, places[1].select(1, 0))"),

@@ -47,6 +47,9 @@ class Inputs(dict[str, Any]):
 
     _make_y = _make_x
 
+    def _make_signed(self) -> torch.Tensor:
+        return self._make_x() * 4 - 2
+
     def _make_mask(self) -> torch.Tensor:
         return self._indices(2, *SHAPES[self.shape]).bool()
 

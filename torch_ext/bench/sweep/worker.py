@@ -18,7 +18,8 @@ _SCOPE = {
     "pad_sequence": torch.nn.utils.rnn.pad_sequence,
     "clip_grad_norm_": torch.nn.utils.clip_grad_norm_,
 }
-_WARM_UP_SECONDS = 0.03
+# Either is enough for the host target to compile what it runs often.
+_WARM_UP_CALLS, _WARM_UP_SECONDS = 16, 0.1
 _BATCH_SECONDS = 0.001
 
 
@@ -67,10 +68,10 @@ class SweepWorker(Worker):
         is_random = any(word in expression for word in ("rand", "dropout", "multinomial"))
         correct = result.shape == expected.shape if is_random else _agrees(result, expected)
 
-        spent = 0.0
-        while spent < _WARM_UP_SECONDS:
-            spent += (once := seconds_per_call(calls["ext"], [], "ext", 1))
-        batch = min(100, 1 + int(_BATCH_SECONDS / once))
+        times: list[float] = []
+        while len(times) < _WARM_UP_CALLS and sum(times[1:]) < _WARM_UP_SECONDS:
+            times.append(seconds_per_call(calls["ext"], [], "ext", 1))
+        batch = min(100, 1 + int(_BATCH_SECONDS / min(times)))
         samples: dict[str, list[float]] = {device: [] for device in calls}
         for _ in range(rounds):
             for device, call in calls.items():

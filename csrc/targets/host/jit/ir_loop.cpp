@@ -56,13 +56,17 @@ class LoopWriter {
         break;
       }
     }
+    ir_.line("before", turns, ":");
+    for_each_fold(
+        [&](const Instruction& store, const IrValue& running) { finish_fold(store, running); });
     return text_of(
         "@zeros = private constant [", kBlock * kLargestElement, " x i8] zeroinitializer\n",
         "!0 = !{i32 1}\n", "define void @", name,
         "(ptr %ports, i64 %rows, i64 %count, i64 %ahead, ptr %constants, ptr %faults) nounwind {\n",
         "entry:\n", once_, "br label %each_row\n",
-        "each_row:\n%row = phi i64 [0, %entry], [%next_row, %before", turns, "]\n", each_row_,
-        "br label %before0\n", turns_, "before", turns, ":\n%next_row = add i64 %row, 1\n",
+        "each_row:\n%row = phi i64 [0, %entry], [%next_row, %row_done]\n", each_row_,
+        "br label %before0\n", turns_,
+        "br label %row_done\nrow_done:\n%next_row = add i64 %row, 1\n",
         "%more = icmp slt i64 %next_row, %rows\nbr i1 %more, label %each_row, label %end\n",
         "end:\nret void\n}\n");
   }
@@ -82,6 +86,7 @@ class LoopWriter {
     IrValue row;  // where it begins
     IrValue step;
     IrValue span;
+    IrValue lanes;              // a fold's memory
     bool is_displaced = false;  // lane by lane
   };
 
@@ -125,6 +130,10 @@ class LoopWriter {
             {},
             field(offsetof(Port, step), "i64"),
             field(offsetof(Port, span), "i64")};
+    if (port.pattern == Pattern::Folded) {
+      port.lanes = ir_.define("ptr", 1, "alloca ", running_results(instruction).type(), ", align ",
+                              register_bytes_);
+    }
     ir_.write_to(each_row_);
     const IrValue skipped = ir_.binary("mul", row_step, {"%row", "i64"});
     port.row = is_index ? ir_.binary("add", start, skipped) : ir_.advance(start, skipped);
@@ -188,7 +197,7 @@ class LoopWriter {
   template <class Visit>
   void for_each_fold(Visit visit) const {
     for (const Instruction& store : spec_.code) {
-      if (store.op == Op::Store && ports_[store.slot].pattern == Pattern::Lanes) {
+      if (store.op == Op::Store && ports_[store.slot].pattern == Pattern::Folded) {
         visit(store, running_results(store));
       }
     }
@@ -201,7 +210,7 @@ class LoopWriter {
 
   void save_running_results() {
     for_each_fold([&](const Instruction& store, const IrValue& running) {
-      ir_.store(ports_[store.slot].row, running);
+      ir_.store(ports_[store.slot].lanes, running);
     });
   }
 
@@ -313,7 +322,7 @@ class LoopWriter {
 
   void store(const Instruction& instruction, const IrValue& value) {
     const PortValues& port = ports_[instruction.slot];
-    if (port.pattern == Pattern::Lanes) {
+    if (port.pattern == Pattern::Folded) {
       fold(instruction, value);
       return;
     }
@@ -330,23 +339,34 @@ class LoopWriter {
     }
   }
 
+  IrValue combine(const Instruction& store, const IrValue& earlier, const IrValue& later) {
+    return write_operation(ir_, op_of(spec_.ports[store.slot].reducer), store.dtype, store.dtype,
+                           {earlier, later});
+  }
+
+  void finish_fold(const Instruction& store, const IrValue& running) {
+    IrValue lanes = ir_.load(ports_[store.slot].lanes, running.element, running.lanes);
+    for (int half = running.lanes / 2; half > 0; half /= 2) {
+      const IrValue upper = ir_.shuffle(lanes, lanes, half, [&](int lane) { return half + lane; });
+      lanes = combine(store, ir_.resize(lanes, half), upper);
+    }
+    ir_.store(ports_[store.slot].row, lanes);
+  }
+
   // In registers during the widest turns, and then in memory.
   void fold(const Instruction& store, const IrValue& value) {
-    const auto combine = [&](const IrValue& earlier, const IrValue& later) {
-      return write_operation(ir_, op_of(spec_.ports[store.slot].reducer), store.dtype, store.dtype,
-                             {earlier, later});
-    };
     const IrValue running = running_results(store);
     if (width_ < spec_.width) {
       const IrValue lane = ir_.binary("and", position_, integer(running.lanes - 1));
-      const IrValue address = element_at(ports_[store.slot].row, lane, store.dtype);
-      ir_.store(address, combine(ir_.load(address, value.element, width_), value));
+      const IrValue address = element_at(ports_[store.slot].lanes, lane, store.dtype);
+      ir_.store(address, combine(store, ir_.load(address, value.element, width_), value));
       return;
     }
     IrValue total = running;
     for (int first = 0; first < width_; first += running.lanes) {
-      total = combine(
-          total, ir_.shuffle(value, value, running.lanes, [&](int lane) { return first + lane; }));
+      total =
+          combine(store, total,
+                  ir_.shuffle(value, value, running.lanes, [&](int lane) { return first + lane; }));
     }
     ir_.line(running.name, ".next = bitcast ", total.typed(), " to ", total.type());
   }

@@ -16,12 +16,12 @@ enum class Pattern : uint8_t {
   Uniform,
   Strided,
   Either,  // dense where `step` is all ones, and a block of equal elements where it is 0
-  Lanes,   // a Store combines its values into fold_lanes() running results for each row
+  Folded,  // a Store combines a row's values into one, by way of fold_lanes() running results
 };
 
 struct PortSpec {
   Pattern pattern;
-  Reducer reducer = Reducer::Sum;  // of Lanes
+  Reducer reducer = Reducer::Sum;  // of Folded
 };
 
 struct LoopSpec {

@@ -31,7 +31,7 @@ Patches choose_patches(const Kernel& kernel) {
   }
   // A narrow patch uses a transposed operand's cache lines up before they are evicted.
   if (std::ranges::any_of(kernel.body.accesses, is_transposed)) {
-    return {row_length, kBlock, kBlock};
+    return {row_length, Panel::kWidest, kBlock};
   }
   // Each tile must find its place in the rows, and they are not prefetched, so longer tiles pay.
   return {row_length, kTile};
@@ -93,16 +93,6 @@ class MapParts final : public PartRunner {
 };
 
 }  // namespace
-
-int64_t row_length_of(const Program& program, int64_t numel) {
-  int64_t row_length = numel;
-  for (const Access& access : program.accesses) {
-    if (const auto& dims = access.layout.dims(); dims.size() > 1) {
-      row_length = std::min(row_length, dims[0].size);
-    }
-  }
-  return row_length;
-}
 
 std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead, bool is_last) {
   return std::make_unique<MapParts>(map, lead, is_last);

@@ -20,10 +20,4 @@ std::unique_ptr<PartRunner> map_in_parts(const BoundKernel& map, int64_t lead, b
 std::unique_ptr<PartRunner> reduce_in_parts(const BoundKernel& bound, const Reduction& reduction,
                                             int64_t lead);
 
-// Below this, a tile takes several rows.
-constexpr int64_t kShortRow = 256;
-
-// The longest run of positions along which every access of the program has one stride.
-int64_t row_length_of(const Program& program, int64_t numel);
-
 }  // namespace ext::host

@@ -86,11 +86,11 @@ class Plan {
   int tile() const {
     return has_short_slabs() ? slabs_in_a_tile() * slabs.length * slabs.inner : kTile;
   }
-  // One loop that folds needs room for their lanes only.
+  bool folds_in_one_loop() const { return body->folds() && body->is_one_loop(); }
   int slabs_at_a_time() const {
-    return !has_short_slabs()                     ? 1
-           : body->folds() && body->is_one_loop() ? kFanIn
-                                                  : slabs_in_a_tile();
+    return !has_short_slabs()    ? 1
+           : folds_in_one_loop() ? kPieceSize / slabs.length
+                                 : slabs_in_a_tile();
   }
 
   const Slabs slabs;
@@ -148,11 +148,7 @@ class Chunks {
 class Worker {
  public:
   explicit Worker(const Plan& plan)
-      : plan_(plan), slabs_(plan.slabs), body_(plan.body), finish_(plan.finish) {
-    for (size_t fold = 0; fold < lanes_.size(); ++fold) {
-      lanes_[fold].values = memory_of_lanes_[fold];
-    }
-  }
+      : plan_(plan), slabs_(plan.slabs), body_(plan.body), finish_(plan.finish) {}
 
   void rewind_locals(int64_t rows) {
     body_.rewind_locals(rows);
@@ -179,15 +175,13 @@ class Worker {
   void reduce_row(int64_t row, int64_t chunk, int place) {
     const int64_t begin = chunk * kPieceSize;
     const int64_t end = std::min(slabs_.length, begin + kPieceSize);
-    int tiles = 0;
-    for (int64_t at = begin; at < end; at += kTile, ++tiles) {
-      const int count = std::min<int64_t>(kTile, end - at);
-      evaluate(row * slabs_.length + at, count, count,
-               [&](const Combiner& combiner, size_t fold, const std::byte* values,
-                   const Prefetcher& ahead) {
-                 combiner.fold(combiner.partials(pending_[fold], tiles), values, 1,
-                               length_of_run(combiner, count), 1, ahead);
-               });
+    const int tiles = ceil_div(end - begin, kTile);
+    const int step = plan_.folds_in_one_loop() ? kPieceSize : kTile;
+    for (int64_t at = begin; at < end; at += step) {
+      const int count = std::min<int64_t>(step, end - at);
+      fold_into(pending_, (at - begin) / kTile, {row * slabs_.length + at, count},
+                [&](const Combiner& combiner, Partials out, const std::byte* values,
+                    const Prefetcher& ahead) { combiner.fold_tile(out, values, count, ahead); });
     }
     for_each_fold([&](const Combiner& combiner, size_t fold) {
       const Partials result = combiner.partials(results_[fold], place);
@@ -252,13 +246,32 @@ class Worker {
   }
 
  private:
+  using Tiles = std::array<TileOfPartials, Folding::kMaxFolds>;
+
   void reduce_slabs(int64_t first, int count, int place) {
     const int size = slabs_.length * slabs_.inner;
-    evaluate(first * size, count * size, count * size,
+    fold_into(results_, place, {first * size, count * size},
+              [&](const Combiner& combiner, Partials out, const std::byte* values,
+                  const Prefetcher& ahead) {
+                combiner.fold(out, values, count, slabs_.length, slabs_.inner, ahead);
+              });
+  }
+
+  // `fold_values` is called unless generated code has done it.
+  template <class FoldValues>
+  void fold_into(Tiles& tiles, int place, Range range, FoldValues fold_values) {
+    if (plan_.body->folds()) {
+      std::array<Partials, Folding::kMaxFolds> totals{};
+      for_each_fold([&](const Combiner& combiner, size_t fold) {
+        totals[fold] = combiner.partials(tiles[fold], place);
+      });
+      body_.run(range, range.begin + range.count, totals.data());
+      return;
+    }
+    evaluate(range.begin, range.count, range.count,
              [&](const Combiner& combiner, size_t fold, const std::byte* values,
                  const Prefetcher& ahead) {
-               combiner.fold(combiner.partials(results_[fold], place), values, count,
-                             length_of_run(combiner, slabs_.length), slabs_.inner, ahead);
+               fold_values(combiner, combiner.partials(tiles[fold], place), values, ahead);
              });
   }
 
@@ -271,27 +284,19 @@ class Worker {
 
   template <class Visit>
   void evaluate(int64_t begin, int count, int64_t distance_to_next, Visit visit) {
-    const bool folds = plan_.body->folds();
-    body_.run({begin, count}, begin + distance_to_next, folds ? lanes_.data() : nullptr);
+    body_.run({begin, count}, begin + distance_to_next);
     for_each_fold([&](const Combiner& combiner, size_t fold) {
-      visit(combiner, fold, folds ? lanes_[fold].values : body_.elements_of(combiner.value, count),
+      visit(combiner, fold, body_.elements_of(combiner.value, count),
             fold == 0 ? body_.callers_share() : Prefetcher({}, nullptr));
     });
-  }
-
-  // Of what `evaluate` leaves of a run.
-  int length_of_run(const Combiner& combiner, int length) const {
-    return plan_.body->folds() ? std::min(length, fold_lanes(combiner.element_size)) : length;
   }
 
   const Plan& plan_;
   const Slabs slabs_;
   Interpreter body_;
   Interpreter finish_;
-  std::array<TileOfPartials, Folding::kMaxFolds> results_;
-  std::array<TileOfPartials, Folding::kMaxFolds> pending_;
-  std::array<Partials, Folding::kMaxFolds> lanes_{};
-  alignas(64) std::byte memory_of_lanes_[Folding::kMaxFolds][kTile * sizeof(float)];
+  Tiles results_;
+  Tiles pending_;
 };
 
 // Not the stack, which may be small, or unable to grow once the address space is used up.

@@ -12,6 +12,8 @@ using ScanLoop = void (*)(TileOfPartials& out, TileOfPartials& carried, const st
                           const Stretch& stretch, Prefetcher reads, Prefetcher writes);
 
 constexpr int kLoopCost = 8;
+// Shorter ones are added one by one anyway.
+constexpr int kShortLane = 4;
 
 // Only one addition waits for the total. In double, the other order hardly ever shows.
 EXT_INLINE void add_up_four(float* to, const float* from, double& total) {
@@ -54,6 +56,17 @@ template <class Reducer, class T>
       visit(first, std::min(count, first + kBlock));
     }
   };
+  if (width == 1 && slabs > 1 && rows < kShortLane) {
+    in_blocks(slabs * rows, [](int, int) {});
+    for (int at = 0; at < slabs * rows;) {
+      auto total = Reducer::template identity<Running>();
+      int64_t index = 0;
+      for (int row = 0; row < rows; ++row) {
+        advance(total, index, row, at++);
+      }
+    }
+    return;
+  }
   for (int slab = 0, at = 0; slab < slabs; ++slab) {
     if (first_row == 0) {
       std::fill_n(totals, width, Reducer::template identity<Running>());

@@ -76,19 +76,37 @@ void run(const BoundKernel& bound, const Scatter& scatter) {
   const auto absorb =
       scatter.reducer ? tile_kernels().reduce(*scatter.reducer, access.dtype).absorb : nullptr;
 
+  constexpr int64_t kWorthAVector = 8;
+  const auto& dims = access.layout.dims();
+  const bool moves_whole_rows = scatter.is_shared && dims.size() > 1 && dims[0].stride == 1 &&
+                                dims[0].size >= kWorthAVector &&
+                                scatter.slabs.inner % dims[0].size == 0;
+  const auto apply_row = [&](int64_t offset, int64_t displacement, const std::byte* values,
+                             int count, const Prefetcher& ahead) {
+    if (is_within(displacement, access.span)) {
+      std::byte* row = base + (offset + displacement) * element_size;
+      absorb != nullptr ? absorb({row, nullptr}, values, 0, count, ahead)
+                        : void(std::memcpy(row, values, count * element_size));
+    }
+  };
   const auto apply = [&](Range range, const std::byte* values, Operand displacement,
                          const Prefetcher& ahead) {
     const auto* displacements = reinterpret_cast<const int64_t*>(displacement.data);
+    if (moves_whole_rows && !displacement.is_uniform) {
+      for_each_row(access.layout, range, [&](int done, int64_t offset, int64_t, int count) {
+        if (const int later = done + 4 * count; later < range.count) {
+          __builtin_prefetch(base + (offset + displacements[later]) * element_size, 1);
+        }
+        apply_row(offset, displacements[done], values + done * element_size, count, {{}, nullptr});
+      });
+      return;
+    }
     if (!displacement.is_uniform) {
       loop(base, access, range, values, displacements, ahead);
       return;
     }
     if (const auto run = as_run(access.layout, range); run && run->stride == 1) {
-      if (is_within(*displacements, access.span)) {
-        std::byte* row = base + (run->offset + *displacements) * element_size;
-        absorb != nullptr ? absorb({row, nullptr}, values, 0, range.count, ahead)
-                          : void(std::memcpy(row, values, range.count * element_size));
-      }
+      apply_row(run->offset, *displacements, values, range.count, ahead);
       return;
     }
     int64_t repeated[kTile];

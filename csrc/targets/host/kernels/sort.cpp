@@ -14,10 +14,12 @@
 namespace ext::host {
 namespace {
 
+constexpr int64_t kTinyRow = 16;
 constexpr int64_t kShortRow = 64;
 constexpr int64_t kFitsACache = 1 << 15;
 constexpr int kHighDigitBits = 11;
 constexpr int kLowDigitBits = 8;
+constexpr int kSpareBits = 5;
 constexpr int kCostPerKey = 16;
 
 template <class Key, class Position>
@@ -43,6 +45,10 @@ class Sorter {
   // `entries` and `spare` each have room for the row.
   static void sort_row(const Key* keys, int64_t length, Wanted wanted, Entry* entries,
                        Entry* spare) {
+    if (length <= kTinyRow) {
+      rank_by_counting(keys, length, wanted);
+      return;
+    }
     const auto entry_at = [keys](int64_t i) { return Entry{keys[i], static_cast<Position>(i)}; };
     if (wanted.last <= std::min(length / 64, kFitsACache) &&
         keep_lowest(keys, length, wanted, entries)) {
@@ -62,6 +68,21 @@ class Sorter {
   static bool is_worth_dealing(int64_t length, Wanted wanted) {
     const int64_t count = std::min(wanted.last, length) - std::max<int64_t>(wanted.first, 0);
     return length > kFitsACache || (length >= 512 && count < length / 4);
+  }
+
+  // No branch depends on the keys.
+  static void rank_by_counting(const Key* keys, int64_t length, Wanted wanted) {
+    int64_t by_rank[kTinyRow];
+    for (int64_t i = 0; i < length; ++i) {
+      int rank = 0;
+      for (int64_t other = 0; other < length; ++other) {
+        rank += (keys[other] < keys[i]) | ((keys[other] == keys[i]) & (other < i));
+      }
+      by_rank[rank] = i;
+    }
+    for (int64_t rank = wanted.first; rank < wanted.last; ++rank) {
+      wanted.positions[rank - wanted.first] = by_rank[rank];
+    }
   }
 
   // In most rows few keys are below all those kept so far. Gives up on one where many are.
@@ -136,7 +157,13 @@ class Sorter {
   // Returns the array that holds the result.
   static Entry* sort_by_digits(Entry* entries, int64_t length, Entry* spare) {
     constexpr Key kMask = (1 << kLowDigitBits) - 1;
-    Key left = differing_bits([entries](int64_t i) { return entries[i]; }, 0, length);
+    const Key differing = differing_bits([entries](int64_t i) { return entries[i]; }, 0, length);
+    // The highest digits mostly settle the order of wide keys, and the ties are sorted afterwards.
+    const int telling = round_up(std::bit_width<uint64_t>(length) + kSpareBits, kLowDigitBits);
+    const int ignored = std::max<int>(0, std::bit_width(differing) - telling);
+    const Key untold = differing & ((Key{1} << ignored) - 1);
+    const bool leaves_ties = std::popcount(untold) > 2 * kLowDigitBits;
+    Key left = leaves_ties ? differing ^ untold : differing;
     while (left != 0) {
       const int shift = std::countr_zero(left);
       left &= ~(kMask << shift);
@@ -150,7 +177,25 @@ class Sorter {
       }
       std::swap(entries, spare);
     }
+    if (leaves_ties) {
+      sort_ties(entries, length, ignored, spare);
+    }
     return entries;
+  }
+
+  // Of keys that are equal but for their `ignored` lowest bits.
+  static void sort_ties(Entry* entries, int64_t length, int ignored, Entry* spare) {
+    for (int64_t begin = 0, end = 1; begin < length; begin = end++) {
+      while (end < length && entries[end].key >> ignored == entries[begin].key >> ignored) {
+        ++end;
+      }
+      if (end - begin <= kShortRow) {
+        sort_by_insertion(entries + begin, end - begin);
+      } else if (const Entry* sorted = sort_by_digits(entries + begin, end - begin, spare);
+                 sorted == spare) {
+        std::copy_n(sorted, end - begin, entries + begin);
+      }
+    }
   }
 
   // `spare` may be what `entry_at` reads.

@@ -1,4 +1,4 @@
-// exp, log, sin, cos, tan and tanh on packs.
+// exp, expm1, log, log1p, sin, cos, tan and tanh on packs.
 //
 // They are inline range reductions and series, which spares a call for each register.
 // No lane's result depends on its neighbours, since fusion changes who those are.
@@ -137,6 +137,19 @@ EXT_INLINE Pack<T> exp(Pack<T> x) {
 #endif
 }
 
+// Below it, expm1 and log1p round to their argument.
+constexpr double kTiny = 0x1p-54;
+
+// In double this would be off by two units in the last place.
+EXT_INLINE Pack<float> expm1(Pack<float> x) {
+  using T = float;
+  const Pack<T> y = greater(Pack<T>(-40), lesser(Pack<T>(89), x));
+  const auto n = Whole<T>::nearest(y, kLog2E);
+  // Halved, since the whole power may overflow before the result does.
+  const Pack<T> scale = power_of_two<T>(n.integer - 1);
+  return select(abs(x) < kTiny, x, fma(reduced_expm1(y, n.number), scale, scale - 0.5) * 2);
+}
+
 template <class T>
 EXT_INLINE Pack<T> tanh(Pack<T> x) {
   // From here on the quotient rounds to 1.
@@ -161,15 +174,15 @@ EXT_INLINE Pack<float> log1p_excess(Pack<float> f, Pack<float> addend) {
   return fma(horner(kFit, f), f * f, addend);
 }
 
-// log(x / 2^scale), for x positive, normal and finite.
+// log(x / 2^scale) plus any small terms, for x positive, normal and finite.
 template <class T>
-EXT_INLINE Pack<T> scaled_log(Pack<T> x, Pack<T> scale) {
+EXT_INLINE Pack<T> scaled_log(Pack<T> x, Pack<T> scale, auto... small) {
   using P = Precision<T>;
   // x = (1 + f) 2^exponent, with 1 + f between the square roots of 1/2 and 2.
   const auto exponent = (x.bits() - Pack<T>(0.7071067811865476).bits()) >> P::kFractionBits;
   const Pack<T> f = Pack<T>::from(x.bits() - (exponent << P::kFractionBits)) - 1;
   const Pack<T> k = Whole<T>::to_number(exponent) - scale;
-  const Pack<T> correction = log1p_excess(f, k * P::kLn2[1]);
+  const Pack<T> correction = log1p_excess(f, ((k * P::kLn2[1]) + ... + small));
   return fma(k, Pack<T>(P::kLn2[0]), f + correction);
 }
 
@@ -187,6 +200,17 @@ EXT_INLINE Pack<T> log(Pack<T> x) {
       scaled_log(select(is_subnormal, x * 0x1p60, x), select(is_subnormal, Pack<T>(60), zero));
   const Pack<T> positive = select(x == infinity, infinity, finite);
   return select(x > zero, positive, select(x == zero, -infinity, Pack<T>(__builtin_nan(""))));
+}
+
+// `lost` makes up for the rounding of 1 + x.
+template <class T>
+EXT_INLINE Pack<T> log1p(Pack<T> x) {
+  const Pack<T> sum = x + 1;
+  const Pack<T> infinity = __builtin_inf();
+  const Pack<T> lost = select(sum < 0x1p60, x - (sum - 1), Pack<T>(0)) / sum;
+  const Pack<T> edge = select(sum == 0, -infinity, select(sum < 0, Pack<T>(__builtin_nan("")), x));
+  return select((sum > 0) & (sum < infinity) & (abs(x) >= kTiny), scaled_log(sum, Pack<T>(0), lost),
+                edge);
 }
 
 EXT_LANEWISE(library_sin, sin)
@@ -237,7 +261,9 @@ EXT_INLINE Pack<T> tan(Pack<T> x) {
 
 // The reductions above are exact only with a fused multiply-add.
 EXT_LANEWISE(exp, exp)
+EXT_LANEWISE(expm1, expm1)
 EXT_LANEWISE(log, log)
+EXT_LANEWISE(log1p, log1p)
 EXT_LANEWISE(sin, sin)
 EXT_LANEWISE(cos, cos)
 EXT_LANEWISE(tanh, tanh)

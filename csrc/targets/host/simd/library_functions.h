@@ -25,7 +25,7 @@ namespace ext::host::EXT_ISA {
 
 EXT_LIBRARY(general_pow, pow, u10)
 EXT_LIBRARY(exp2, exp2, u10)
-EXT_LIBRARY(expm1, expm1, u10)
+EXT_LIBRARY(general_expm1, expm1, u10)
 EXT_LIBRARY(log2, log2, u10)
 EXT_LIBRARY(log10, log10, u10)
 EXT_LIBRARY(general_asin, asin, u10)
@@ -73,6 +73,8 @@ EXT_INLINE Pack<float> pow(Pack<float> base, Pack<float> exponent) {
 #endif
 }
 
+EXT_INLINE Pack<double> expm1(Pack<double> x) { return general_expm1(x); }
+
 EXT_INLINE Pack<double> erf(Pack<double> x) { return general_erf(x); }
 
 EXT_INLINE Pack<double> asin(Pack<double> x) { return general_asin(x); }
@@ -114,15 +116,8 @@ EXT_INLINE Pack<float> erf(Pack<float> x) {
 }
 
 // SLEEF's versions of these overflow before the result does.
-EXT_LIBRARY(moderate_log1p, log1p, u10)
 EXT_LIBRARY(moderate_sinh, sinh, u10)
 EXT_LIBRARY(moderate_cosh, cosh, u10)
-
-template <class T>
-EXT_INLINE Pack<T> log1p(Pack<T> x) {
-  // SLEEF's also halves the smallest subnormal to zero.
-  return select(x > 1e30, log(x), select(abs(x) < 1e-30, x, moderate_log1p(x)));
-}
 
 // e^|x| / 2, which is all of sinh and cosh from 40 on.
 template <class T>

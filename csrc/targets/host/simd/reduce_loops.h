@@ -18,6 +18,10 @@ class ReduceLoopsFor {
       fold_pairs(to, from, outer, length, ahead);
       return;
     }
+    if (inner == 1 && out.indices == nullptr && length < kLanes) {
+      fold_side_by_side(to, from, outer, length, ahead);
+      return;
+    }
     for (int o = 0; o < outer; ++o, from += length * inner) {
       for (int i = 0; i < inner; ++i) {
         const int position = o * inner + i;
@@ -35,6 +39,21 @@ class ReduceLoopsFor {
             is_long ? fold_in_lanes(from, length, ahead) : fold_in_order(from + i, length, inner);
       }
     }
+  }
+
+  static void fold_tile(Partials out, const std::byte* values, int length,
+                        const Prefetcher& share) {
+    if (length >= kLanes || out.indices != nullptr) {
+      fold(out, values, 1, length, 1, share);
+      return;
+    }
+    T lanes[kLanes];
+    __builtin_memcpy(lanes, values, length * sizeof(T));
+    for (int half = kLanes / 2; half > 0; half /= 2) {
+      combine(lanes, lanes + half, length - half);
+      length = length < half ? length : half;
+    }
+    *reinterpret_cast<T*>(out.values) = lanes[0];
   }
 
   static void absorb(Partials into, const std::byte* values, int64_t index, int count,
@@ -102,6 +121,22 @@ class ReduceLoopsFor {
     return result;
   }
 
+  // Each row in order, but a lane for each row.
+  static void fold_side_by_side(T* to, const T* from, int rows, int length, Prefetcher& ahead) {
+    for (int done = 0; done < rows * length; done += kBlock) {
+      ahead.next_block();
+    }
+    for (int row = 0; row < rows; ++row) {
+      to[row] = from[row * length];
+    }
+    for (int column = 1; column < length; ++column) {
+#pragma omp simd
+      for (int row = 0; row < rows; ++row) {
+        to[row] = Reducer::apply(to[row], from[static_cast<int64_t>(row) * length + column]);
+      }
+    }
+  }
+
   // Combining neighbours takes many short rows through the vector units at once.
   static void fold_pairs(T* to, const T* from, int rows, int length, Prefetcher& ahead) {
     alignas(64) T halves[2][kTile / 2];
@@ -117,8 +152,8 @@ class ReduceLoopsFor {
       }
       from = pairs;
     }
-    for (int row = 0; length > 1 && row < rows; ++row) {
-      to[row] = fold_in_order(from + row * length, length, 1);
+    if (length > 1) {
+      fold_side_by_side(to, from, rows, length, ahead);
     }
   }
 
@@ -172,7 +207,7 @@ template <class Reducer, class T>
 constexpr ReduceLoops reduce_loops_for() {
   if constexpr (math::DefinedFor<Reducer, T>) {
     using Loops = ReduceLoopsFor<Reducer, T>;
-    return {Loops::fold, Loops::absorb, Loops::merge};
+    return {Loops::fold, Loops::fold_tile, Loops::absorb, Loops::merge};
   } else {
     return {};
   }

@@ -87,6 +87,8 @@ struct ReduceLoops {
   // Reduces the middle dimension of a contiguous [outer, length, inner] array.
   void (*fold)(Partials out, const std::byte* values, int outer, int length, int inner,
                const Prefetcher& ahead);
+  // As `fold` does it for a long run, for the last tile of a row however short that is.
+  void (*fold_tile)(Partials out, const std::byte* values, int length, const Prefetcher& ahead);
   // Combines element by element with values that all stand at one later index.
   void (*absorb)(Partials into, const std::byte* values, int64_t index, int count,
                  const Prefetcher& ahead);

@@ -45,7 +45,11 @@ class Divider {
   Division divide(c10::ArrayRef<ValueId> results, int64_t fold_length) && {
     division_.can_fold = fold_length > 0 && has_whole_runs(fold_length);
     const auto is_read_as_it_lies = [&, may_fold = division_.can_fold](ValueId id) {
-      return !may_fold && values_[id].is_repeatable;
+      // In a tile of several rows, the interpreter would compute it for each element.
+      const bool changes_often = values_[id].sameness == kAlongARow &&
+                                 program_.code[id].op >= Op::Cast &&
+                                 row_length_of(program_, INT64_MAX) < kShortRow;
+      return !may_fold && values_[id].is_repeatable && !changes_often;
     };
     int last = 0;
     for (size_t id = 0; id < values_.size(); ++id) {

@@ -17,7 +17,11 @@ void GeneratedLoop::run(Range range, const Call& call) const {
     const int64_t left = range.count - done;
     int64_t count = std::min(left, sizes[0] - coordinates[0]);
     int64_t rows = 1;
-    if (const int64_t excess = position & (alignment - 1); excess != 0) {
+    const bool is_cut = folds && count > kTile;
+    if (is_cut) {
+      rows = count / kTile;
+      count = kTile;
+    } else if (const int64_t excess = position & (alignment - 1); excess != 0) {
       count = std::min(count, alignment - excess);
     } else if (count == sizes[0] && left >= 2 * count && (count & (alignment - 1)) == 0) {
       rows = std::min(divide(left, count).first, sizes[1] - (used > 1 ? coordinates[1] : 0));
@@ -29,9 +33,10 @@ void GeneratedLoop::run(Range range, const Call& call) const {
       if (links[i].kind == Link::Kind::Tile) {
         port.start += (done * links[i].element_size) & port.step;
         port.row_step = (count * links[i].element_size) & port.step;
-      } else if (links[i].kind == Link::Kind::Lanes) {
+      } else if (links[i].kind == Link::Kind::Totals) {
         port.start += runs * port.row_step;
       } else {
+        port.row_step = is_cut ? kTile * port.step : strides[i * rank + 1];
         for (size_t dim = 0; dim < used; ++dim) {
           port.start += coordinates[dim] * strides[i * rank + dim];
         }

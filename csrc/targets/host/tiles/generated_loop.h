@@ -10,7 +10,7 @@ namespace ext::host {
 
 struct GeneratedLoop {
   struct Link {
-    enum class Kind { Memory, Offsets, Tile, Lanes };
+    enum class Kind { Memory, Offsets, Tile, Totals };
 
     Kind kind;
     int source;  // an access's slot, a value, or a fold
@@ -20,7 +20,7 @@ struct GeneratedLoop {
   // What a launch gives it.
   struct Call {
     Port* ports;            // with their steps and spans
-    const int64_t* starts;  // of an array; of the range, for a tile or lanes
+    const int64_t* starts;  // of an array; of the range, for a tile or totals
     int64_t ahead;
     const uint64_t* constants;
     int64_t* faults;
@@ -35,6 +35,7 @@ struct GeneratedLoop {
   Sizes sizes;                   // that the arrays share: two or more, innermost first
   std::vector<int64_t> strides;  // [link, dimension], in a port's units
   int64_t alignment = 1;         // of the positions at which whole turns must begin
+  bool folds = false;            // then a row is cut into tiles
 };
 
 }  // namespace ext::host

@@ -56,6 +56,11 @@ Interpreter::Interpreter(const BoundSchedule& bound)
     values_[step->source] = {tile_of(*step), true};
     freshness_[step->source].tile = 1;
   }
+  for (const Step* step : schedule_.each_tile_) {
+    if (step->panel_offset != Schedule::kNone) {
+      places_[step->instruction.slot].panel = Panel(scratch_ + step->panel_offset);
+    }
+  }
   for (const GeneratedLoop& loop : schedule_.loops_) {
     ports_.resize_for_overwrite(std::max(ports_.size(), loop.ports.size()));
     starts_.resize_for_overwrite(ports_.size());
@@ -226,6 +231,11 @@ Operand Interpreter::load(const Step& step, const std::byte* base, Range range) 
         (padded == range.count || run->offset + padded <= step.readable)) {
       return {first, false};
     }
+    if (step.panel_offset != Schedule::kNone && range.count <= Panel::kWidest) {
+      Place& place = places_[step.instruction.slot];
+      return {place.panel.row(first, step.element_size, run->stride, range.count, place.rows_left),
+              false};
+    }
   }
   gather(tile, base, step.element_size, step.access->layout, range);
   return {tile, false};
@@ -272,7 +282,7 @@ EXT_INLINE void Interpreter::compute(const Step& step, Range range) {
 }
 
 void Interpreter::run_loop(const GeneratedLoop& loop, Range range, int64_t next,
-                           const Partials* lanes) {
+                           const Partials* totals) {
   using Kind = GeneratedLoop::Link::Kind;
   for (size_t i = 0; i < loop.links.size(); ++i) {
     const auto [kind, source, element_size] = loop.links[i];
@@ -284,7 +294,7 @@ void Interpreter::run_loop(const GeneratedLoop& loop, Range range, int64_t next,
       ports_[i].step = values_[source].is_uniform ? 0 : -1;
     } else {
       starts_[i] = reinterpret_cast<intptr_t>(kind == Kind::Memory ? places_[source].base
-                                                                   : lanes[source].values);
+                                                                   : totals[source].values);
     }
   }
   const int64_t ahead = next == range.begin + range.count ? kTile : next - range.begin;

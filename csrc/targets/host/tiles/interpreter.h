@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "targets/host/tiles/schedule.h"
-#include "targets/host/tiles/strided.h"
+#include "targets/host/tiles/transposing.h"
 
 namespace ext::host {
 
@@ -15,8 +15,8 @@ class Interpreter {
   ~Interpreter();
 
   // The range is at most a tile, unless the schedule is one loop, and `next` is where the following
-  // one will begin. `reduced` holds whole blocks for each fold. A schedule that folds writes its
-  // lanes there instead, for one run after the other.
+  // one will begin. `reduced` holds whole blocks for each fold. A schedule that folds writes there
+  // instead: a result for each row of the range, or for each tile of a longer row.
   void run(Range range, int64_t next, const Partials* reduced = nullptr);
   // In a row sequence: moves the locals back by so many rows.
   void rewind_locals(int64_t rows);
@@ -55,6 +55,7 @@ class Interpreter {
     int64_t row_end = 0;
     Run row{};
     int64_t rows_left = 0;  // that follow at one stride
+    Panel panel;
   };
 
   const Step& step_of(ValueId result) const {
@@ -75,7 +76,7 @@ class Interpreter {
   Operand load_displaced(const Step& step, Range range);
   Operand index(const Step& step, Range range);
   void compute(const Step& step, Range range);
-  void run_loop(const GeneratedLoop& loop, Range range, int64_t next, const Partials* lanes);
+  void run_loop(const GeneratedLoop& loop, Range range, int64_t next, const Partials* totals);
   void store(const Step& step, Range range);
   void raise(const Step& step, int count);
 

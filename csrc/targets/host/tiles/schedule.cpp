@@ -15,11 +15,10 @@ bool keeps_bits(const Instruction& instruction, const Program& program) {
 }
 
 bool can_fold_in_registers(const Program& program, const Usage& usage) {
-  return usage.fold_length >= fold_lanes(sizeof(float)) &&
-         std::ranges::all_of(usage.folds, [&](const Fold& fold) {
-           const DType dtype = program.code[fold.value].dtype;
-           return !fold.indexed && !is_complex(dtype) && size_of(dtype) >= 4;
-         });
+  return std::ranges::all_of(usage.folds, [&](const Fold& fold) {
+    const DType dtype = program.code[fold.value].dtype;
+    return !fold.indexed && !is_complex(dtype) && usage.fold_length >= fold_lanes(size_of(dtype));
+  });
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ class Schedule {
   bool repeats_in_rows() const { return repeats_in_rows_; }
   // Whether it keeps no value in a tile, so that a range may be longer than one.
   bool is_one_loop() const { return is_one_loop_; }
-  // Whether a run leaves lanes of running results for each fold, instead of the values.
+  // Whether a run leaves each fold's results, instead of the values.
   bool folds() const { return folds_; }
   int64_t positions() const { return positions_; }
 
@@ -66,6 +66,7 @@ class Schedule {
     bool needs_tile = true;
     bool must_copy = false;  // a Load whose memory is overwritten while its value is in use
     int scratch_offset = 0;
+    int panel_offset = kNone;  // of a transposed Load
     int direct_store = kNone;  // a Store to whose memory this step may write its result at once
     const GeneratedLoop* generated = nullptr;  // the one that it ends, and runs
     TileLoop loop = nullptr;

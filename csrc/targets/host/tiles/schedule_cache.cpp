@@ -11,16 +11,25 @@ namespace {
 
 void describe(Key& key, const Program& program, const Bindings& bindings, const Usage& usage) {
   key.clear();
-  key.add(program);
+  key.add_bytes(program.code.data(), program.code.size());
   for (const Access& access : program.accesses) {
-    if (access.buffer != Access::kNoBuffer) {
-      // A result can take an input's memory.
-      const auto* first_at_address =
-          std::ranges::find(bindings.memory, bindings.memory[access.buffer]);
-      const bool is_aligned = reinterpret_cast<uintptr_t>(*first_at_address) % 64 == 0;
-      key.add_words((first_at_address - bindings.memory.begin()) << 1 | is_aligned,
-                    bindings.row_bytes(access));
+    const auto& [buffer, dtype, offset, layout, span] = access;
+    key.add(layout);
+    if (buffer == Access::kNoBuffer) {
+      key.add_words(offset);
+      continue;
     }
+    // Offsets matter only between arrays in one block, and a result can take an input's memory.
+    const Access& first = *std::ranges::find_if(program.accesses, [&](const Access& other) {
+      return other.buffer != Access::kNoBuffer &&
+             bindings.memory[other.buffer] == bindings.memory[access.buffer];
+    });
+    const std::byte* address = bindings.address(access);
+    const bool is_aligned =
+        layout.numel() >= kTile && reinterpret_cast<uintptr_t>(address) % 64 == 0;
+    key.add_words(
+        (&first - program.accesses.data()) << 16 | static_cast<int>(dtype) << 1 | is_aligned,
+        address - bindings.address(first), span, bindings.row_bytes(access));
   }
   const auto& [tile, results, callers_cost, lead, fold_length, folds, is_read_back] = usage;
   key.add_bytes(results.data(), results.size());

@@ -27,7 +27,7 @@ int choose_width(const LoopSpec& spec, int64_t row_length) {
     has_floats |= dtype == DType::Float32;
     if (touches_an_access(op)) {
       const Pattern pattern = spec.ports[slot].pattern;
-      lanes = std::max(lanes, pattern == Pattern::Lanes ? fold_lanes(size_of(dtype)) : 0);
+      lanes = std::max(lanes, pattern == Pattern::Folded ? fold_lanes(size_of(dtype)) : 0);
       goes_lane_by_lane |= op != Op::Index && (pattern == Pattern::Strided ||
                                                (op == Op::Gather && pattern == Pattern::Uniform));
     }
@@ -70,12 +70,11 @@ class Schedule::LoopMaker {
     }
     for (size_t i = 0; i < folds.size(); ++i) {
       const Step& step = schedule_.steps_[folds[i].value];
-      const int lanes = fold_lanes(step.element_size);
-      add_store(folds[i].value,
-                link({Kind::Lanes, static_cast<int>(i), step.element_size},
-                     {Pattern::Lanes, folds[i].reducer}, {0, lanes * step.element_size}));
+      add_store(folds[i].value, link({Kind::Totals, static_cast<int>(i), step.element_size},
+                                     {Pattern::Folded, folds[i].reducer}, {0, step.element_size}));
     }
     spec_.code.insert(spec_.code.end(), effects_.begin(), effects_.end());
+    loop_.folds = !folds.empty();
     spec_.width = choose_width(spec_, loop_.sizes[0]);
     if (std::ranges::count(spec_.ports, Pattern::Streamed, &PortSpec::pattern) > 0) {
       loop_.alignment = spec_.width;
@@ -150,7 +149,7 @@ class Schedule::LoopMaker {
       stride *= unit;
     }
     return link({op == Op::Index ? Kind::Offsets : Kind::Memory, slot, unit}, {pattern},
-                {0, strides[1], strides[0], step.access->span}, strides);
+                {0, 0, strides[0], step.access->span}, strides);
   }
 
   const Schedule& schedule_;

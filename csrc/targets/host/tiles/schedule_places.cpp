@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "targets/host/tiles/schedule.h"
+#include "targets/host/tiles/transposing.h"
 
 namespace ext::host {
 namespace {
@@ -64,6 +65,10 @@ void Schedule::assign_scratch() {
   for (Step& step : steps_) {
     if (step.instruction.op == Op::Constant && !step.is_in_loop) {
       step.scratch_offset = take(kBlock * step.element_size);
+    }
+    // It reads ahead, so nothing may be writing the array.
+    if (step.readable > 0 && !step.is_lasting() && is_transposed(*step.access)) {
+      step.panel_offset = take(Panel::kBytes + kBlock * kLargestElement);
     }
   }
   c10::SmallVector<int, 8> spare;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "targets/host/tiles/transposing.h"
+
 // They only move bits, so the loader may pick the widest whatever PyTorch's setting.
 // It picks before ThreadSanitizer's calls are bound, which crashes.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
@@ -13,22 +15,6 @@
 
 namespace ext::host {
 namespace {
-
-template <class Visit>
-void with_type_of_size(int element_size, Visit visit) {
-  switch (element_size) {
-    case 1:
-      return visit(uint8_t());
-    case 2:
-      return visit(uint16_t());
-    case 4:
-      return visit(uint32_t());
-    case 8:
-      return visit(uint64_t());
-    default:
-      return visit(__uint128_t());
-  }
-}
 
 template <class T>
 inline void copy_row(T* __restrict to, int64_t to_stride, const T* __restrict from,
@@ -66,17 +52,13 @@ bool lies_by_columns(const Layout& layout, Range range) {
 
 EXT_FOR_EACH_WIDTH void gather(std::byte* tile, const std::byte* base, int element_size,
                                const Layout& layout, Range range) {
+  if (lies_by_columns(layout, range)) {
+    const auto [width, stride] = layout.dims()[0];
+    transpose_columns(tile, base + offset_of(layout, range.begin) * element_size, element_size,
+                      stride, range.count / static_cast<int>(width), static_cast<int>(width));
+    return;
+  }
   with_type_of_size(element_size, [&]<class T>(T) {
-    // Each cache line is used up at once: those of a row often evict one another.
-    if (lies_by_columns(layout, range)) {
-      const auto [width, stride] = layout.dims()[0];
-      const T* from = reinterpret_cast<const T*>(base) + offset_of(layout, range.begin);
-      const int rows = range.count / static_cast<int>(width);
-      for (int64_t column = 0; column < width; ++column) {
-        copy_row(reinterpret_cast<T*>(tile) + column, width, from + column * stride, 1, rows);
-      }
-      return;
-    }
     for_each_row(layout, range, [=](int done, int64_t offset, int64_t stride, int count) {
       copy_row(reinterpret_cast<T*>(tile) + done, 1, reinterpret_cast<const T*>(base) + offset,
                stride, count);

@@ -25,6 +25,22 @@ inline Range part_of(Range whole, int64_t skipped, int64_t most) {
 
 inline int blocks_in(int count) { return (count + kBlock - 1) / kBlock; }
 
+template <class Visit>
+void with_type_of_size(int element_size, Visit visit) {
+  switch (element_size) {
+    case 1:
+      return visit(uint8_t());
+    case 2:
+      return visit(uint16_t());
+    case 4:
+      return visit(uint32_t());
+    case 8:
+      return visit(uint64_t());
+    default:
+      return visit(__uint128_t());
+  }
+}
+
 // A range that lies within one innermost row.
 struct Run {
   int64_t offset;
@@ -92,6 +108,20 @@ void for_each_row(const Layout& layout, Range range, Visit visit) {
 constexpr int kLookAhead = 24;
 inline bool is_far_flung(const Access& access) {
   return access.span * size_of(access.dtype) > 1 << 20;
+}
+
+// Below this, a tile takes several rows.
+constexpr int64_t kShortRow = 256;
+
+// The longest run of positions along which every access of the program has one stride.
+inline int64_t row_length_of(const Program& program, int64_t numel) {
+  int64_t row_length = numel;
+  for (const Access& access : program.accesses) {
+    if (const auto& dims = access.layout.dims(); dims.size() > 1) {
+      row_length = std::min(row_length, dims[0].size);
+    }
+  }
+  return row_length;
 }
 
 // Its rows lie across the cache lines.
