@@ -81,6 +81,16 @@ def test_casts(dtype):
     assert_tiers_agree(lambda x: [x.to(to) for to in ALL_DTYPES], x)
 
 
+@cases("dtype", [torch.uint8, torch.int64, *FLOATS])
+@cases("length", [3, 7, 20])
+def test_rows_of_one_turn(length, dtype):
+    def run(a, b):
+        a, b = a[: 50 * length].view(50, length), b[-50:, None]
+        return a.minimum(b).float().round(), (a < b).sum(1), (a * b).amax(1), (a + b).half().long()
+
+    assert_tiers_agree(run, *pairs(dtype))
+
+
 @cases("dtype", COMPLEX)
 def test_complex_numbers(dtype):
     def run(a, b):
@@ -122,7 +132,7 @@ def test_layouts(view, shape):
 
 
 @cases("dtype", [torch.float16, torch.float32, torch.float64, torch.int32, torch.int64])
-@cases("length", [31, 32, 45, 700, 1024, 1030, 2 * 16384 + 50])
+@cases("length", [2, 3, 16, 20, 24, 31, 32, 45, 700, 1024, 1030, 2 * 16384 + 50])
 def test_folds(dtype, length):
     def run(x, y):
         z = x * y + 1

@@ -96,6 +96,13 @@ def test_transposed_operands(mode, shape, dtype):
         )
 
 
+@cases("dtype", [torch.float16, torch.float32, torch.int64])
+@cases("channels", [5, 64, 100])
+def test_a_transposed_result(channels, dtype):
+    x = small_integers((2, 3, 30, channels), dtype).permute(0, 3, 1, 2)
+    assert_matches_cpu(torch.cumsum, x, -1)
+
+
 @cases("dtype", [torch.float64, torch.int64])
 @cases("length", [2, 3, 16, 17, 700, 40_000])
 def test_wide_keys_that_tie_in_their_high_digits(length, dtype):

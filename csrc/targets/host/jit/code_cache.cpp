@@ -87,11 +87,11 @@ std::string set_jit_mode(const std::string& name) {
 int register_bytes() { return instruction_set()->register_bytes; }
 
 LoopCode code_of(const LoopSpec& spec) {
-  const auto& [code, ports, width] = spec;
+  const auto& [code, ports, width, has_one_turn] = spec;
   Key key;
   key.add_bytes(code.data(), code.size());
   key.add_bytes(ports.data(), ports.size());
-  key.add_words(width);
+  key.add_words(width, has_one_turn);
 
   const std::scoped_lock lock(code_mutex);
   static auto& known = *new std::unordered_map<Key, LoopCode, Key::Hash>;

@@ -2,6 +2,8 @@
 #include "targets/host/jit/ir_loop.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "targets/host/jit/ir_text.h"
 #include "targets/host/simd/tile_kernels.h"
@@ -49,16 +51,9 @@ class LoopWriter {
     for (size_t id = 0; id < spec_.code.size(); ++id) {
       prepare(id);
     }
-    int turns = 0;
-    for (width_ = spec_.width;; width_ = turns == 1 && width_ > 4 ? std::max(4, width_ / 4) : 1) {
-      write_turns(turns++);
-      if (width_ == 1) {
-        break;
-      }
-    }
-    ir_.line("before", turns, ":");
-    for_each_fold(
-        [&](const Instruction& store, const IrValue& running) { finish_fold(store, running); });
+    width_ = spec_.width;
+    ir_.write_to(turns_);
+    spec_.has_one_turn ? write_one_turn() : write_all_turns();
     return text_of(
         "@zeros = private constant [", kBlock * kLargestElement, " x i8] zeroinitializer\n",
         "!0 = !{i32 1}\n", "define void @", name,
@@ -160,6 +155,36 @@ class LoopWriter {
     return ir_.advance(address, ir_.binary("mul", index, integer(size_of(dtype))));
   }
 
+  void write_one_turn() {
+    position_ = integer(0);
+    ir_.line("before0:");
+    write_body();
+  }
+
+  // The widest, then a quarter as wide, then single positions.
+  void write_all_turns() {
+    int number = 0;
+    write_turns(number++);
+    if (width_ > 4 && std::has_single_bit<unsigned>(width_)) {
+      width_ = std::max(4, width_ / 4);
+      write_turns(number++);
+    }
+    if (std::exchange(width_, 1) > 1) {
+      write_turns(number++);
+    }
+    ir_.line("before", number, ":");
+    for_each_fold(
+        [&](const Instruction& store, const IrValue& running) { finish_fold(store, running); });
+  }
+
+  void write_body() {
+    for (size_t id = 0; id < spec_.code.size(); ++id) {
+      if (values_[id].level == Level::EachTurn) {
+        values_[id].own = compute(spec_.code[id]);
+      }
+    }
+  }
+
   // A loop over as many whole turns as the row has left.
   void write_turns(int number) {
     const bool is_first = number == 0;
@@ -167,7 +192,6 @@ class LoopWriter {
     const std::string next = text_of("%next", number);
     const std::string before = text_of("%before", number);
     const std::string again = text_of("%again", number);
-    ir_.write_to(turns_);
     ir_.line("before", number, ":");
     if (number == 1) {
       save_running_results();
@@ -186,11 +210,7 @@ class LoopWriter {
     const IrValue fits = ir_.compare("icmp sle", {next, "i64"}, {"%count", "i64"});
     ir_.line("br ", fits.typed(), ", label %turn", number, ", label %before", number + 1);
     ir_.line("turn", number, ":");
-    for (size_t id = 0; id < spec_.code.size(); ++id) {
-      if (values_[id].level == Level::EachTurn) {
-        values_[id].own = compute(spec_.code[id]);
-      }
-    }
+    write_body();
     ir_.line("br label ", again, "\nagain", number, ":\nbr label %test", number);
   }
 
@@ -323,7 +343,7 @@ class LoopWriter {
   void store(const Instruction& instruction, const IrValue& value) {
     const PortValues& port = ports_[instruction.slot];
     if (port.pattern == Pattern::Folded) {
-      fold(instruction, value);
+      spec_.has_one_turn ? fold_short_row(instruction, value) : fold(instruction, value);
       return;
     }
     IrValue address = address_in(port, instruction.dtype);
@@ -342,6 +362,22 @@ class LoopWriter {
   IrValue combine(const Instruction& store, const IrValue& earlier, const IrValue& later) {
     return write_operation(ir_, op_of(spec_.ports[store.slot].reducer), store.dtype, store.dtype,
                            {earlier, later});
+  }
+
+  void fold_short_row(const Instruction& store, IrValue values) {
+    while (folds_in_pairs(width_) && values.lanes % 2 == 0) {
+      const auto every_other = [&](int first) {
+        return ir_.shuffle(values, values, values.lanes / 2,
+                           [&](int lane) { return 2 * lane + first; });
+      };
+      const IrValue earlier = every_other(0);
+      values = combine(store, earlier, every_other(1));
+    }
+    IrValue total = ir_.extract(values, 0);
+    for (int lane = 1; lane < values.lanes; ++lane) {
+      total = combine(store, total, ir_.extract(values, lane));
+    }
+    ir_.store(ports_[store.slot].row, total);
   }
 
   void finish_fold(const Instruction& store, const IrValue& running) {

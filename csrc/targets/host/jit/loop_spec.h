@@ -16,7 +16,7 @@ enum class Pattern : uint8_t {
   Uniform,
   Strided,
   Either,  // dense where `step` is all ones, and a block of equal elements where it is 0
-  Folded,  // a Store combines a row's values into one, by way of fold_lanes() running results
+  Folded,  // a Store combines a row's values into one, in the order of ReduceLoops
 };
 
 struct PortSpec {
@@ -30,6 +30,7 @@ struct LoopSpec {
   std::vector<PortSpec> ports;
   // The positions in a turn. What is left of a row takes narrower turns.
   int width = 1;
+  bool has_one_turn = false;  // in every row, as in a fold of fewer values than it has lanes
 };
 
 // In bytes; for an Index, in its own units.

@@ -89,7 +89,7 @@ class Plan {
   bool folds_in_one_loop() const { return body->folds() && body->is_one_loop(); }
   int slabs_at_a_time() const {
     return !has_short_slabs()    ? 1
-           : folds_in_one_loop() ? kPieceSize / slabs.length
+           : folds_in_one_loop() ? std::min<int>(kTile, kPieceSize / slabs.length)
                                  : slabs_in_a_tile();
   }
 

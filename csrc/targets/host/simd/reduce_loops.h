@@ -13,8 +13,7 @@ class ReduceLoopsFor {
     Prefetcher ahead = share;
     const auto* from = reinterpret_cast<const T*>(values);
     auto* to = reinterpret_cast<T*>(out.values);
-    if (inner == 1 && out.indices == nullptr && length < kLanes &&
-        (length == 2 || length % 8 == 0)) {
+    if (inner == 1 && out.indices == nullptr && length < kLanes && folds_in_pairs(length)) {
       fold_pairs(to, from, outer, length, ahead);
       return;
     }

@@ -83,6 +83,9 @@ constexpr int fold_lanes(size_t element_size) {
   return element_size >= 8 ? 16 : element_size == 4 ? 32 : 64;
 }
 
+// A shorter row is combined in order; these as neighbours, for as long as they pair up.
+constexpr bool folds_in_pairs(int length) { return length == 2 || length % 8 == 0; }
+
 struct ReduceLoops {
   // Reduces the middle dimension of a contiguous [outer, length, inner] array.
   void (*fold)(Partials out, const std::byte* values, int outer, int length, int inner,

@@ -9,13 +9,21 @@
 namespace ext::host {
 namespace {
 
-// Shorter rows are taken an element at a time, which pays only for little arithmetic.
+// Shorter rows leave most of a register empty, which pays only for little arithmetic.
 constexpr int64_t kRowWorthAVector = 4;
 constexpr int kLittleArithmetic = 24;
 // One call takes the rows of one plane.
 constexpr int64_t kPlaneWorthACall = 32;
 // What costs more is not computed again for each row.
 constexpr int kCheap = 4;
+
+bool is_worth_a_loop(const Program& program, int64_t row_length) {
+  int cost = 0;
+  for (const Instruction& instruction : program.code) {
+    cost += std::min(cost_of(instruction.op), 2 * kCheap);
+  }
+  return row_length >= kRowWorthAVector || cost <= kLittleArithmetic;
+}
 
 bool is_worth_walking_in_rows(const Program& program) {
   CommonShape shape;
@@ -24,11 +32,7 @@ bool is_worth_walking_in_rows(const Program& program) {
     return false;
   }
   const Sizes sizes = shape.sizes();
-  int cost = 0;
-  for (const Instruction& instruction : program.code) {
-    cost += std::min(cost_of(instruction.op), 2 * kCheap);
-  }
-  return sizes.size() < 2 || ((sizes[0] >= kRowWorthAVector || cost <= kLittleArithmetic) &&
+  return sizes.size() < 2 || (is_worth_a_loop(program, sizes[0]) &&
                               (sizes.size() == 2 || sizes[0] * sizes[1] >= kPlaneWorthACall));
 }
 
@@ -43,7 +47,8 @@ class Divider {
   }
 
   Division divide(c10::ArrayRef<ValueId> results, int64_t fold_length) && {
-    division_.can_fold = fold_length > 0 && has_whole_runs(fold_length);
+    division_.can_fold =
+        fold_length > 0 && is_worth_a_loop(program_, fold_length) && has_whole_runs(fold_length);
     const auto is_read_as_it_lies = [&, may_fold = division_.can_fold](ValueId id) {
       // In a tile of several rows, the interpreter would compute it for each element.
       const bool changes_often = values_[id].sameness == kAlongARow &&

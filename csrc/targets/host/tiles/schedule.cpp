@@ -15,10 +15,13 @@ bool keeps_bits(const Instruction& instruction, const Program& program) {
 }
 
 bool can_fold_in_registers(const Program& program, const Usage& usage) {
-  return std::ranges::all_of(usage.folds, [&](const Fold& fold) {
-    const DType dtype = program.code[fold.value].dtype;
-    return !fold.indexed && !is_complex(dtype) && usage.fold_length >= fold_lanes(size_of(dtype));
-  });
+  const auto is_short = [&](const Fold& fold) {
+    return usage.fold_length < fold_lanes(size_of(program.code[fold.value].dtype));
+  };
+  return usage.fold_length > 1 && std::ranges::all_of(usage.folds, [&](const Fold& fold) {
+           return !fold.indexed && !is_complex(program.code[fold.value].dtype) &&
+                  is_short(fold) == is_short(usage.folds[0]);
+         });
 }
 
 }  // namespace

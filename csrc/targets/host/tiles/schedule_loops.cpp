@@ -17,7 +17,10 @@ bool touches_an_access(Op op) {
   return op == Op::Load || op == Op::Index || op == Op::Gather || op == Op::Store;
 }
 
-int choose_width(const LoopSpec& spec, int64_t row_length) {
+// A short row is one turn, if it is one of many.
+int choose_width(const LoopSpec& spec, const Sizes& sizes) {
+  const int64_t row_length = sizes[0];
+  const bool is_one_of_many = sizes[1] != INT64_MAX;
   int lanes = 0;
   int widest = 1;
   bool has_floats = false;
@@ -39,6 +42,9 @@ int choose_width(const LoopSpec& spec, int64_t row_length) {
   const int width = goes_lane_by_lane              ? std::min(in_a_register, 8)
                     : spec.code.size() > kLongLoop ? in_a_register
                                                    : 2 * in_a_register;
+  if (row_length < 2 * width && row_length < kBlock && !goes_lane_by_lane && is_one_of_many) {
+    return static_cast<int>(row_length);
+  }
   return static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>({width, kBlock, row_length})));
 }
 
@@ -75,7 +81,10 @@ class Schedule::LoopMaker {
     }
     spec_.code.insert(spec_.code.end(), effects_.begin(), effects_.end());
     loop_.folds = !folds.empty();
-    spec_.width = choose_width(spec_, loop_.sizes[0]);
+    spec_.has_one_turn =
+        loop_.folds && fold_length < fold_lanes(schedule_.steps_[folds[0].value].element_size);
+    spec_.width =
+        spec_.has_one_turn ? static_cast<int>(fold_length) : choose_width(spec_, loop_.sizes);
     if (std::ranges::count(spec_.ports, Pattern::Streamed, &PortSpec::pattern) > 0) {
       loop_.alignment = spec_.width;
     }

@@ -54,8 +54,9 @@ EXT_FOR_EACH_WIDTH void gather(std::byte* tile, const std::byte* base, int eleme
                                const Layout& layout, Range range) {
   if (lies_by_columns(layout, range)) {
     const auto [width, stride] = layout.dims()[0];
-    transpose_columns(tile, base + offset_of(layout, range.begin) * element_size, element_size,
-                      stride, range.count / static_cast<int>(width), static_cast<int>(width));
+    transpose({tile, width, base + offset_of(layout, range.begin) * element_size, stride,
+               static_cast<int>(range.count / width), static_cast<int>(width)},
+              element_size);
     return;
   }
   with_type_of_size(element_size, [&]<class T>(T) {
@@ -68,6 +69,13 @@ EXT_FOR_EACH_WIDTH void gather(std::byte* tile, const std::byte* base, int eleme
 
 EXT_FOR_EACH_WIDTH void scatter(std::byte* base, const std::byte* tile, int element_size,
                                 const Layout& layout, Range range) {
+  if (lies_by_columns(layout, range) && layout.is_injective()) {
+    const auto [width, stride] = layout.dims()[0];
+    transpose({base + offset_of(layout, range.begin) * element_size, stride, tile, width,
+               static_cast<int>(width), static_cast<int>(range.count / width)},
+              element_size);
+    return;
+  }
   with_type_of_size(element_size, [&]<class T>(T) {
     for_each_row(layout, range, [=](int done, int64_t offset, int64_t stride, int count) {
       copy_row(reinterpret_cast<T*>(base) + offset, stride, reinterpret_cast<const T*>(tile) + done,

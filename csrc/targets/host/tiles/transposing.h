@@ -6,9 +6,16 @@
 
 namespace ext::host {
 
-// Row r of `to` gets element r of each of the columns, which lie `stride` elements apart.
-void transpose_columns(std::byte* to, const std::byte* from, int element_size, int64_t stride,
-                       int rows, int columns);
+// `rows` and `columns` are those of `to`. Strides are between rows, in elements.
+struct Transposing {
+  std::byte* to;
+  int64_t to_stride;
+  const std::byte* from;
+  int64_t from_stride;
+  int rows;
+  int columns;
+};
+void transpose(const Transposing& work, int element_size);
 
 // The rows that follow the one that was last asked for.
 class Panel {
@@ -26,7 +33,7 @@ class Panel {
     const auto skipped = static_cast<uint64_t>(first - first_);
     if (count != count_ || skipped >= bytes_of_a_column_) {
       const int rows = std::min<int64_t>(rows_left + 1, kBytes / kWidest / element_size);
-      transpose_columns(memory_, first, element_size, stride, rows, count);
+      transpose({memory_, count, first, stride, rows, count}, element_size);
       first_ = first;
       count_ = count;
       bytes_of_a_column_ = rows * element_size;
