@@ -35,6 +35,14 @@ class Outlet {
   }
 
   void write(int64_t matrix, Range rows, Range columns, Rows<const T> sums) {
+    const Patch patch{{start_of(matrix, rows) + columns.begin, columns.count},
+                      rows.count,
+                      placement_.row_stride,
+                      sums.stride};
+    if (columns.begin + columns.count <= placement_.period &&
+        body_.run(patch, reinterpret_cast<const std::byte*>(sums.data))) {
+      return;
+    }
     // Rows that lie as their positions do are one long row.
     if (columns.count == placement_.row_stride && sums.stride == columns.count &&
         placement_.period == INT64_MAX && rows.count * columns.count >= kWorthARun) {

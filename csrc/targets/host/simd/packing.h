@@ -60,6 +60,25 @@ EXT_INLINE void transpose_corner(Rows<T> to, Rows<const T> from, int rows, int c
   });
 }
 
+// Pointers that move keep the rows' addresses from crowding the registers.
+template <class T>
+EXT_INLINE void transpose_whole(Rows<T> to, Rows<const T> from) {
+  Vector<T> square[kLanes<T>];
+  const int64_t ahead = kLanes<T> * from.stride;
+  unrolled<kLanes<T>>([&](auto row) EXT_INLINE_LAMBDA {
+    __builtin_prefetch(from.data + ahead, 0, 2);
+    square[row] = load(from.data);
+    from.data += from.stride;
+    asm("" : "+r"(from.data));
+  });
+  transpose_square<T>(square);
+  unrolled<kLanes<T>>([&](auto column) EXT_INLINE_LAMBDA {
+    store(to.data, square[column]);
+    to.data += to.stride;
+    asm("" : "+r"(to.data));
+  });
+}
+
 template <class T>
 void transpose(Rows<T> to, Rows<const T> from, int rows, int columns) {
   for (int top = 0; top < rows; top += kLanes<T>) {
@@ -67,7 +86,7 @@ void transpose(Rows<T> to, Rows<const T> from, int rows, int columns) {
       const Rows<T> corner{to.data + left * to.stride + top, to.stride};
       const Rows<const T> source{from.data + top * from.stride + left, from.stride};
       if (top + kLanes<T> <= rows && left + kLanes<T> <= columns) {
-        transpose_corner(corner, source, kLanes<T>, kLanes<T>);
+        transpose_whole(corner, source);
       } else {
         transpose_corner(corner, source, rows - top, columns - left);
       }

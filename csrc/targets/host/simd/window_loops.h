@@ -30,6 +30,18 @@ class PieceReader {
     }
   }
 
+  // Whether it has all lanes, where leaving the mask out saves time.
+  EXT_INLINE bool is_whole() const {
+#ifdef __AVX512F__
+    return false;
+#else
+    return lanes_ == ((1U << kStep * kLanes<T>)-1) / (2 * kStep - 1);
+#endif
+  }
+  EXT_INLINE Vector<T> whole(const T* from) const {
+    return kStep == 1 ? load(from) : (*this)(from);
+  }
+
  private:
   template <int... kLane>
   static EXT_INLINE Vector<T> evens(Vector<T> low, Vector<T> high,
@@ -110,6 +122,14 @@ void weigh_windows(const Windowing<T>& windowing, Rows<const T> weights, Rows<T>
         const PieceReader<T, step> read(*piece);
         const T* source = from.data + first * from.stride + piece->from;
         const T* weight = weights.data + first * weights.stride + piece->tap;
+        if (read.is_whole()) {
+          unrolled<kPlanes>([&](auto plane) EXT_INLINE_LAMBDA {
+            sums[plane] = multiply_add(read.whole(source), broadcast(*weight), sums[plane]);
+            source += from.stride;
+            weight += weights.stride;
+          });
+          continue;
+        }
         unrolled<kPlanes>([&](auto plane) EXT_INLINE_LAMBDA {
           const Vector<T> sum = multiply_add(read(source), broadcast(*weight), sums[plane]);
           sums[plane] = blend<T>(piece->lanes, sum, sums[plane]);

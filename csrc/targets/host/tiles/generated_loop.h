@@ -8,6 +8,14 @@
 
 namespace ext::host {
 
+// Rows of positions with gaps between them.
+struct Patch {
+  Range first_row;
+  int rows;
+  int64_t stride;
+  int64_t tile_stride;  // between the rows of the values that come with it
+};
+
 struct GeneratedLoop {
   struct Link {
     enum class Kind { Memory, Offsets, Tile, Totals };
@@ -28,6 +36,8 @@ struct GeneratedLoop {
 
   // Calls the code for each run of rows in the range.
   void run(Range range, const Call& call) const;
+  // False if one call cannot take it.
+  bool run(const Patch& patch, const Call& call) const;
 
   LoopCode code = nullptr;
   std::vector<Link> links;
@@ -36,6 +46,10 @@ struct GeneratedLoop {
   std::vector<int64_t> strides;  // [link, dimension], in a port's units
   int64_t alignment = 1;         // of the positions at which whole turns must begin
   bool folds = false;            // then a row is cut into tiles
+
+ private:
+  struct Place;
+  void aim(const Call& call, const Place& place, size_t row_dim, int64_t row_step) const;
 };
 
 }  // namespace ext::host

@@ -142,7 +142,8 @@ void Interpreter::run(Range range, int64_t next, const Partials* reduced) {
     const Op op = step.instruction.op;
     Operand& value = values_[step.source];
     if (step.ends_loop) {
-      run_loop(*step.generated, range, next, reduced);
+      const int64_t ahead = next == range.begin + range.count ? kTile : next - range.begin;
+      step.generated->run(range, call_of(*step.generated, ahead, reduced));
     } else if (step.is_lasting()) {
       refresh(step, range);
     } else if (op >= Op::Cast) {
@@ -167,6 +168,15 @@ void Interpreter::run(Range range, int64_t next, const Partials* reduced) {
              operand_of(step, 0, range.count), op == Op::SearchRight);
     }
   }
+}
+
+bool Interpreter::run(const Patch& patch, const std::byte* sums) {
+  if (!schedule_.takes_patches_) {
+    return false;
+  }
+  values_[schedule_.each_tile_[0]->source] = {sums, false};
+  const GeneratedLoop& loop = schedule_.loops_[0];
+  return loop.run(patch, call_of(loop, patch.stride, nullptr));
 }
 
 const std::byte* Interpreter::spelt_out(const Step& step, int count) {
@@ -281,8 +291,8 @@ EXT_INLINE void Interpreter::compute(const Step& step, Range range) {
   step.loop(out, values_.data(), step.plan, blocks_in(range.count), next_.data());
 }
 
-void Interpreter::run_loop(const GeneratedLoop& loop, Range range, int64_t next,
-                           const Partials* totals) {
+GeneratedLoop::Call Interpreter::call_of(const GeneratedLoop& loop, int64_t ahead,
+                                         const Partials* totals) {
   using Kind = GeneratedLoop::Link::Kind;
   for (size_t i = 0; i < loop.links.size(); ++i) {
     const auto [kind, source, element_size] = loop.links[i];
@@ -297,9 +307,8 @@ void Interpreter::run_loop(const GeneratedLoop& loop, Range range, int64_t next,
                                                                    : totals[source].values);
     }
   }
-  const int64_t ahead = next == range.begin + range.count ? kTile : next - range.begin;
-  loop.run(range, {ports_.data(), starts_.data(), ahead + schedule_.lead_,
-                   bound_.program.constants.data(), bound_.bindings.faults});
+  return {ports_.data(), starts_.data(), ahead + schedule_.lead_, bound_.program.constants.data(),
+          bound_.bindings.faults};
 }
 
 void Interpreter::store(const Step& step, Range range) {

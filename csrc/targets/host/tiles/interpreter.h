@@ -18,6 +18,8 @@ class Interpreter {
   // one will begin. `reduced` holds whole blocks for each fold. A schedule that folds writes there
   // instead: a result for each row of the range, or for each tile of a longer row.
   void run(Range range, int64_t next, const Partials* reduced = nullptr);
+  // Passes a patch of a product's sums through at once. False if it must go row by row.
+  bool run(const Patch& patch, const std::byte* sums);
   // In a row sequence: moves the locals back by so many rows.
   void rewind_locals(int64_t rows);
   // What the caller's loop over the result should prefetch.
@@ -76,7 +78,7 @@ class Interpreter {
   Operand load_displaced(const Step& step, Range range);
   Operand index(const Step& step, Range range);
   void compute(const Step& step, Range range);
-  void run_loop(const GeneratedLoop& loop, Range range, int64_t next, const Partials* totals);
+  GeneratedLoop::Call call_of(const GeneratedLoop& loop, int64_t ahead, const Partials* totals);
   void store(const Step& step, Range range);
   void raise(const Step& step, int count);
 

@@ -67,9 +67,12 @@ Schedule::Schedule(const Program& program, const Bindings& bindings, const Usage
       (step.sameness == kEverywhere ? once_ : each_tile_).push_back(&step);
     }
   }
-  is_one_loop_ = each_tile_.size() == 1 && each_tile_[0]->ends_loop &&
-                 std::ranges::none_of(
-                     steps_, [](const Step& step) { return step.is_in_loop && step.needs_tile; });
+  const auto needs_own_tile = [](const Step& step) { return step.is_in_loop && step.needs_tile; };
+  const bool ends_in_one_loop = !each_tile_.empty() && each_tile_.back()->ends_loop &&
+                                std::ranges::none_of(steps_, needs_own_tile);
+  is_one_loop_ = ends_in_one_loop && each_tile_.size() == 1;
+  takes_patches_ = ends_in_one_loop && once_.empty() && each_tile_.size() == 2 &&
+                   each_tile_[0]->instruction.op == Op::Reduced;
 }
 
 void Schedule::add_step(const Instruction& instruction, const Bindings& bindings, bool is_in_loop) {

@@ -116,6 +116,7 @@ class Schedule {
   int64_t lead_ = 0;
   bool repeats_in_rows_ = false;
   bool is_one_loop_ = false;
+  bool takes_patches_ = false;  // one loop, but for its sums
   bool folds_ = false;
   bool writes_around_caches_ = false;
 };
