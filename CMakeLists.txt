@@ -108,3 +108,10 @@ install(TARGETS torch_ext LIBRARY DESTINATION lib)
 configure_file(csrc/torch_extConfig.cmake.in torch_extConfig.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/torch_extConfig.cmake DESTINATION lib/cmake/torch_ext)
 install(TARGETS _C LIBRARY DESTINATION .)
+
+# Only so that clang-tidy has its command; test/aarch64/Makefile builds it.
+file(GLOB digests test/aarch64/*.cpp)
+if(digests)
+  add_library(digests OBJECT EXCLUDE_FROM_ALL ${digests})
+  target_link_libraries(digests PRIVATE torch::c10)
+endif()
