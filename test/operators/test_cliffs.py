@@ -112,3 +112,33 @@ def test_wide_keys_that_tie_in_their_high_digits(length, dtype):
     )
     keys = ((high << 52) + (middle << 25) + low // 3 * 3).to(dtype)
     assert_matches_cpu(torch.sort, keys, stable=True)
+
+
+PICKS = {
+    "topk": (lambda x: x.topk(3, largest=False), slice(3)),
+    "many": (lambda x: x.topk(9000, largest=False), slice(9000)),
+    "kthvalue": (lambda x: x.kthvalue(70_001, keepdim=True), slice(70_000, 70_001)),
+    "median": (lambda x: x.median(-1, keepdim=True), slice(149_999, 150_000)),
+}
+
+
+@pytest.mark.large
+@cases("dtype", [torch.int8, torch.float16, torch.float32, torch.int64, torch.float64])
+@cases("distinct", [1, 3, 50, 100_000])
+@cases("pick, ranks", PICKS)
+def test_a_few_ranks_of_a_long_row(pick, ranks, distinct, dtype):
+    # Falling keys defeat the heap that keeps the lowest.
+    x = (torch.arange(300_000).flip(0) * distinct // 300_000 - distinct // 2).to(dtype)
+    for result, expected in zip(pick(to_device(x)), x.sort(stable=True), strict=True):
+        assert_same_values(result, expected[ranks])
+
+
+@pytest.mark.large
+@pytest.mark.skipif(torch.ext.target() != "host", reason="a GPU sorts the whole row")
+@cases("pick, ranks", PICKS)
+def test_a_few_ranks_need_no_sorted_copy(pick, ranks):
+    x = to_device(torch.randn(2_000_000))
+    before = torch.ext.memory_allocated()
+    torch.ext.reset_peak_memory_stats()
+    pick(x).values.cpu()
+    assert torch.ext.max_memory_allocated() - before < 1.5 * x.nbytes

@@ -1,6 +1,7 @@
 // Short rows are sorted by comparing. Long ones are dealt out by their highest digit that differs,
 // into buckets that then fit a cache, and those are sorted from their lowest digit up. Buckets that
-// hold no wanted rank are never filled, which makes a sort of a few ranks a selection.
+// hold no wanted rank are never filled, so a sort of a few ranks is quick. In a long row, those are
+// picked out first, which needs little memory.
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "targets/host/kernels/kernel_kinds.h"
+#include "targets/host/kernels/selection.h"
 #include "targets/host/tiles/parallel.h"
 
 namespace ext::host {
@@ -21,6 +23,12 @@ constexpr int kHighDigitBits = 11;
 constexpr int kLowDigitBits = 8;
 constexpr int kSpareBits = 5;
 constexpr int kCostPerKey = 16;
+
+// For the entries that are sorted of each row. Two bands may hold keys that are not wanted.
+int64_t room_for(int64_t length, int64_t wanted) {
+  const int64_t picked = wanted + 2 * kFitsACache;
+  return picked < length / 2 ? picked : length;
+}
 
 template <class Key, class Position>
 class Sorter {
@@ -42,8 +50,8 @@ class Sorter {
     }
   };
 
-  // `entries` and `spare` each have room for the row.
-  static void sort_row(const Key* keys, int64_t length, Wanted wanted, Entry* entries,
+  // `entries` and `spare` are as long as room_for() says.
+  static void sort_row(const Key* keys, int key_bits, int64_t length, Wanted wanted, Entry* entries,
                        Entry* spare) {
     if (length <= kTinyRow) {
       rank_by_counting(keys, length, wanted);
@@ -52,6 +60,10 @@ class Sorter {
     const auto entry_at = [keys](int64_t i) { return Entry{keys[i], static_cast<Position>(i)}; };
     if (wanted.last <= std::min(length / 64, kFitsACache) &&
         keep_lowest(keys, length, wanted, entries)) {
+      return;
+    }
+    if (room_for(length, wanted.last - wanted.first) < length) {
+      pick_and_sort(keys, key_bits, length, wanted, entries, spare);
       return;
     }
     if (is_worth_dealing(length, wanted)) {
@@ -68,6 +80,29 @@ class Sorter {
   static bool is_worth_dealing(int64_t length, Wanted wanted) {
     const int64_t count = std::min(wanted.last, length) - std::max<int64_t>(wanted.first, 0);
     return length > kFitsACache || (length >= 512 && count < length / 4);
+  }
+
+  // Of many equal keys at either end, only the wanted ones are picked.
+  static void pick_and_sort(const Key* keys, int key_bits, int64_t length, Wanted wanted,
+                            Entry* entries, Entry* spare) {
+    const Band<Key> low = band_around(keys, length, key_bits, wanted.first, kFitsACache);
+    const Band<Key> high = low.holds(wanted.last - 1)
+                               ? low
+                               : band_around(keys, length, key_bits, wanted.last - 1, kFitsACache);
+    const int64_t skipped = low.count > kFitsACache ? wanted.first - low.below : 0;
+    const int64_t taken = high.count > kFitsACache ? wanted.last - high.below : length;
+    const Key width = high.highest - low.lowest;
+    int64_t count = 0;
+    for (int64_t i = 0, lowest_seen = 0, highest_seen = 0; i < length; ++i) {
+      if (const Key excess = keys[i] - low.lowest; excess <= width) [[unlikely]] {
+        const bool is_early = excess == 0 && lowest_seen++ < skipped;
+        const bool is_late = excess == width && highest_seen++ >= taken;
+        if (!is_early && !is_late) {
+          entries[count++] = {keys[i], static_cast<Position>(i)};
+        }
+      }
+    }
+    sort_bucket(entries, count, wanted.after(low.below + skipped), spare);
   }
 
   // No branch depends on the keys.
@@ -294,7 +329,8 @@ auto with_sorter(const BoundKernel& bound, const Sort& sort, Visit visit) {
 
 size_t scratch_bytes_for(const BoundKernel& bound, const Sort& sort) {
   return with_sorter(bound, sort, [&]<class Sorter>(Sorter) {
-    return 2 * sizeof(typename Sorter::Entry) * sort.length * rows_at_once(sort);
+    return 2 * sizeof(typename Sorter::Entry) * room_for(sort.length, sort.count) *
+           rows_at_once(sort);
   });
 }
 
@@ -303,15 +339,16 @@ void run(const BoundKernel& bound, const Sort& sort) {
   with_sorter(bound, sort, [&]<class Key, class Position>(Sorter<Key, Position> sorter) {
     using Entry = decltype(sorter)::Entry;
     const int64_t parts = rows_at_once(sort);
+    const int64_t room = room_for(sort.length, sort.count);
     parallel_for(
         parts, sort.rows * sort.length * kCostPerKey / parts, [&](int64_t begin, int64_t end) {
-          Entry* entries =
-              reinterpret_cast<Entry*>(bound.bindings.scratch) + 2 * sort.length * begin;
+          Entry* entries = reinterpret_cast<Entry*>(bound.bindings.scratch) + 2 * room * begin;
           for (int64_t row = sort.rows * begin / parts; row < sort.rows * end / parts; ++row) {
             sorter.sort_row(
                 reinterpret_cast<const Key*>(bound.address_of(Sort::kKeys)) + row * sort.length,
-                sort.length, {sort.first, sort.first + sort.count, positions + row * sort.count},
-                entries, entries + sort.length);
+                static_cast<int>(sort.bits), sort.length,
+                {sort.first, sort.first + sort.count, positions + row * sort.count}, entries,
+                entries + room);
           }
         });
   });
