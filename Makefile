@@ -12,7 +12,7 @@ endif
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --seed $(SEED)
 comma := ,
 
-.PHONY: build demo test test-host test-cuda test-asan test-tsan test-aarch64 test-install bench gpu-check lint lint-base format clean
+.PHONY: build demo test test-host test-cuda test-asan test-tsan test-aarch64 test-install test-declarations bench gpu-check lint lint-base format clean
 
 build: .venv/installed
 	EXT_WERROR=$(EXT_WERROR) $(BIN)/python setup.py --quiet build_ext --inplace
@@ -66,6 +66,17 @@ test-aarch64: build
 
 test-install: .venv/installed
 	scripts/try_installs.sh $(BIN)/python
+
+# The wheels take a gigabyte or two, so CI leaves this out.
+NVIDIA ?= build/nvidia/nvidia/cu13
+build/nvidia/nvidia/cu13: | .venv/installed
+	$(BIN)/python -m pip install --quiet --target build/nvidia "nvidia-cufft>=12,<13" "nvidia-cusolver>=12,<13" \
+		$(foreach name,runtime crt cccl,"nvidia-cuda-$(name)>=13,<14")
+
+test-declarations: $(NVIDIA) build
+	$(CXX) -std=c++20 -fsyntax-only -Icsrc -isystem $(NVIDIA)/include test/cuda/declarations.cpp
+	LD_LIBRARY_PATH=$(NVIDIA)/lib $(BIN)/python -c \
+		"from torch_ext import _C; print(_C.describe_cublas(), _C.describe_cufft(), _C.describe_cusolver())"
 
 bench: build
 	$(BIN)/python -m torch_ext bench $(ARGS)

@@ -76,6 +76,8 @@ FACTS: dict[str, Callable[[], object]] = {
     "driver": _C.describe_driver,
     "NVRTC": _C.describe_nvrtc,
     "cuBLAS": _C.describe_cublas,
+    "cuFFT": _C.describe_cufft,
+    "cuSOLVER": _C.describe_cusolver,
     "kernel cache": _kernel_cache,
     "self-test": _self_test,
 }

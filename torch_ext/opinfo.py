@@ -40,8 +40,9 @@ def _listed(group: str) -> list[str]:
 
 
 GROUPS = {group: _listed(group) for group in ("math", "nn", "rest")}
-# These never use the fallback, in any dtype, form or gradient.
-NATIVE = GROUPS["math"] + GROUPS["nn"]
+MAY_FALL_BACK = _listed("fallback")
+# These never use the fallback, in any dtype, form or gradient. Some call a library's kernels.
+NATIVE = [name for names in GROUPS.values() for name in names if name not in MAY_FALL_BACK]
 
 
 def tensors_in(tree: Any) -> list[torch.Tensor]:

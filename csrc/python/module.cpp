@@ -16,6 +16,8 @@
 #include "targets/cuda/compile/nvrtc.h"
 #include "targets/cuda/compile/sources.h"
 #include "targets/cuda/libraries/cublas.h"
+#include "targets/cuda/libraries/cufft.h"
+#include "targets/cuda/libraries/cusolver.h"
 #include "targets/host/jit/code_cache.h"
 #include "targets/host/jit/llvm.h"
 #include "targets/host/system_memory.h"
@@ -131,6 +133,8 @@ PYBIND11_MODULE(_C, module) {
   add("reset_fallback_counts", [] { aten::reset_fallback_counts(); });
   add("describe_driver", [] { return cuda::describe_driver(); });
   add("describe_cublas", [] { return cuda::describe_cublas(); });
+  add("describe_cufft", [] { return cuda::describe_cufft(); });
+  add("describe_cusolver", [] { return cuda::describe_cusolver(); });
   add("describe_nvrtc", [] { return cuda::describe_nvrtc(); });
   add("describe_llvm", [] { return host::describe_llvm(); });
   add("cache_folder", [] { return cuda::cache_folder(); });

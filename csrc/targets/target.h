@@ -54,6 +54,9 @@ struct Limits {
 
   // And how much elementwise work may wait: some tenths of a second.
   double pending_additions = 0x1p33;
+
+  // Whether a Solver's routine may be LeastSquares.
+  bool has_least_squares = true;
 };
 
 // What a target keeps from one run of a planned launch to the next.

@@ -57,6 +57,8 @@ for _doubling in (one_element, ignores_strides, drops_nan, writes_input):
 _library = torch.library.Library("planted", "FRAGMENT")
 _library.define("only_on_device(Tensor x) -> Tensor")
 _library.impl("only_on_device", lambda x: x + 1, "PrivateUse1")
+for _name in ("only_on_cpu", "also_only_on_cpu"):
+    _library.impl(_library.define(f"{_name}(Tensor x) -> Tensor"), torch.neg, "CPU")
 _library.define("scaled(Tensor x, float factor, str note) -> Tensor")
 _library.impl("scaled", lambda x, factor, note: x * factor, "CPU")
 _library.impl("scaled", lambda x, factor, note: x * factor * 1.5, "PrivateUse1")

@@ -235,16 +235,16 @@ def test_the_first_nan_or_infinity_is_where_it_is_made():
 @cases("has_stats", [True, False])
 def test_fallbacks_are_counted(has_stats, monkeypatch):
     x = on_device((3, 3))
-    torch.linalg.inv(x)
+    torch.ops.planted.also_only_on_cpu(x)
     if not has_stats:
         monkeypatch.delattr(torch.ext, "stats")
     with torch_ext.check() as report:
-        torch.geqrf(x + 1)
+        torch.ops.planted.only_on_cpu(x + 1)
         if has_stats:
-            torch.linalg.inv(x)
+            torch.ops.planted.also_only_on_cpu(x)
             torch.ext.reset_stats()
-        torch.geqrf(x)
-    assert report.fallbacks["aten::geqrf"] == 2
+        torch.ops.planted.only_on_cpu(x)
+    assert report.fallbacks["planted::only_on_cpu"] == 2
     assert report.fallbacks.total() == 2 + has_stats
 
 

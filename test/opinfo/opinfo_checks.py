@@ -246,9 +246,12 @@ def any_imaginary_part_of_an_infinite_variance(function):
 def cpu_writes_a_contiguous_out(function):
     def checked(*args, **kwargs):
         out = kwargs.get("out")
-        if torch.is_tensor(out) and out.is_cpu and not out.is_contiguous():
+        if not any(x.is_cpu and not x.is_contiguous() for x in tensors_in(out)):
+            return function(*args, **kwargs)
+        if torch.is_tensor(out):
             return out.copy_(function(*args, **kwargs | {"out": out.contiguous()}))
-        return function(*args, **kwargs)
+        results = function(*args, **kwargs | {"out": tuple(x.contiguous() for x in out)})
+        return type(results)(map(torch.Tensor.copy_, out, results))
 
     return checked
 

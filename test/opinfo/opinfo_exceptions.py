@@ -25,6 +25,14 @@ from opinfo_checks import (
     with_copies_at,
     without_overlap_at,
 )
+from opinfo_factors import (
+    any_eigenvectors,
+    any_singular_vectors,
+    any_spoilt_spectrum,
+    as_exact_as_cpu_on_the_whole,
+    cpu_finds_the_rank_by_svd,
+    works_where_mkl_refuses,
+)
 from opinfo_products import with_exact_products, within_attentions_bound, within_the_products_bound
 
 from torch_ext.opinfo import DTYPES
@@ -54,7 +62,18 @@ EXCEPTIONS = [
         "and these, where later steps magnify the last bits",
         FLOATS + COMPLEX,
     ),
+    Excused(
+        "linalg.lstsq*",
+        cpu_finds_the_rank_by_svd,
+        "CPU's gelsy starts from columns in an order that it has not initialised",
+    ),
     # PyTorch leaves these open.
+    Excused(
+        "fft.*fft fft.*fft[2n] *stft",
+        works_where_mkl_refuses,
+        "as it does an empty batch, or 8 axes",
+    ),
+    Excused("fft.*fft fft.*fft[2n] stft", any_spoilt_spectrum, "FFTs differ in their steps"),
     Excused("empty* new_empty*", any_values, "the memory is not initialised"),
     Excused(
         """bernoulli cauchy exponential geometric log_normal multinomial normal* rand* uniform
@@ -63,6 +82,8 @@ EXCEPTIONS = [
         any_values_if_drawn,
         "each device has its own random stream; test_random.py checks the distributions",
     ),
+    Excused("linalg.eigh linalg.eig", any_eigenvectors, "each vector may have any phase"),
+    Excused("linalg.svd svd", any_singular_vectors, "so may each pair of these"),
     Excused("sort median nanmedian mode", any_index_of_a_tie(1), "ties may give any index"),
     Excused("topk kthvalue", any_index_of_a_tie(2), "so may these; unsorted topk has any order"),
     Excused(
@@ -98,7 +119,7 @@ EXCEPTIONS = [
         "an out= that overlaps part of the input is undefined, and here CPU does not refuse it",
     ),
     Excused(
-        "*.interpolate.bilinear *.interpolate.nearest",
+        "*.interpolate.bilinear *.interpolate.nearest *upsample_*",
         rounded_from_float64,
         "CPU resamples no wider integer than uint8, so a tie may round either way",
         WIDE_UNSIGNED,
@@ -126,7 +147,16 @@ EXCEPTIONS = [
     ),
     Excused("special.i0e", no_further_from_float64, "CPU's scalar loop rounds each step", HALVES),
     Excused("special.i1", no_further_from_float64, "CPU's series is short", [torch.float32]),
-    Excused("tril triu", cpu_writes_a_contiguous_out, "CPU writes past a permuted batch of out="),
+    Excused(
+        "tril triu linalg.lu lu_unpack",
+        cpu_writes_a_contiguous_out,
+        "CPU writes past a permuted batch of out=",
+    ),
+    Excused(
+        "masked.median",
+        with_copies_at(0, when=lambda x, _: x.is_cpu and 0 in x.stride()),
+        "CPU reads past an expanded dimension",
+    ),
     Excused("narrow_copy", cpu_writes_a_contiguous_out, "CPU ignores the strides of out="),
     Excused("*.gelu", cpu_writes_a_contiguous_out, "CPU's oneDNN kernel loses a transposed out="),
     Excused(
@@ -166,12 +196,30 @@ EXCEPTIONS = [
         HALVES,
     ),
     Excused(
-        "*.interpolate.bilinear",
+        "*.interpolate.bilinear *.upsample_bilinear",
         no_further_from_float64,
         "in large images, CPU rounds steps in between to the half type",
         HALVES,
     ),
+    Excused("_unsafe_masked_index_put_*", no_further_from_float64, "CPU rounds each sum", HALVES),
+    Excused("matrix_exp", no_further_from_float64, "CPU's series is far off, or NaN", HALVES),
     Excused("logit", no_further_from_float64, "CPU rounds the odds to the half type", HALVES),
+    # Last, so that these see the results with all free choices taken out.
+    Excused(
+        """fft.*fft fft.*fft[2n] *stft cholesky* geqrf logdet lu lu_solve matrix_exp norm.nuc ormqr
+        pinverse qr svd triangular_solve linalg.cholesky* linalg.cond linalg.*det linalg.eig*
+        linalg.householder_product linalg.*inv* linalg.l* linalg.matrix_[np]* linalg.norm*
+        linalg.qr linalg.*solve* linalg.svd* *.silu.complex""",
+        as_exact_as_cpu_on_the_whole,
+        "stable algorithms differ in their steps, and the condition magnifies that",
+        [dtype for dtype in DTYPES if dtype not in (*HALVES, torch.float64, torch.complex128)],
+    ),
+    Excused(
+        "*.linear_cross_entropy*",
+        as_exact_as_cpu_on_the_whole,
+        "a loss is the difference of numbers that were rounded to the half type",
+        HALVES,
+    ),
 ]
 
 

@@ -12,6 +12,7 @@ from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, error
 from inputs import OUTS
 from opinfo_checks import no_further_from_float64
 from opinfo_exceptions import checks_for
+from opinfo_factors import as_exact_as_cpu_on_the_whole
 from opinfo_products import with_exact_products
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 from torch.utils import _pytree as pytree
@@ -20,7 +21,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch_ext.opinfo import (
     DTYPES,
     ENTRIES,
-    GROUPS,
     NATIVE,
     WIDE_UNSIGNED,
     Call,
@@ -28,23 +28,11 @@ from torch_ext.opinfo import (
     tensors_in,
 )
 
-OTHERS = GROUPS["rest"]
 ELEMENTWISE = (UnaryUfuncInfo, BinaryUfuncInfo)
 
 
 def matching(patterns, names=NATIVE):
     return [name for name in names if any(fnmatch.fnmatchcase(name, p) for p in patterns.split())]
-
-
-# PyTorch builds these from native operators. Their samples in real dtypes need no fallback.
-COMPOSED = matching(
-    """
-    _chunk_cat norm masked.a* masked.l* masked.mean masked.n* masked.prod masked.s* masked.var
-    *.cosine_embedding_loss *.gaussian_nll_loss *.hinge_embedding_loss *.margin_ranking_loss
-    *.poisson_nll_loss *.soft_margin_loss *.softmin.* signal.windows.[!k]*
-    """,
-    OTHERS,
-)
 
 
 def with_dtypes(names, dtypes=DTYPES):
@@ -258,14 +246,14 @@ def assert_calls_match(name, dtype, labelled_calls, match=Match.CLOSE, checks=No
     """Runs all calls, and reports the first of each sort of failure."""
     checks = checks_for(name, dtype) if checks is None else checks
     # These cost time, so only a call whose values differ gets them.
-    usual = [
-        check for check in checks if check not in (no_further_from_float64, with_exact_products)
-    ]
+    costly = (no_further_from_float64, with_exact_products, as_exact_as_cpu_on_the_whole)
+    usual = [check for check in checks if check not in costly]
     failures, total = {}, 0
     for label, call in labelled_calls:
         total += 1
         failure = failure_of(call, dtype, usual, match)
-        if failure and "elements differ" in failure and dtype not in WIDE_UNSIGNED:
+        has_reference = dtype not in WIDE_UNSIGNED or as_exact_as_cpu_on_the_whole in checks
+        if failure and "elements differ" in failure and has_reference:
             excused = usual != checks
             again = failure_of(
                 call, dtype, checks if excused else [*usual, no_further_from_float64], match

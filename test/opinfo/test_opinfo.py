@@ -8,11 +8,10 @@ from harness import DEVICE, assert_same_tensor, cases, fallback, to_device
 from inputs import COMPLEX, CPU_DTYPES, sample
 from opinfo_checks import any_values_if_drawn, no_further_from_float64
 from opinfo_exceptions import checks_for
+from opinfo_factors import without_free_phases
 from opinfo_harness import (
-    COMPOSED,
     ELEMENTWISE,
     NATIVE,
-    OTHERS,
     assert_calls_match,
     in_forms,
     main_dtype,
@@ -21,7 +20,7 @@ from opinfo_harness import (
     with_gaps,
 )
 
-from torch_ext.opinfo import ENTRIES, calls_of, sample_calls, tensors_in
+from torch_ext.opinfo import ENTRIES, MAY_FALL_BACK, calls_of, sample_calls, tensors_in
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -74,12 +73,11 @@ def test_reference_inputs(name, dtype, exhaustive):
     assert_calls_match(name, dtype, in_forms(name, dtype, calls, in_turn=not exhaustive))
 
 
-@cases("name", [name for name in NATIVE + COMPOSED if ENTRIES[name].error_inputs_func])
+@cases("name", [name for name in NATIVE if ENTRIES[name].error_inputs_func])
 def test_error_inputs(name):
     op, dtype = ENTRIES[name], main_dtype(name)
     calls = calls_of(name, (error.sample_input for error in op.error_inputs_func(op, "cpu")))
-    with fallback("error" if name in NATIVE else "allow"):
-        assert_calls_match(name, dtype, in_forms(name, dtype, calls))
+    assert_calls_match(name, dtype, in_forms(name, dtype, calls))
 
 
 def differentiated(call):
@@ -104,7 +102,7 @@ def differentiated(call):
     "name, dtype",
     [
         (name, dtype)
-        for name, dtype in with_dtypes(NATIVE + COMPOSED, [torch.float64, torch.complex128])
+        for name, dtype in with_dtypes(NATIVE, [torch.float64, torch.complex128])
         if ENTRIES[name].supports_autograd
         and dtype in ENTRIES[name].supported_backward_dtypes("cpu")
     ],
@@ -112,32 +110,22 @@ def differentiated(call):
 def test_gradients(name, dtype):
     """In the widest dtypes, where a wrong formula cannot pass for rounding."""
     calls = sample_calls(name, dtype, requires_grad=True)
-    calls = [differentiated(call) for call in calls if any(x.requires_grad for x in call.tensors())]
+    calls = [call for call in calls if any(x.requires_grad for x in call.tensors())]
+    calls = [differentiated(without_free_phases(name, call)) for call in calls]
     calls += filter(None, (with_gaps(name, call) for call in calls[::3]))
     kept = (any_values_if_drawn, no_further_from_float64)
     checks = [check for check in checks_for(name, dtype) if check in kept]
-    with fallback("error" if name in NATIVE else "allow"):
-        assert_calls_match(name, dtype, numbered(calls), checks=checks)
-
-
-@cases("name, dtype", marked(with_dtypes(COMPOSED, CPU_DTYPES)))
-def test_composed(name, dtype):
-    calls = sample_calls(name, dtype)
-    if dtype == main_dtype(name):
-        calls += filter(None, [with_gaps(name, call) for call in calls])
-    with fallback("error"):
-        assert_calls_match(name, dtype, numbered(calls))
+    assert_calls_match(name, dtype, numbered(calls), checks=checks)
 
 
 @cases(
     "name, dtype",
     marked(
-        (name, dtype)
-        for name in OTHERS
-        for _, dtype in with_dtypes(
+        pair
+        for name in MAY_FALL_BACK
+        for pair in with_dtypes(
             [name], [torch.int64, torch.float32, torch.complex64, main_dtype(name)]
         )
-        if name not in COMPOSED or dtype.is_complex
     ),
 )
 def test_through_the_fallback(name, dtype):

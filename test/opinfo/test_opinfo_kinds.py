@@ -144,7 +144,13 @@ def tiny_values(dtype):
     return [sign * x for sign in (1, -1) for x in (0.0, info.tiny * info.eps, info.tiny / 2)]
 
 
-@cases("name, dtype", with_dtypes(without("hist* l??space.*", WITH_ANY_VALUES), [torch.float32]))
+# Of a NaN, CPU's process can die in eigvals, and its lstsq fails an internal assertion.
+@cases(
+    "name, dtype",
+    with_dtypes(
+        without("hist* l??space.* linalg.eigvals linalg.lstsq*", WITH_ANY_VALUES), [torch.float32]
+    ),
+)
 def test_nan_and_infinity(name, dtype):
     for values in ([math.nan], [math.inf, -math.inf]):
         assert_calls_match(name, dtype, changed(name, dtype, drawn_from(values, 0.15)))
@@ -210,13 +216,15 @@ SHAPES = {
 # In float64, where the order of a longer sum does not show. Those left out need sorted values,
 # grow as a power of the length, or would uncover memory that was never written. CPU's innermost
 # batch and group norms read past sizes that do not fit, so nn.functional's stand for them.
+# PyTorch's _chunk_cat dies of a 0-dim tensor, and CPU's lu_unpack reads past too few pivots.
 @cases("shape", SHAPES.keys())
 @cases(
     "name, dtype",
     [
         (name, main_dtype(name, torch.float64))
         for name in without(
-            "bucketize searchsorted combinations resize* *native_batch_norm* native_group_norm",
+            """bucketize searchsorted combinations resize* *native_batch_norm* native_group_norm
+            _chunk_cat lu_unpack""",
             WITH_TENSORS,
         )
     ],

@@ -10,8 +10,8 @@ SOURCES = Path(__file__).parents[2] / "csrc"
 FOLDERS = """
     math
     targets/support targets/ir targets/target.h
-    targets/host/simd targets/host/jit targets/host/tiles targets/host/products
-    targets/host/kernels targets/host
+    targets/host/simd targets/host/jit targets/host/tiles targets/host/libraries
+    targets/host/products targets/host/kernels targets/host
     targets/cuda/device targets/cuda/libraries targets/cuda/compile targets/cuda/kernels
     targets/cuda targets
     engine/memory engine/graph engine/formulas engine/passes engine/schedule

@@ -12,12 +12,17 @@ def allow_fallback():
         yield
 
 
-# ATen's common operators on lists of tensors are native.
+# ATen's common operators are native, so these stand for one that is not.
 LIBRARY = torch.library.Library("cpu_only", "DEF")
 for schema, kernel in {
     "cat(Tensor[] tensors) -> Tensor": torch.cat,
     "index(Tensor x, Tensor?[] indices) -> Tensor": torch.ops.aten.index,
     "index_put_(Tensor(a!) x, Tensor?[] indices, Tensor values) -> Tensor(a!)": torch.index_put_,
+    "matrix_exp(Tensor x) -> Tensor": torch.matrix_exp,
+    "qr(Tensor x) -> (Tensor, Tensor)": torch.linalg.qr,
+    "lu(Tensor x) -> (Tensor, Tensor, Tensor)": torch.linalg.lu_factor_ex,
+    "fft(Tensor x) -> Tensor": torch.fft.fft,
+    "cholesky(Tensor x, *, Tensor(a!) out) -> Tensor(a!)": torch.linalg.cholesky,
 }.items():
     LIBRARY.impl(LIBRARY.define(schema), kernel, "CPU")
 cpu_only = torch.ops.cpu_only
@@ -30,8 +35,8 @@ def matrix(rows=4, columns=6):
 def test_each_trip_is_counted():
     x = matrix(4, 4).to(DEVICE)
     torch.ext.reset_stats()
-    torch.linalg.matrix_exp(torch.linalg.matrix_exp(x))
-    assert torch.ext.stats()["fallbacks"] == {"aten::linalg_matrix_exp": 2}
+    cpu_only.matrix_exp(cpu_only.matrix_exp(x))
+    assert torch.ext.stats()["fallbacks"] == {"cpu_only::matrix_exp": 2}
     torch.ext.reset_stats()
     assert torch.ext.stats()["fallbacks"] == {}
 
@@ -39,9 +44,11 @@ def test_each_trip_is_counted():
 TWO_TRIPS = """
     import warnings
     warnings.simplefilter("always")
+    torch.library.define("own::negate", "(Tensor x) -> Tensor")
+    torch.library.impl("own::negate", "cpu", torch.neg)
     x = torch.eye(2).to("ext")
-    torch.linalg.matrix_exp(x)
-    torch.linalg.matrix_exp(x)
+    torch.ops.own.negate(x)
+    torch.ops.own.negate(x)
 """
 
 
@@ -49,12 +56,12 @@ TWO_TRIPS = """
 def test_the_variable_decides_on_a_warning(mode, warnings):
     process = run_python(TWO_TRIPS, TORCH_EXT_FALLBACK=mode)
     assert process.returncode == 0
-    assert process.stderr.count("aten::linalg_matrix_exp has no kernel") == warnings
+    assert process.stderr.count("own::negate has no kernel") == warnings
 
 
 def test_the_variable_can_forbid_it():
     error = error_of(TWO_TRIPS, TORCH_EXT_FALLBACK="error")
-    assert "aten::linalg_matrix_exp" in error
+    assert "own::negate" in error
     assert "TORCH_EXT_FALLBACK=error" in error
 
 
@@ -66,20 +73,20 @@ def gradient_of_distances(x):
 @cases(
     "function",
     {
-        "result_strides": lambda x: torch.linalg.qr(x),
+        "result_strides": cpu_only.qr,
         "input_strides": lambda x: torch.special.bessel_j0(x.t()[::2]),
         "expanded_input": lambda x: torch.special.bessel_j0(x[:1].expand(3, 6)),
         "in_place_on_a_view": lambda x: x[1:, ::2].igamma_(x[1:, 1::2].abs()),
         "strided_out": lambda x: torch.special.bessel_j0(x[:2], out=x[2:]),
         "resized_out": lambda x: torch.special.bessel_j0(x.t(), out=x.new_empty(0)),
-        "out_with_strides_of_its_own": lambda x: torch.linalg.cholesky(
+        "out_with_strides_of_its_own": lambda x: cpu_only.cholesky(
             x.new_ones(2, 2).fill_diagonal_(3), out=x.new_empty(0)
         ),
         "list_of_inputs": lambda x: cpu_only.cat([x[2:], x[:3]]),
         "index_on_cpu": lambda x: cpu_only.index(x, [None, torch.tensor([2, 0])]),
         "index_put": lambda x: cpu_only.index_put_(x, [x > 0], x.new_zeros(())),
-        "conjugate_view": lambda x: torch.fft.fft(torch.view_as_complex(x.view(4, 3, 2)).conj()),
-        "results_of_two_dtypes": lambda x: torch.linalg.lu_factor_ex(x),
+        "conjugate_view": lambda x: cpu_only.fft(torch.view_as_complex(x.view(4, 3, 2)).conj()),
+        "results_of_two_dtypes": cpu_only.lu,
         "running_statistics": lambda x: torch.batch_norm_update_stats(x[2:], x[0], x[1], 0.1),
         "gradient": gradient_of_distances,
         "empty": lambda x: torch.special.bessel_j0(x[:0]),

@@ -24,12 +24,18 @@ set_source_files_properties(${interpreter_sources} PROPERTIES COMPILE_OPTIONS -O
 add_library(cuda SHARED ${interpreter_sources} ${driver_sources})
 set_target_properties(cuda PROPERTIES SUFFIX .so.1)
 
-file(GLOB cublas_sources CONFIGURE_DEPENDS cublas/*.cpp)
-add_library(cublas SHARED ${cublas_sources})
-set_target_properties(cublas PROPERTIES SUFFIX .so.13)
-target_compile_options(cublas PRIVATE -O2)
-# It takes the include path and the options below from the driver.
-target_link_libraries(cublas PRIVATE cuda)
+# These take the include path and the options below from the driver.
+function(add_stand_in name version)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(${name} SHARED ${sources})
+  set_target_properties(${name} PROPERTIES SUFFIX .so.${version})
+  target_link_libraries(${name} PRIVATE cuda ${CMAKE_DL_LIBS})
+endfunction()
+
+add_stand_in(cublas 13)
+add_stand_in(cufft 12)
+add_stand_in(cusolver 12)
+set_source_files_properties(cublas/gemm.cpp cufft/transform.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 target_include_directories(cuda PUBLIC .)
 target_compile_options(cuda PUBLIC -Wall -Wextra -Werror)

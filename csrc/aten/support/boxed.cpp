@@ -57,7 +57,7 @@ class BoxedOverload final : public c10::OperatorKernel {
     const auto& formals = op.schema().arguments();
     c10::IValue* values = std::span(*stack).last(formals.size()).data();
     Outputs::Form form = Outputs::Form::Functional;
-    std::array<at::Tensor, 3> written;
+    std::array<at::Tensor, 4> written;
     for (size_t i = 0, count = 0; i < formals.size(); ++i) {
       // Batch norm also writes its running statistics, which are no results.
       if (formals[i].alias_info() != nullptr && formals[i].alias_info()->isWrite() &&
@@ -66,7 +66,7 @@ class BoxedOverload final : public c10::OperatorKernel {
         written.at(count++) = values[i].toTensor();
       }
     }
-    Outputs outputs(form, written[0], written[1], written[2]);
+    Outputs outputs(form, written[0], written[1], written[2], written[3]);
     Replay replay(this, is_pure_ && form != Outputs::Form::Out);
     for (const c10::IValue& value : std::span(values, formals.size())) {
       replay.describe(value);

@@ -11,11 +11,12 @@ namespace ext::aten {
 class Outputs {
  public:
   enum class Form { Functional, InPlace, Out };
-  static constexpr size_t kMost = 3;
+  static constexpr size_t kMost = 4;
 
   explicit Outputs(Form form = Form::Functional, at::Tensor first = {}, at::Tensor second = {},
-                   at::Tensor third = {})
-      : form_(form), tensors_{std::move(first), std::move(second), std::move(third)} {}
+                   at::Tensor third = {}, at::Tensor fourth = {})
+      : form_(form),
+        tensors_{std::move(first), std::move(second), std::move(third), std::move(fourth)} {}
 
   Form form() const { return form_; }
   // Undefined in the functional form until it is prepared.

@@ -44,7 +44,7 @@ struct Node {
 
   bool is_map() const { return kernel.as<Map>() != nullptr; }
   const Reduction* reduction() const { return kernel.as<Reduction>(); }
-  // A sort, a product, a convolution, a sliding window or attention.
+  // The kinds from Sort on.
   bool takes_whole_arrays() const { return !kernel.arrays.empty(); }
   int add_buffer(BufferRef buffer);
   // In the order of the code, the body's first. They point into this node.

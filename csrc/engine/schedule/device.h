@@ -36,6 +36,7 @@ class RecordObserver {
 Device& device(int index);
 // Hands the node to its stream's window, unless it has no elements.
 void record(Node&& node, Stream stream);
+bool has_least_squares();
 bool is_started(int index);
 void check_device_index(int index);
 // `asker` is for explain().

@@ -1,6 +1,7 @@
 #include "engine/schedule/launch.h"
 
 #include <algorithm>
+#include <forward_list>
 
 #include "engine/schedule/trace.h"
 
@@ -125,6 +126,11 @@ void launch_node(Launch& work, Stream stream, MemoryPool& pool, int64_t* faults)
   }
   const Scratch scratch(pool, target().scratch_bytes(bound), stream);
   bindings.scratch = scratch.memory();
+  std::forward_list<Scratch> more;
+  const auto take_scratch = [&](size_t bytes) {
+    return more.emplace_front(pool, bytes, stream).memory();
+  };
+  bindings.take_scratch = take_scratch;
   std::optional<Kernel> reordered;
   if (has_scattered_reduced_dims(node)) {
     bound.kernel = &reordered.emplace(with_adjacent_reduced_dims(node));

@@ -98,7 +98,8 @@ class CudaTarget final : public Target {
   const Limits& limits() const override {
     // Several blocks add a long row, unless there are many.
     static constexpr Limits kLimits{.rows_to_keep_order = kBlocksToFill,
-                                    .pending_additions = 0x1p40};
+                                    .pending_additions = 0x1p40,
+                                    .has_least_squares = false};
     return kLimits;
   }
 
@@ -173,9 +174,18 @@ class CudaTarget final : public Target {
       return Author::Us;
     }
     const BoundKernel& bound = job.steps[0];
-    std::visit([&](const auto& kind) { run(queue, bound, kind); }, bound.kernel->kind);
-    const bool calls_cublas = !bound.kernel->arrays.empty() && bound.kernel->as<Sort>() == nullptr;
-    return calls_cublas ? Author::Library : Author::Us;
+    return std::visit(
+        [&]<class Work>(const Work& kind) {
+          if constexpr (std::is_void_v<decltype(run(queue, bound, kind))>) {
+            run(queue, bound, kind);
+            const bool calls_cublas =
+                std::is_same_v<Work, Convolution> || std::is_base_of_v<Attention, Work>;
+            return calls_cublas ? Author::Library : Author::Us;
+          } else {
+            return run(queue, bound, kind);
+          }
+        },
+        bound.kernel->kind);
   }
 
   size_t scratch_bytes(const BoundKernel& bound) const override {

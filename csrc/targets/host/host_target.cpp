@@ -12,6 +12,7 @@
 #include "targets/host/kernels/kernel_kinds.h"
 #include "targets/host/simd/product_kernels.h"
 #include "targets/host/simd/sliding_kernels.h"
+#include "targets/host/simd/small_kernels.h"
 #include "targets/host/simd/tile_kernels.h"
 #include "targets/host/system_memory.h"
 #include "targets/host/tiles/parallel.h"
@@ -147,6 +148,11 @@ const TileKernels& tile_kernels() {
 
 const ProductKernels& product_kernels() {
   static const ProductKernels& chosen = EXT_WIDEST(kProductKernels);
+  return chosen;
+}
+
+const SmallKernels& small_kernels() {
+  static const SmallKernels& chosen = EXT_WIDEST(kSmallKernels);
   return chosen;
 }
 

@@ -22,6 +22,7 @@ int64_t effort_of(const Kernel& kernel) {
                             [](const Attention& a) {
                               return a.batch * a.queries * a.keys * (a.width + a.value_width);
                             },
+                            [&](const Solver& s) { return kernel.numel * s.columns; },
                             [](const auto&) { return int64_t{0}; }},
                  kernel.kind);
   for (const Array& array : kernel.arrays) {

@@ -1,6 +1,8 @@
 // One launch: a program over an iteration, and what its kind does besides.
 #pragma once
 
+#include <c10/util/FunctionRef.h>
+
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -19,6 +21,10 @@ struct Array {
   bool is_written = false;
 
   bool exists() const { return access.buffer != Access::kNoBuffer; }
+  // Of a batch that has only one.
+  int64_t batch_stride() const {
+    return access.layout.dims().empty() ? 0 : access.layout.dims()[0].stride;
+  }
 };
 
 struct Kernel {
@@ -60,6 +66,9 @@ struct Bindings {
   bool wide_indices = false;               // whether a position or an offset needs 64 bits
   // Empty outside a row sequence; see Job. By Access::buffer, and 0 for an array that is whole.
   c10::SmallVector<int64_t, 8> local_row_bytes;
+  // More scratch, for a library that tells its needs late. It may throw, so only a kernel that can
+  // be run again asks for any.
+  c10::function_ref<std::byte*(size_t bytes)> take_scratch;
 
   int64_t row_bytes(const Access& access) const {
     return local_row_bytes.empty() || access.buffer == Access::kNoBuffer

@@ -180,8 +180,84 @@ struct Attention {
 
 struct AttentionGradient : Attention {};
 
+// Discrete Fourier transforms of up to three axes, in single or double precision. The input lies as
+// its strides say, and the output is contiguous. Along the last axis, the spectrum of a real signal
+// has length / 2 + 1 elements, unless it is whole. It has no body.
+struct Fourier {
+  enum Arrays { kInput, kOutput };
+  enum Numbers { kScale };  // a double
+  enum class Direction : int32_t { Forward, Backward, FromReal, FromRealToWhole, ToReal };
+  static constexpr int kMaxRank = 3;
+
+  Direction direction;
+  int32_t rank;  // 1 for ToReal
+  int64_t batch;
+  int64_t batch_stride;
+  std::array<int64_t, kMaxRank> lengths;  // outermost first; 1 from `rank` on
+  std::array<int64_t, kMaxRank> strides;
+};
+
+// Dense linear algebra for each matrix of a batch, in single or double precision, with LAPACK's
+// conventions. It has no body, and changes no input, so it can be run again.
+//
+// An input's batch has one stride, which may be 0. The outputs are dense, and matrices among them
+// lie by columns. So do kSteps, and kMatrix wherever there are kSides, but for LeastSquares.
+struct Solver {
+  enum Arrays {
+    kMatrix,  // [rows, columns]
+    kSides,
+    kSteps,   // Int32 pivots within their bounds, or the scales of reflectors
+    kResult,  // [result_rows, result_columns]
+    kValues,
+    kExtra,
+    kInfo  // Int32
+  };
+  // What each one writes, from kResult on.
+  enum class Routine : int32_t {
+    Lu,               // factors, pivots, info
+    LuSolve,          // solution
+    Permutation,      // values: the Int32 order in which `columns` pivots leave `rows` rows
+    Cholesky,         // a factor whose other triangle is zero, info
+    CholeskyInverse,  // the whole inverse, info
+    TriangularSolve,  // solution
+    Ldl,              // factors in the lower triangle, pivots, info
+    LdlSolve,         // solution; NaN if a negative pivot has no partner
+    Qr,               // R above the reflectors, their scales
+    FormQ,            // the first columns of the reflectors' product
+    ApplyQ,           // that product times the sides
+    Eigh,             // optional vectors, values, info
+    Eig,              // optional vectors, with a real matrix's pairs packed; complex values, info
+    Svd,              // optional U, values, extra: optional Vh, info
+    LeastSquares      // the solution above the residuals, singular values, extra: Int32 rank, info
+  };
+  enum Options : uint32_t {
+    kUpper = 1,
+    kUnitDiagonal = 2,
+    kTransposed = 4,
+    kConjugated = 8,  // only with kTransposed; for Ldl and LdlSolve, alone, and means Hermitian
+    kFromRight = 16,
+    kNoPivoting = 32,
+    kFullMatrices = 64,
+    // Of LeastSquares, which otherwise takes the matrix to have full rank.
+    kByPivotedQr = 128,
+    kByDividedSvd = 256,
+    kByIteratedSvd = 512
+  };
+  enum Numbers { kSmallestRatio };  // a double: LAPACK's rcond
+
+  Routine routine;
+  uint32_t options;
+  int64_t batch;
+  int64_t rows;
+  int64_t columns;
+  int64_t result_rows;
+  int64_t result_columns;
+
+  bool has(Options option) const { return (options & option) != 0; }
+};
+
 using Kind = std::variant<Map, Reduction, Scan, Scatter, Sort, Product, Convolution, Sliding,
-                          Attention, AttentionGradient>;
+                          Attention, AttentionGradient, Fourier, Solver>;
 
 // As explain() and profilers show it.
 std::string_view name_of(const Kind& kind);

@@ -1,77 +1,19 @@
-// The entry points of cuBLAS that the CUDA target calls, and their checks.
+// cuBLAS's handles and its matrix product, and their checks.
 #include <algorithm>
-#include <cstdio>
-#include <list>
-#include <mutex>
 
 #include "cublas/gemm.h"
-#include "driver/library_api.h"
+#include "cublas/handle.h"
 
 namespace sim::cublas {
 
-// cublasStatus_t.
-enum class Result : int {
-  Success = 0,
-  NotInitialized = 1,
-  AllocFailed = 3,
-  InvalidValue = 7,
-  ExecutionFailed = 13,
-  NotSupported = 15,
-};
-
 // cublasComputeType_t.
 enum class Compute : int { F32 = 68, F64 = 70, Tf32 = 77 };
-
-struct Handle {
-  Device* context;
-  Stream* stream = nullptr;
-  int math_mode = 0;
-};
 
 namespace {
 
 // Of cublasMath_t.
 constexpr int kTf32Math = 3;
 constexpr int kDisallowReducedPrecisionReduction = 16;
-
-struct Refusal : std::runtime_error {
-  Refusal(Result result, const char* reason) : std::runtime_error(reason), result(result) {}
-
-  Result result;
-};
-
-void check(bool condition, const char* reason, Result result = Result::InvalidValue) {
-  if (!condition) {
-    throw Refusal(result, reason);
-  }
-}
-
-std::mutex handles_mutex;
-std::list<Handle> handles;
-
-Result answer(const char* entry_point, const std::function<void()>& body) {
-  const std::lock_guard lock(handles_mutex);
-  try {
-    body();
-    return Result::Success;
-  } catch (const Refusal& refusal) {
-    std::fprintf(stderr, "CUDA simulator: %s: %s\n", entry_point, refusal.what());
-    return refusal.result;
-  }
-}
-
-// Null if there is none.
-Device* context_of_thread() {
-  Device* context = nullptr;
-  cuCtxGetCurrent(&context);
-  return context;
-}
-
-Handle& checked(Handle* handle) {
-  check(std::ranges::any_of(handles, [&](const Handle& known) { return &known == handle; }),
-        "unknown handle", Result::NotInitialized);
-  return *handle;
-}
 
 bool is_half(Type type) { return type == Type::R16F || type == Type::R16BF; }
 
@@ -186,8 +128,7 @@ SIM_EXPORT Result cublasGemmStridedBatchedEx_64(
     int64_t ldc, long long c_stride, int64_t batches, Compute compute, int algorithm) {
   const char* const name = __func__;
   return answer(name, [&] {
-    check(checked(handle).context == context_of_thread(), "the handle's context is not current",
-          Result::ExecutionFailed);
+    check_context(handle);
     check(std::min({m, n, k, batches}) >= 0, "a size is negative");
     check((algorithm >= -1 && algorithm <= 23) || (algorithm >= 99 && algorithm <= 115),
           "unknown algorithm");

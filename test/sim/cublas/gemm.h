@@ -4,11 +4,9 @@
 #include <complex>
 #include <cstdint>
 
-namespace sim::cublas {
+#include "libraries/types.h"
 
-// cudaDataType_t and cublasOperation_t.
-enum class Type : int { R32F = 0, R64F = 1, R16F = 2, C32F = 4, C64F = 5, R16BF = 14 };
-enum class Operation : int { None = 0, Transpose = 1, ConjugateTranspose = 2 };
+namespace sim::cublas {
 
 struct Matrix {
   Type type;

@@ -1,5 +1,7 @@
 #include "driver/library_api.h"
 
+#include <algorithm>
+
 #include "machine/float_environment.h"
 #include "text.h"
 
@@ -24,20 +26,25 @@ uint8_t* storage_of(const Operand& operand, const GlobalMemory& memory, int devi
 
 }  // namespace
 
-Status extSimLaunch(const char* name, Stream* handle, const std::vector<Operand>& operands,
-                    const LibraryKernel& kernel) {
+Status extSimLaunchReaching(const char* name, Stream* handle,
+                            const std::function<void(const Reach&)>& kernel) {
   return enter(name, Needs::Context, [&](Driver& driver) {
     Stream& stream = driver.own_stream(handle);
-    driver.enqueue(stream, [&driver, device = stream.device, name, operands, kernel] {
+    driver.enqueue(stream, [&driver, device = stream.device, name, kernel] {
       const DefaultFloatEnvironment environment;
-      std::vector<uint8_t*> storages;
-      storages.reserve(operands.size());
-      for (const Operand& operand : operands) {
-        storages.push_back(storage_of(operand, driver.memory, device, name));
-      }
+      kernel(
+          [&](const Operand& operand) { return storage_of(operand, driver.memory, device, name); });
       ++driver.counters.launches;
-      kernel(storages);
     });
+  });
+}
+
+Status extSimLaunch(const char* name, Stream* stream, const std::vector<Operand>& operands,
+                    const LibraryKernel& kernel) {
+  return extSimLaunchReaching(name, stream, [operands, kernel](const Reach& reach) {
+    std::vector<uint8_t*> storages(operands.size());
+    std::ranges::transform(operands, storages.begin(), reach);
+    kernel(storages);
   });
 }
 

@@ -18,6 +18,11 @@ using LibraryKernel = std::function<void(const std::vector<uint8_t*>&)>;
 SIM_EXPORT Status extSimLaunch(const char* name, Stream* stream,
                                const std::vector<Operand>& operands, const LibraryKernel& kernel);
 
+// For a kernel that finds its operands while it runs, as in an array of pointers.
+using Reach = std::function<uint8_t*(const Operand&)>;
+SIM_EXPORT Status extSimLaunchReaching(const char* name, Stream* stream,
+                                       const std::function<void(const Reach&)>& kernel);
+
 SIM_EXPORT Status cuCtxGetCurrent(Device** context);
 
 }  // namespace sim

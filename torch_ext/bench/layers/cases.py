@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from torch_ext.bench.harness.case import Case
+from torch_ext.bench.layers import solvers
 from torch_ext.bench.models.work import Step
 
 Builder = Callable[[str], Step]
@@ -24,6 +25,9 @@ class Kind(enum.StrEnum):
     ATTENTION = "attention"
     CONVOLUTION = "convolution"
     WINDOWS = "windows"
+    SMALL = "small"
+    TRANSFORMS = "transforms"
+    FACTORIZATIONS = "factorizations"
 
 
 def read(device: str) -> Step:
@@ -151,6 +155,9 @@ _KINDS: dict[Kind, dict[str, Builder]] = {
     Kind.ATTENTION: dict(_attention()),
     Kind.CONVOLUTION: dict(_convolutions()),
     Kind.WINDOWS: dict(_windows()),
+    Kind.SMALL: dict(solvers.small_batches()),
+    Kind.TRANSFORMS: dict(solvers.transforms()),
+    Kind.FACTORIZATIONS: dict(solvers.factorizations()),
 }
 BUILDERS = {"read": read} | {name: make for each in _KINDS.values() for name, make in each.items()}
 CASES = [Case(name, kind, name) for kind in Kind for name in _KINDS[kind]]

@@ -20,4 +20,19 @@ enum class ScatterStep : unsigned long long {
   Segments  // a thread applies the entries of one key in order
 };
 
+// What a copy of matrices changes. Where it clears, it writes the identity's elements.
+struct MatrixMove {
+  long long conjugates = 0;
+  long long clears_upper = 0;
+  long long clears_lower = 0;
+  long long cleared_from = 1LL << 62;  // a column
+  long long mirrors_lower = 0;         // makes it Hermitian
+  const int* order = nullptr;          // dense; for each row, the one that it comes from
+  long long undoes_order = 0;
+};
+
+// The failures that LAPACK reports, and NVIDIA's libraries may not.
+enum class Inspection : unsigned long long { ZeroOnDiagonal, NanOnDiagonal, AnyNan };
+constexpr int kBadMatrixInfo = -4;
+
 }  // namespace ext::cuda

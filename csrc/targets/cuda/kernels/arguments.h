@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "targets/cuda/compile/source.h"
 #include "targets/cuda/device/steps.cuh"
@@ -29,6 +30,12 @@ struct Launch {
 
   // Integers, enumerators and pointers.
   void add(auto... arguments) { words.append({uint64_t(arguments)...}); }
+  // One that the device's code shares, and that has only words.
+  template <class Struct>
+  void add_struct(const Struct& arguments) {
+    const auto all = std::bit_cast<std::array<uint64_t, sizeof(Struct) / 8>>(arguments);
+    words.append(all.begin(), all.end());
+  }
 };
 
 // A Divisor of device/space.cuh.

@@ -92,11 +92,24 @@ void Gpu::launch(Stream owner, const Function& function, Launch& launch) {
 }
 
 void Gpu::multiply(Stream owner, const Gemm& gemm) {
+  with_room_on(index_, [&] { cublas(owner).multiply(gemm); });
+}
+
+const Cublas& Gpu::cublas(Stream owner) {
   const std::scoped_lock lock(launch_mutex_);
-  std::optional<Cublas>& multiplier = multipliers_[owner.id];
-  with_room_on(index_, [&] {
-    (multiplier ? *multiplier : multiplier.emplace(stream(owner))).multiply(gemm);
-  });
+  std::optional<Cublas>& handle = multipliers_[owner.id];
+  return handle ? *handle : handle.emplace(stream(owner));
+}
+
+const Cusolver& Gpu::cusolver(Stream owner) {
+  const std::scoped_lock lock(launch_mutex_);
+  std::optional<Cusolver>& handle = solvers_[owner.id];
+  return handle ? *handle : handle.emplace(stream(owner));
+}
+
+void Gpu::transform(Stream owner, const DenseTransform& transform, TakeScratch take_scratch) {
+  const std::scoped_lock lock(plans_mutex_);
+  with_room_on(index_, [&] { cufft_.transform(stream(owner), transform, take_scratch); });
 }
 
 const Function& Gpu::function(Source source) {

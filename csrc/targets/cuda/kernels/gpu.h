@@ -8,6 +8,8 @@
 #include "targets/cuda/compile/compiler.h"
 #include "targets/cuda/kernels/arguments.h"
 #include "targets/cuda/libraries/cublas.h"
+#include "targets/cuda/libraries/cufft.h"
+#include "targets/cuda/libraries/cusolver.h"
 #include "targets/cuda/libraries/driver.h"
 #include "targets/target.h"
 
@@ -47,6 +49,10 @@ class Gpu {
   bool has_function(const Source& source);
   Compiler& compiler() const { return *compiler_; }
   void multiply(Stream stream, const Gemm& gemm);
+  const Cublas& cublas(Stream stream);
+  const Cusolver& cusolver(Stream stream);
+  // Its plans serve all streams.
+  void transform(Stream stream, const DenseTransform& transform, TakeScratch take_scratch);
 
  private:
   CUcontext context();
@@ -59,9 +65,13 @@ class Gpu {
   CUcontext context_ = nullptr;
   std::array<CUstream, Stream::kCount> streams_{};
 
+  std::mutex plans_mutex_;
+  Cufft cufft_;
+
   std::mutex launch_mutex_;  // guards the rest
   std::array<ReduceScratch, Stream::kCount> scratches_{};
   std::array<std::optional<Cublas>, Stream::kCount> multipliers_;
+  std::array<std::optional<Cusolver>, Stream::kCount> solvers_;
   std::unordered_map<std::string, Function> functions_;  // by source
 };
 

@@ -15,6 +15,8 @@ class Queue {
   // A job has at most two functions: one of its own programs, and one for a step before them.
   void start_generated(const Job& job, Launch launch);
   void start_step(c10::function_ref<Source()> source, Launch launch);
+  // For a job of many steps, whose functions are looked up each time.
+  void start(Source source, Launch launch);
 
   Gpu& gpu;
   const Stream stream;
@@ -32,14 +34,19 @@ void run(Queue& queue, const BoundKernel& bound, const Map&);
 void run(Queue& queue, const BoundKernel& bound, const Folding& folding);
 void run(Queue& queue, const BoundKernel& bound, const Scatter& scatter);
 void run(Queue& queue, const BoundKernel& bound, const Sort& sort);
-void run(Queue& queue, const BoundKernel& bound, const Product& product);
+Author run(Queue& queue, const BoundKernel& bound, const Product& product);
 void run(Queue& queue, const BoundKernel& bound, const Convolution& convolution);
 void run(Queue& queue, const BoundKernel& bound, const Sliding& sliding);
 // Or its gradient.
 void run(Queue& queue, const BoundKernel& bound, const Attention& attention);
+Author run(Queue& queue, const BoundKernel& bound, const Fourier& fourier);
+Author run(Queue& queue, const BoundKernel& bound, const Solver& solver);
 
 inline size_t scratch_bytes_for(const BoundKernel&, const Map&) { return 0; }
 inline size_t scratch_bytes_for(const BoundKernel&, const Folding&) { return 0; }
+// These two take theirs as they go.
+inline size_t scratch_bytes_for(const BoundKernel&, const Fourier&) { return 0; }
+inline size_t scratch_bytes_for(const BoundKernel&, const Solver&) { return 0; }
 size_t scratch_bytes_for(const BoundKernel& bound, const Scatter& scatter);
 size_t scratch_bytes_for(const BoundKernel& bound, const Sort& sort);
 size_t scratch_bytes_for(const BoundKernel& bound, const Product& product);

@@ -23,6 +23,10 @@ void Queue::start_step(c10::function_ref<Source()> source, Launch launch) {
   gpu.launch(stream, *functions_.step, launch);
 }
 
+void Queue::start(Source source, Launch launch) {
+  gpu.launch(stream, gpu.function(std::move(source)), launch);
+}
+
 void run(Queue& queue, const BoundKernel& bound, const Map&) {
   const auto& [kernel, bindings] = bound;
   queue.start_generated({{&bound, 1}},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "targets/cuda/kernels/small_batches.h"
 #include "targets/ir/scratch_parts.h"
 
 namespace ext::cuda {
@@ -143,8 +144,13 @@ size_t scratch_bytes_for(const BoundKernel& bound, const Product& product) {
   return parts.bytes();
 }
 
-void run(Queue& queue, const BoundKernel& bound, const Product& product) {
+Author run(Queue& queue, const BoundKernel& bound, const Product& product) {
   Landing landing(bound);
+  if (is_small_batch(*bound.kernel, product)) {
+    multiply_small_batch(queue, bound, product, landing.place());
+    finish(queue, landing);
+    return Author::Us;
+  }
   const auto [batch, rows, columns, depth, allows_tf32, group_size] = product;
   ScratchParts parts(bound.bindings.scratch);
   parts.take(landing.scratch_bytes());
@@ -161,6 +167,7 @@ void run(Queue& queue, const BoundKernel& bound, const Product& product) {
                      : Batch::of(bound, Product::kRight),
            Batch::dense(landing.place(), batch, rows, columns));
   finish(queue, landing);
+  return Author::Library;
 }
 
 }  // namespace ext::cuda

@@ -4,49 +4,20 @@
 
 #include <complex>
 
+#include "targets/cuda/libraries/dtypes.h"
 #include "targets/cuda/libraries/toolkit.h"
 
 namespace ext::cuda {
 namespace {
 
-// From cublas_api.h and library_types.h.
-constexpr int kStatusNotInitialized = 1;
-constexpr int kStatusAllocFailed = 3;
-constexpr int kNoReducedPrecisionReduction = 16;
-constexpr int kCompute32F = 68;
-constexpr int kCompute64F = 70;
-constexpr int kComputeTf32 = 77;
-constexpr int kDefaultAlgorithm = -1;
-
-int data_type_of(DType dtype) {
-  switch (dtype) {
-    case DType::Float32:
-      return 0;
-    case DType::Float64:
-      return 1;
-    case DType::Float16:
-      return 2;
-    case DType::Complex64:
-      return 4;
-    case DType::Complex128:
-      return 5;
-    default:
-      return 14;
-  }
-}
-
-#define EXT_CUBLAS_FUNCTIONS(FUNCTION)                                                     \
-  FUNCTION(cublasGetStatusName, const char*, int)                                          \
-  FUNCTION(cublasCreate_v2, int, void**)                                                   \
-  FUNCTION(cublasSetStream_v2, int, void*, CUstream)                                       \
-  FUNCTION(cublasSetMathMode, int, void*, int)                                             \
-  FUNCTION(cublasGemmStridedBatchedEx_64, int, void*, int, int, int64_t, int64_t, int64_t, \
-           const void*, const void*, int, int64_t, long long, const void*, int, int64_t,   \
-           long long, const void*, void*, int, int64_t, long long, int64_t, int, int)
+using namespace cublas_api;
 
 struct Functions {
 #define EXT_MEMBER(name, Result, ...) Result (*name)(__VA_ARGS__);
   EXT_CUBLAS_FUNCTIONS(EXT_MEMBER)
+#undef EXT_MEMBER
+#define EXT_MEMBER(name, ...) ForEachDtype<int(__VA_ARGS__)> name;
+  EXT_CUBLAS_TYPED_FUNCTIONS(EXT_MEMBER)
 #undef EXT_MEMBER
 };
 
@@ -58,6 +29,9 @@ const Functions& cublas() {
     Functions found{};
 #define EXT_LOAD(name, ...) library.bind(found.name, #name, "cuBLAS 13");
     EXT_CUBLAS_FUNCTIONS(EXT_LOAD)
+#undef EXT_LOAD
+#define EXT_LOAD(name, ...) found.name.bind(library, "cublas", #name, #name, "cuBLAS 13");
+    EXT_CUBLAS_TYPED_FUNCTIONS(EXT_LOAD)
 #undef EXT_LOAD
     return found;
   }();
@@ -71,6 +45,16 @@ void check_status(int status, const char* call) {
 }
 
 #define EXT_CUBLAS_CALL(name, ...) check_status(cublas().name(__VA_ARGS__), #name)
+#define EXT_CUBLAS_TYPED_CALL(name, dtype, ...) \
+  check_status(cublas().name[dtype](__VA_ARGS__), "cuBLAS's " #name)
+
+// A real one is the start of a complex one.
+const void* one_in(DType dtype) {
+  alignas(16) static constexpr std::complex<float> kNarrow = 1;
+  alignas(16) static constexpr std::complex<double> kWide = 1;
+  return dtype == DType::Float64 || dtype == DType::Complex128 ? static_cast<const void*>(&kWide)
+                                                               : &kNarrow;
+}
 
 }  // namespace
 
@@ -117,6 +101,24 @@ void Cublas::multiply(const Gemm& gemm) const {
                   leading(b, columns), b.batch_stride, a.memory, type, leading(a, depth),
                   a.batch_stride, factor(1), c.memory, data_type_of(result_dtype), c.row_stride,
                   c.batch_stride, batch, compute, kDefaultAlgorithm);
+}
+
+void Cublas::substitute(const Triangular& system, const void* a, void* b) const {
+  const auto& [dtype, side, triangle, operation, is_unit, rows, columns, leading] = system;
+  EXT_CUBLAS_TYPED_CALL(trsm_v2, dtype, handle_, side, triangle, operation, is_unit, rows, columns,
+                        one_in(dtype), a, leading, b, rows);
+}
+
+void Cublas::substitute(const Triangular& system, const void* const* a, void* const* b,
+                        int batch) const {
+  const auto& [dtype, side, triangle, operation, is_unit, rows, columns, leading] = system;
+  EXT_CUBLAS_TYPED_CALL(trsmBatched, dtype, handle_, side, triangle, operation, is_unit, rows,
+                        columns, one_in(dtype), a, leading, b, rows, batch);
+}
+
+void Cublas::factor_lu(DType dtype, int order, void* const* a, int* pivots, int* info,
+                       int batch) const {
+  EXT_CUBLAS_TYPED_CALL(getrfBatched, dtype, handle_, order, a, order, pivots, info, batch);
 }
 
 }  // namespace ext::cuda

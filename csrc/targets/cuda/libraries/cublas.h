@@ -1,6 +1,7 @@
-// Matrix products by cuBLAS, which is loaded at the first one.
+// Matrix products and triangular solves by cuBLAS, which is loaded at the first one.
 #pragma once
 
+#include "targets/cuda/libraries/declarations.h"
 #include "targets/cuda/libraries/driver.h"
 #include "targets/ir/program.h"
 
@@ -30,12 +31,28 @@ struct Gemm {
   bool allows_tf32 = false;
 };
 
+// Equations whose sides are dense by columns, and are replaced by the solution.
+struct Triangular {
+  DType dtype;
+  int side;  // these three are constants of cublas_api
+  int triangle;
+  int operation;
+  bool is_unit;
+  int rows;
+  int columns;
+  int leading;  // of the triangular matrix
+};
+
 // A handle for one stream of the current context: a shared one would not repeat its bits. It is
 // never destroyed.
 class Cublas {
  public:
   explicit Cublas(CUstream stream);
   void multiply(const Gemm& gemm) const;
+  void substitute(const Triangular& system, const void* a, void* b) const;
+  // These take arrays of pointers in the GPU's memory.
+  void substitute(const Triangular& system, const void* const* a, void* const* b, int batch) const;
+  void factor_lu(DType dtype, int order, void* const* a, int* pivots, int* info, int batch) const;
 
  private:
   void* handle_ = nullptr;

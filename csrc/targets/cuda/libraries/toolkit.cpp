@@ -28,7 +28,7 @@ std::vector<std::string> candidate_files(const std::string& name, const char* se
 }  // namespace
 
 SharedLibrary open_toolkit_library(const std::string& file, const char* setting, const char* title,
-                                   const char* package) {
+                                   const char* package, const char* extra) {
   std::string attempts;
   for (const std::string& path : candidate_files(file, setting)) {
     SharedLibrary library(path);
@@ -37,10 +37,10 @@ SharedLibrary open_toolkit_library(const std::string& file, const char* setting,
     }
     attempts += "\n  " + library.error();
   }
-  TORCH_CHECK(
-      false, title, " was not found. Install it with `pip install \"", package,
-      ">=13,<14\"` (torch_ext's [cuda] extra), or set CUDA_HOME to a CUDA 13 toolkit. Tried:",
-      attempts, "\n");
+  const int major = std::stoi(file.substr(file.rfind('.') + 1));
+  TORCH_CHECK(false, title, " was not found. Install it with `pip install \"", package, ">=", major,
+              ",<", major + 1, "\"` (torch_ext's [", extra,
+              "] extra), or set CUDA_HOME to a CUDA 13 toolkit. Tried:", attempts, "\n");
 }
 
 }  // namespace ext::cuda

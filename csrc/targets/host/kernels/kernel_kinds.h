@@ -15,6 +15,8 @@ Author run(const BoundKernel& bound, const Convolution& convolution);
 void run(const BoundKernel& bound, const Sliding& sliding);
 void run(const BoundKernel& bound, const Attention& attention);
 void run(const BoundKernel& bound, const AttentionGradient& attention);
+Author run(const BoundKernel& bound, const Fourier& fourier);
+Author run(const BoundKernel& bound, const Solver& solver);
 
 template <class Kind>
 size_t scratch_bytes_for(const BoundKernel&, const Kind&) {

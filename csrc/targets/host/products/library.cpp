@@ -8,8 +8,8 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/mm_cpu_dispatch.h>
-#include <c10/core/impl/LocalDispatchKeySet.h>
 
+#include "targets/host/libraries/plain_dispatch.h"
 #include "targets/host/simd/product_kernels.h"
 #include "targets/host/tiles/strided.h"
 
@@ -44,14 +44,6 @@ at::ScalarType scalar_type_of(DType dtype) {
       return at::kComplexDouble;
   }
 }
-
-// A kernel runs in whichever call flushes, which may be under a mode or a transform of Python's.
-struct PlainDispatch {
-  c10::impl::ForceDispatchKeyGuard guard{
-      c10::default_included_set, c10::default_excluded_set | c10::autograd_dispatch_keyset |
-                                     c10::python_ks |
-                                     c10::DispatchKeySet(c10::DispatchKey::PythonDispatcher)};
-};
 
 bool has_bfloat16_instructions() {
 #ifdef __x86_64__

@@ -3,6 +3,8 @@
 #include "targets/host/products/nibble_matrix.h"
 #include "targets/host/products/patches.h"
 #include "targets/host/products/workspace.h"
+#include "targets/host/simd/small_kernels.h"
+#include "targets/ir/small_batches.h"
 
 namespace ext::host {
 namespace {
@@ -75,11 +77,36 @@ void multiply_tiny(const BoundKernel& bound, const Product& product) {
                    });
 }
 
+// With a matrix in each lane.
+template <class T>
+void multiply_small_batch(const BoundKernel& bound, const Product& product) {
+  const SmallLoops& loops = sizeof(T) == 4 ? small_kernels().floats : small_kernels().doubles;
+  const SmallProducts products{strided_matrices(bound, Product::kLeft),
+                               strided_matrices(bound, Product::kRight),
+                               static_cast<int>(product.rows), static_cast<int>(product.columns),
+                               static_cast<int>(product.depth)};
+  const int64_t size = product.rows * product.columns;
+  const int64_t at_once = round_up(ceil_div(2 * kTile, size), kBlock);
+  const int64_t items = ceil_div(product.batch, at_once);
+  const Placement in_order{Layout::of({{items, at_once * size}}), 0};
+  for_each_item<T>(
+      bound, in_order, at_once * size, items, at_once * size * (product.depth + 4),
+      at_once * size + kBlock, [&](Outlet<T>& outlet, T* sums, int64_t item) {
+        const Range matrices = range_within(product.batch, item * at_once, at_once);
+        loops.multiply(products, sums, matrices.begin, matrices.begin + matrices.count);
+        outlet.write(item, {0, 1}, {0, static_cast<int>(matrices.count * size)}, {sums, 0});
+      });
+}
+
 template <class T>
 void multiply_as(const BoundKernel& bound, const Product& product) {
   const auto [batch, rows, columns, depth, allows_tf32, group_size] = product;
   const Array& left = bound.kernel->arrays[Product::kLeft];
   const Array& right = bound.kernel->arrays[Product::kRight];
+  if (is_small_batch(*bound.kernel, product)) {
+    multiply_small_batch<T>(bound, product);
+    return;
+  }
   if (rows * columns * depth <= kTinyTerms && size_of(left.access.dtype) == sizeof(T) &&
       left.access.dtype == right.access.dtype) {
     multiply_tiny<T>(bound, product);
