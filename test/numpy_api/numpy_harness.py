@@ -25,7 +25,7 @@ inf, nan = numpy.inf, numpy.nan
 _ERRORS = [
     numpy.exceptions.AxisError,
     numpy.linalg.LinAlgError,
-    *(ValueError, TypeError, OverflowError, ZeroDivisionError, RuntimeError),
+    *(IndexError, ValueError, TypeError, OverflowError, ZeroDivisionError, RuntimeError),
 ]
 _TOLERANCES = {"float16": 2e-3, "float32": 1e-5, "float64": 1e-12}
 
@@ -69,6 +69,10 @@ def on_device(tree):
 
 def _arrays(tree):
     return [leaf for leaf in pytree.tree_leaves(tree) if isinstance(leaf, numpy.ndarray)]
+
+
+def _structure(tree):
+    return pytree.tree_structure(tuple(tree) if hasattr(tree, "_fields") else tree)
 
 
 def _assert_same_dtype(actual, expected, inputs):
@@ -119,9 +123,11 @@ def assert_like_numpy(function, *args, slack=0, may_refuse=False, as_given=False
                 raise AssertionError("NumPy refuses this call") from error
             with pytest.raises(next(kind for kind in _ERRORS if isinstance(error, kind))):
                 call(np, *ours)
+                torch.ext.synchronize()  # An index on the device is checked as it is used.
             return None
         result = call(np, *ours)
-        assert pytree.tree_structure(result) == pytree.tree_structure(expected)
+        assert getattr(result, "_fields", None) == getattr(expected, "_fields", None)
+        assert _structure(result) == _structure(expected)
         for tensor, array in zip(*map(pytree.tree_leaves, (result, expected)), strict=True):
             assert type(tensor) is torch.Tensor and tensor.device.type == DEVICE
             actual, array = np.asnumpy(tensor), numpy.asarray(array)

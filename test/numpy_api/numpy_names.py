@@ -7,7 +7,7 @@ COMPARISONS = """
 UNARY = """
     negative positive absolute fabs conjugate reciprocal sign sqrt square exp exp2 expm1 log log2
     log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh deg2rad
-    rad2deg floor ceil trunc rint invert logical_not isfinite isnan isinf signbit
+    rad2deg floor ceil trunc rint invert logical_not isfinite isnan isinf signbit cbrt
 """.split()
 BINARY = """
     add subtract multiply divide floor_divide remainder fmod power float_power copysign heaviside

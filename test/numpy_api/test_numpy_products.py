@@ -1,7 +1,7 @@
 """torch_ext.numpy's products and norms, against NumPy."""
 
 import numpy
-from harness import cases, fallback
+from harness import cases
 from numpy_harness import (
     DTYPES,
     SOME_DTYPES,
@@ -131,9 +131,8 @@ def test_matrix_norm(dtype, order):
 
 @cases("order", [2, -2, "nuc"])
 @cases("dtype", ["int8", "float32", "complex64"])
-def test_norms_of_singular_values_use_the_fallback(dtype, order):
-    with fallback("allow"):
-        check_matrix_norm(dtype, order)
+def test_norms_of_singular_values(dtype, order):
+    check_matrix_norm(dtype, order)
 
 
 @calls(
@@ -142,9 +141,8 @@ def test_norms_of_singular_values_use_the_fallback(dtype, order):
     Call("linalg.matrix_power", [[1, 2], [2, 4]], -1, may_refuse=True),
     Call("linalg.norm", [[1, nan], [2, 4]], 2, may_refuse=True),
 )
-def test_inverses_use_the_fallback(call):
-    with fallback("allow"):
-        call.check()
+def test_inverses(call):
+    call.check()
 
 
 @calls(

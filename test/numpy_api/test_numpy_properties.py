@@ -3,11 +3,9 @@
 They are the same in every run, unless --hypothesis-seed asks for others.
 """
 
-import random
-
 import numpy
-import pytest
 from harness import cases
+from numpy_drawing import arrays, hypothesis, strategies
 from numpy_harness import REALS, assert_like_numpy
 from numpy_names import (
     BINARY,
@@ -21,36 +19,7 @@ from numpy_names import (
     trips_numpy,
 )
 
-hypothesis = pytest.importorskip("hypothesis", reason="Hypothesis is not installed")
-from hypothesis import strategies  # noqa: E402
-from hypothesis.extra import numpy as arrays  # noqa: E402
-from hypothesis.internal.conjecture import providers  # noqa: E402
-
 SHAPES = {"min_dims": 0, "max_dims": 3, "min_side": 0, "max_side": 4}
-
-
-@pytest.fixture
-def seed(request, monkeypatch):
-    # Hypothesis also draws constants from the source of whatever modules have been imported.
-    monkeypatch.setattr(providers, "_get_local_constants", lambda: providers._local_constants)
-    return f"{request.config.getoption('hypothesis_seed') or 0} {request.node.name}"
-
-
-def check(seed, dtypes, body):
-    """One case keeps to one dtype, as each costs the simulator a compilation."""
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=10,
-        database=None,
-        deadline=None,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(strategies.data())
-    def holds(data):
-        body(data.draw, numpy.dtype(random.Random(seed).choice(dtypes)))
-
-    holds()
 
 
 def out_dtype(dtype):
@@ -60,7 +29,7 @@ def out_dtype(dtype):
 
 @cases("dtypes", {"float32": ["float32"], "any": REALS})
 @cases("name", UNARY + BINARY)
-def test_elementwise(name, dtypes, seed):
+def test_elementwise(name, dtypes, check):
     ufunc = getattr(numpy, name)
 
     def body(draw, dtype):
@@ -83,12 +52,12 @@ def test_elementwise(name, dtypes, seed):
         slack = name.startswith("logaddexp")
         assert_like_numpy(name, *inputs, **keywords, may_refuse=True, slack=slack)
 
-    check(seed, dtypes, body)
+    check(dtypes, body)
 
 
 @cases("dtypes", {"float32": ["float32"], "any": [name for name in REALS if name != "float16"]})
 @cases("name", REDUCTIONS)
-def test_reduction(name, dtypes, seed):
+def test_reduction(name, dtypes, check):
     def body(draw, dtype):
         # Sums of eighths are exact in any order, and products of these do not overflow.
         numbers = [*(step / 8 for step in range(-16, 17)), numpy.nan, numpy.inf, -numpy.inf]
@@ -111,4 +80,4 @@ def test_reduction(name, dtypes, seed):
             keywords["ddof"] = draw(strategies.integers(0, 1))
         assert_like_numpy(name, x, **keywords, may_refuse=True, slack=1)
 
-    check(seed, dtypes, body)
+    check(dtypes, body)

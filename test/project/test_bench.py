@@ -55,9 +55,10 @@ def test_operators(bench, tmp_path):
 
 
 def test_numpy(bench):
-    printed = bench("numpy --cases hypot linear --size 1K --peers numpy --rounds 1")
-    assert has_ratio(printed.out, "hypot")
-    assert has_ratio(printed.out, "linear")
+    printed = bench(
+        "numpy --cases hypot linear nonzero integers --size 1K --peers numpy --rounds 1"
+    )
+    assert all(has_ratio(printed.out, name) for name in ("hypot", "linear", "nonzero", "integers"))
 
 
 def test_models_with_a_peer_that_is_missing(bench, monkeypatch, tmp_path):

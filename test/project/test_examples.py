@@ -15,6 +15,7 @@ from hugging_face import small_gpt2, small_tokenizer
 from processes import PACKAGE_PARENT
 
 import torch_ext
+from torch_ext.bench.numpy import programs
 
 pytestmark = [pytest.mark.large, pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")]
 
@@ -118,3 +119,15 @@ def test_the_cpp_program_needs_no_python(run_example, tmp_path):
 
     refused = run_program(program, file, "2x")
     assert (refused.returncode, "whole number" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "name, arguments",
+    {"nbody": (256, 5), "monte_carlo": (100_000, 8), "spectrogram": (8,)}.items(),
+)
+def test_a_numpy_script_needs_only_another_import(name, arguments):
+    ours, theirs = (
+        programs.load(name, library, EXAMPLES / "numpy_scripts")(*arguments)
+        for library in ("torch_ext.numpy", "numpy")
+    )
+    assert ours == pytest.approx(theirs, rel=1e-4 if name == "nbody" else 0.02)

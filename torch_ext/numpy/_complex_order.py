@@ -1,6 +1,6 @@
 """NumPy orders complex numbers by their real parts, then by their imaginary ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -27,9 +27,18 @@ def index_of_extreme(rows: Tensor, largest: bool) -> Tensor:
     return (winning.byte() + 2 * rows.isnan().byte()).argmax(-1, keepdim=True)
 
 
+def order_by(keys: Sequence[Tensor], axis: int, descending: bool = False) -> Tensor:
+    """The indices of a stable sort by the last key, then the one before it. NaN is largest."""
+    parts = [
+        part for x in keys for part in ((x.imag, x.real, x.isnan()) if x.is_complex() else [x])
+    ]
+    order = parts[0].argsort(stable=True, dim=axis, descending=descending)
+    for part in parts[1:]:
+        step = part.gather(axis, order).argsort(stable=True, dim=axis, descending=descending)
+        order = order.gather(axis, step)
+    return order
+
+
 def sort(rows: Tensor) -> Tensor:
     """Along the last axis, with NaN at the end."""
-    if not rows.is_complex():
-        return rows.sort().values
-    rows = rows.gather(-1, rows.imag.argsort())
-    return rows.gather(-1, rows.real.masked_fill(rows.isnan(), torch.nan).argsort(stable=True))
+    return rows.gather(-1, order_by([rows], -1)) if rows.is_complex() else rows.sort().values

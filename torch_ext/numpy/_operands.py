@@ -1,6 +1,7 @@
 """Turns whatever a caller passes into tensors on the device."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -26,10 +27,11 @@ ArrayLike: TypeAlias = Tensor | numpy.typing.ArrayLike | Sequence[Any]
 
 CURRENT_DEVICE = torch.device("ext")
 _CPU = torch.device("cpu")
+_FITS_ANY_WIDE_TYPE = 2**62
 _PYTHON_TYPES: dict[Kind, type] = dict(zip(Kind, (bool, int, float, complex), strict=True))
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(slots=True)
 class Operand:
     """An argument that has not moved yet.
 
@@ -57,12 +59,16 @@ class Operand:
     def on(self, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
         dtype = dtype or self.dtype
         if isinstance(self.value, Tensor):
-            return self.value.to(device, dtype)
+            is_there = self.value.dtype == dtype and self.value.device == device
+            return self.value if is_there else self.value.to(device, dtype)
         number = _PYTHON_TYPES[kind_of(dtype)](self.value)
         if kind_of(dtype) == Kind.INTEGER and not holds(dtype, number):
             raise OverflowError(f"Python integer {number} out of bounds for {dtype}")
         # One number travels as a kernel's argument, so this neither waits nor stops fusion.
-        return torch.tensor(number, dtype=dtype, device=device)
+        if isinstance(number, complex) or dtype.itemsize == 2 or abs(number) > _FITS_ANY_WIDE_TYPE:
+            return torch.tensor(number, dtype=dtype, device=device)
+        # This is quicker, but would raise where the other rounds to infinity.
+        return torch.scalar_tensor(number, dtype=dtype, device=device)
 
     def unmoved(self, dtype: torch.dtype) -> Tensor:
         """Where it is now, so that checking data from the host reads nothing back."""
@@ -125,20 +131,28 @@ def from_sequence(sequence: Sequence[Any], wanted: torch.dtype | None = None) ->
     return Operand(tensor, promote(*dtypes) if has_floats else tensor.dtype, Tier.ARRAY)
 
 
+@functools.cache
+def _is_ours(device: torch.device) -> bool:
+    """Asking a device for its type takes longer than many an operator."""
+    return device.type == CURRENT_DEVICE.type
+
+
 def device_of(*operands: Operand) -> torch.device:
     """Data from the host joins the first argument that is on a device."""
     for each in operands:
-        if isinstance(each.value, Tensor) and each.value.device.type == CURRENT_DEVICE.type:
-            return each.value.device
+        if isinstance(each.value, Tensor) and _is_ours(device := each.value.device):
+            return device
     return CURRENT_DEVICE
 
 
 def result_dtype(*operands: Operand) -> torch.dtype:
     """The dtype of an elementwise result, in which numbers yield to arrays."""
-    return promote_by_tier((each.tier, each.dtype) for each in operands)
+    return promote_by_tier(*[(each.tier, each.dtype) for each in operands])
 
 
 def to_tensor(value: ArrayLike | Operand, dtype: torch.dtype | None = None) -> Tensor:
+    if isinstance(value, Tensor) and dtype is None and _is_ours(value.device):
+        return value
     source = operand(value)
     return source.on(device_of(source), dtype)
 
@@ -149,6 +163,13 @@ def together(*values: ArrayLike | Operand, dtype: torch.dtype | None = None) -> 
     dtype = dtype or promote(*(each.dtype for each in operands))
     device = device_of(*operands)
     return [each.on(device, dtype) for each in operands]
+
+
+def each_on_device(*values: ArrayLike | Operand) -> list[Tensor]:
+    """On one device, each in its own dtype."""
+    operands = [operand(value) for value in values]
+    device = device_of(*operands)
+    return [each.on(device) for each in operands]
 
 
 def mask_operand(where: ArrayLike) -> Operand:

@@ -1,5 +1,7 @@
-"""The `out=` argument."""
+"""The `out=` argument, and arrays that are updated in place."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, TypeAlias, cast
 
 import numpy
@@ -7,7 +9,7 @@ import numpy.typing
 import torch
 from torch import Tensor
 
-from torch_ext.numpy._operands import operand
+from torch_ext.numpy._operands import operand, to_tensor
 from torch_ext.numpy._promotion import Casting, accumulator, check_cast, comparable
 
 Destination: TypeAlias = Tensor | numpy.typing.NDArray[Any]
@@ -50,3 +52,19 @@ def deliver(
         return destination.copy_(result)
     destination[...] = result.numpy(force=True)
     return cast(Tensor, destination)
+
+
+@contextlib.contextmanager
+def updating(target: Destination, flat: bool = False) -> Iterator[Tensor]:
+    """The target on the device, perhaps as a vector. If that took a copy, it is written back."""
+    if not isinstance(target, Tensor | numpy.ndarray):
+        raise TypeError(f"only a tensor or a NumPy array can be updated, not {type(target)}")
+    x = to_tensor(target)
+    yield (updated := x.reshape(-1) if flat else x)
+    if x is not target or (flat and not x.is_contiguous()):
+        deliver(updated.view(x.shape).clone(), target)
+
+
+def apart_from(target: Tensor, x: Tensor) -> Tensor:
+    """PyTorch refuses to update a tensor from a view of itself."""
+    return x.clone() if x.untyped_storage() is target.untyped_storage() else x

@@ -2,7 +2,6 @@
 
 import enum
 import functools
-from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
 
 import numpy
@@ -33,6 +32,7 @@ class Kind(enum.IntEnum):
     COMPLEX = enum.auto()
 
 
+@functools.cache
 def kind_of(dtype: torch.dtype) -> Kind:
     if dtype.is_floating_point:
         return Kind.FLOAT
@@ -41,6 +41,7 @@ def kind_of(dtype: torch.dtype) -> Kind:
     return Kind.BOOL if dtype == torch.bool else Kind.INTEGER
 
 
+@functools.cache
 def is_inexact(dtype: torch.dtype) -> bool:
     return kind_of(dtype) >= Kind.FLOAT
 
@@ -107,6 +108,7 @@ def _promote_pair(first: torch.dtype, second: torch.dtype) -> torch.dtype:
     return torch.promote_types(first, second)
 
 
+@functools.lru_cache(maxsize=1024)
 def promote(*dtypes: torch.dtype) -> torch.dtype:
     """Beside a floating dtype, integers have no say."""
     return functools.reduce(_promote_pair, list(filter(is_inexact, dtypes)) or dtypes)
@@ -120,7 +122,8 @@ class Tier(enum.IntEnum):
     ARRAY = enum.auto()
 
 
-def promote_by_tier(entries: Iterable[tuple[Tier, torch.dtype]]) -> torch.dtype:
+@functools.lru_cache(maxsize=1024)
+def promote_by_tier(*entries: tuple[Tier, torch.dtype]) -> torch.dtype:
     tiers: dict[Tier, list[torch.dtype]] = {}
     for tier, dtype in entries:
         tiers.setdefault(tier, []).append(dtype)

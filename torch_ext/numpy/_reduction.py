@@ -13,6 +13,14 @@ from torch_ext.numpy._promotion import DTypeLike, chosen, is_inexact, promote
 from torch_ext.numpy._shapes import Axes, Axis, broadcast_to, many_axes
 
 
+def initial_like(x: Tensor, initial: ArrayLike | None) -> Tensor | None:
+    if initial is None:
+        return None
+    if isinstance(initial, list | tuple) or operand(initial).ndim > 0:
+        raise TypeError(f"`initial` must be a single number, not a {type(initial).__name__}")
+    return operand(initial).on(x.device, x.dtype)
+
+
 @dataclasses.dataclass(frozen=True)
 class Reduction:
     """The steps keep the reduced axes with size 1, and `finish` drops them."""
@@ -74,6 +82,15 @@ class Reduction:
 
     def sum(self, values: Tensor) -> Tensor:
         return self.over_axes(torch.sum, self.filled(values, 0), dtype=values.dtype)
+
+    def product(self, values: Tensor) -> Tensor:
+        factors = self.filled(values, 1)
+        # PyTorch multiplies along one axis, or along all.
+        if len(self.axes) == values.ndim:
+            return factors.prod(dtype=values.dtype).reshape(self.kept_shape)
+        if len(self.axes) == 1:
+            return factors.prod(self.axes[0], keepdim=True, dtype=values.dtype)
+        return self.rows(factors).prod(-1, dtype=values.dtype)
 
     def rows(self, values: Tensor) -> Tensor:
         """The kept shape, and a last axis with each result's elements in row-major order."""

@@ -13,10 +13,16 @@ ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 Axes: TypeAlias = tuple[int, ...]
 
 
+def is_sequence(value: object) -> bool:
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+
+
 def integers(value: Any) -> tuple[int, ...]:
     """One integer, or a sequence of them."""
-    is_sequence = isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
-    return tuple(map(operator.index, value if is_sequence else [value]))
+    if type(value) is int:
+        return (value,)
+    value = value.tolist() if isinstance(value, Tensor) else value
+    return tuple(map(operator.index, value if is_sequence(value) else [value]))
 
 
 def as_shape(shape: ShapeLike) -> tuple[int, ...]:
@@ -60,9 +66,30 @@ def broadcast_to(x: Tensor, shape: tuple[int, ...]) -> Tensor:
     return x.expand(shape)
 
 
+def assignable(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """As on the right of an assignment, where extra leading axes of size 1 do no harm."""
+    while x.ndim > len(shape) and len(x) == 1:
+        x = x[0]
+    return broadcast_to(x, shape)
+
+
+def with_axis(x: Tensor, axis: SupportsIndex | None, lifts: bool = True) -> tuple[Tensor, int]:
+    """None means the flattened array. With `lifts`, a single number counts as a vector."""
+    if axis is None:
+        return x.reshape(-1), 0
+    x = with_ndim(x, 1) if lifts else x
+    return x, one_axis(axis, x.ndim)
+
+
 def cut(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
     """`x[start:stop]` along an axis."""
     return x[(*[slice(None)] * axis, slice(start, stop))]
+
+
+def picked(x: Tensor, axis: int, index: Tensor) -> Tensor:
+    """`x[index]` along an axis."""
+    key: list[slice | Tensor] = [*[slice(None)] * axis, index]
+    return x[tuple(key)]
 
 
 def along(vector: Tensor, axis: int, ndim: int) -> Tensor:
@@ -75,15 +102,24 @@ def with_ndim(x: Tensor, ndim: int) -> Tensor:
     return x if x.ndim >= ndim else x[(None,) * (ndim - x.ndim)]
 
 
+def reversed_axes(x: Tensor) -> Tensor:
+    return x.permute(tuple(reversed(range(x.ndim))))
+
+
+def order_letter(order: str | None, letters: str) -> str:
+    """None means the first."""
+    letter = letters[0] if order is None else order.upper()
+    if len(letter) != 1 or letter not in letters:
+        raise ValueError(f"order must be one of {', '.join(map(repr, letters))}, not {order!r}")
+    return letter
+
+
 def in_order(x: Tensor, order: str | None) -> Tensor:
     """Copies only if the tensor is not laid out so already."""
-    letter = "K" if order is None else order.upper()
-    if letter not in ("C", "F", "A", "K"):
-        raise ValueError(f"order must be one of 'C', 'F', 'A' or 'K', not {order!r}")
+    letter = order if order == "K" else order_letter(order, "KACF")
     if letter in "AK":
         return x
     if letter == "C":
         return x.contiguous()
-    backwards = tuple(reversed(range(x.ndim)))
-    transposed = x.permute(backwards)
-    return x if transposed.is_contiguous() else transposed.contiguous().permute(backwards)
+    transposed = reversed_axes(x)
+    return x if transposed.is_contiguous() else reversed_axes(transposed.contiguous())

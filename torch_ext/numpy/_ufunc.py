@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from torch_ext.numpy._function import Function
 from torch_ext.numpy._operands import (
     ArrayLike,
     Operand,
@@ -27,6 +26,7 @@ from torch_ext.numpy._promotion import (
     kind_of,
 )
 from torch_ext.numpy._shapes import broadcast, in_order
+from torch_ext.numpy._ufunc_methods import UfuncMethods
 
 # For each kind of input that a function accepts, the dtype that it computes in.
 Loops: TypeAlias = dict[Kind, Callable[[torch.dtype], torch.dtype]]
@@ -47,7 +47,7 @@ ARITHMETIC = NUMBERS | BOOL_AS_INT8
 INEXACT: Loops = dict.fromkeys(Kind, inexact)
 
 
-class Ufunc(Function):
+class Ufunc(UfuncMethods):
     """A formula over tensors of one dtype, with NumPy's keywords."""
 
     def __init__(self, name: str, formula: Callable[..., Tensor], loops: Loops) -> None:
@@ -90,7 +90,7 @@ class Ufunc(Function):
         destination = destination_of(out)
         masks = [] if where is True else [mask_operand(where)]
         everything = operands + masks + ([] if destination is None else [operand(destination)])
-        shape = broadcast(*(each.shape for each in everything))
+        shape = broadcast(*[each.shape for each in everything])
         device = device_of(*everything)
         wanted = None if dtype is None else as_dtype(dtype)
         inputs = self._inputs(operands, device, wanted, casting)
@@ -107,6 +107,8 @@ class Ufunc(Function):
 
 
 class Unary(Ufunc):
+    nin = 1
+
     def __call__(
         self,
         x: ArrayLike,
@@ -123,6 +125,8 @@ class Unary(Ufunc):
 
 
 class Binary(Ufunc):
+    nin = 2
+
     def __call__(
         self,
         x1: ArrayLike,

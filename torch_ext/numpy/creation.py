@@ -7,6 +7,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias, overload
 import numpy.typing
 import torch
 from torch import Tensor
+from torch.utils import dlpack
 
 from torch_ext.numpy._operands import (
     CURRENT_DEVICE,
@@ -39,8 +40,9 @@ from torch_ext.numpy._shapes import (
 )
 
 __all__ = [
-    "arange", "array", "asarray", "asnumpy", "empty", "eye", "full", "full_like", "linspace",
-    "ones", "ones_like", "zeros", "zeros_like",
+    "arange", "array", "asanyarray", "asarray", "asarray_chkfinite", "ascontiguousarray",
+    "asfortranarray", "asnumpy", "astype", "copy", "empty", "empty_like", "eye", "from_dlpack",
+    "full", "full_like", "linspace", "ones", "ones_like", "zeros", "zeros_like",
 ]  # fmt: skip
 
 Device: TypeAlias = torch.device | str | None
@@ -82,6 +84,46 @@ def array(
 ) -> Tensor:
     """A new tensor on the device."""
     return with_ndim(asarray(object, dtype, order, copy=copy), ndmin)
+
+
+asanyarray = asarray
+
+
+def ascontiguousarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
+    """`asarray` in row-major order, with at least one axis."""
+    return with_ndim(asarray(a, dtype, "C"), 1)
+
+
+def asfortranarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Tensor:
+    """`asarray` in column-major order, with at least one axis."""
+    return with_ndim(asarray(a, dtype, "F"), 1)
+
+
+def asarray_chkfinite(
+    a: ArrayLike, dtype: DTypeLike | None = None, order: str | None = None
+) -> Tensor:
+    """`asarray`, for finite values only."""
+    x = asarray(a, dtype, order)
+    if not x.isfinite().all():
+        raise ValueError("array must not contain infs or NaNs")
+    return x
+
+
+def copy(a: ArrayLike, order: str | None = "K", subok: bool = False) -> Tensor:
+    """A new tensor with the same values."""
+    return asarray(a, order=order, copy=True)
+
+
+def astype(
+    x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: Device = None
+) -> Tensor:
+    """The values in another dtype. Without `copy`, a tensor that has it already is returned."""
+    return asarray(x, as_dtype(dtype), device=device, copy=copy or None)
+
+
+def from_dlpack(x: Any, /, *, device: Device = None, copy: bool | None = None) -> Tensor:
+    """Another library's array. Memory is shared only if it is on the device."""
+    return asarray(x if isinstance(x, Tensor) else dlpack.from_dlpack(x), device=device, copy=copy)
 
 
 def asnumpy(a: ArrayLike) -> numpy.typing.NDArray[Any]:
@@ -139,6 +181,24 @@ def full(
     return _filled(result, fill_value)
 
 
+def empty_like(
+    prototype: ArrayLike,
+    /,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: ShapeLike | None = None,
+    *,
+    device: Device = None,
+) -> Tensor:
+    """`empty`, with the shape and dtype of the prototype."""
+    source = operand(prototype)
+    result_type, place = chosen(dtype, source.dtype), _place(device, source)
+    if shape is None and isinstance(source.value, Tensor):
+        return in_order(torch.empty_like(source.value, dtype=result_type, device=place), order)
+    return in_order(empty(() if shape is None else shape, result_type, device=place), order)
+
+
 def full_like(
     a: ArrayLike,
     fill_value: ArrayLike,
@@ -150,13 +210,7 @@ def full_like(
     device: Device = None,
 ) -> Tensor:
     """`full`, with the shape and dtype of `a`."""
-    source = operand(a)
-    result_type, place = chosen(dtype, source.dtype), _place(device, source)
-    if shape is None and isinstance(source.value, Tensor):
-        result = torch.empty_like(source.value, dtype=result_type, device=place)
-    else:
-        result = empty(() if shape is None else shape, result_type, device=place)
-    return in_order(_filled(result, fill_value), order)
+    return _filled(empty_like(a, dtype, order, subok, shape, device=device), fill_value)
 
 
 def zeros_like(a: ArrayLike, *args: Any, **kwargs: Any) -> Tensor:

@@ -38,13 +38,14 @@ __all__ = [
     "abs", "absolute", "acos", "acosh", "add", "angle", "arccos", "arccosh", "arcsin", "arcsinh",
     "arctan", "arctan2", "arctanh", "around", "asin", "asinh", "atan", "atan2", "atanh",
     "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_not", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "ceil", "clip", "conj", "conjugate", "copysign", "cos",
-    "cosh", "deg2rad", "degrees", "divide", "exp", "exp2", "expm1", "fabs", "fix", "float_power",
-    "floor", "floor_divide", "fmax", "fmin", "fmod", "gcd", "heaviside", "hypot", "imag", "invert",
-    "lcm", "left_shift", "log", "log1p", "log2", "log10", "logaddexp", "logaddexp2", "maximum",
-    "minimum", "mod", "multiply", "nan_to_num", "negative", "positive", "pow", "power", "rad2deg",
-    "radians", "real", "reciprocal", "remainder", "right_shift", "rint", "round", "sign", "sin",
-    "sinc", "sinh", "sqrt", "square", "subtract", "tan", "tanh", "true_divide", "trunc",
+    "bitwise_right_shift", "bitwise_xor", "cbrt", "ceil", "clip", "conj", "conjugate", "copysign",
+    "cos", "cosh", "deg2rad", "degrees", "divide", "exp", "exp2", "expm1", "fabs", "fix",
+    "float_power", "floor", "floor_divide", "fmax", "fmin", "fmod", "gcd", "heaviside", "hypot",
+    "i0", "imag", "invert", "lcm", "left_shift", "log", "log1p", "log2", "log10", "logaddexp",
+    "logaddexp2", "maximum", "minimum", "mod", "multiply", "nan_to_num", "negative", "positive",
+    "pow", "power", "rad2deg", "radians", "real", "real_if_close", "reciprocal", "remainder",
+    "right_shift", "rint", "round", "sign", "sin", "sinc", "sinh", "sqrt", "square", "subtract",
+    "tan", "tanh", "true_divide", "trunc",
 ]  # fmt: skip
 
 _Formula: TypeAlias = Callable[[Tensor, Tensor], Tensor]
@@ -141,6 +142,14 @@ def _sign(x: Tensor) -> Tensor:
     return torch.where(x.isnan(), x, x.sign()) if x.is_floating_point() else x.sign()
 
 
+def _cbrt(x: Tensor) -> Tensor:
+    """A step of Newton's method makes the roots of cubes exact."""
+    magnitude = x.to(widened(x.dtype)).abs()
+    rough = (magnitude.log() / 3).exp()
+    root = rough - (rough - magnitude / (rough * rough)) / 3
+    return torch.where(root.isnan(), x, root.to(x.dtype).copysign(x))
+
+
 def _heaviside(x: Tensor, at_zero: Tensor) -> Tensor:
     return torch.where(x == 0, at_zero, torch.where(x.isnan(), x, (x > 0).to(x.dtype)))
 
@@ -210,6 +219,7 @@ copysign = Binary("copysign", torch.copysign, _FLOATS)
 heaviside = Binary("heaviside", _heaviside, _FLOATS)
 hypot = Binary("hypot", torch.hypot, _FLOATS)
 sqrt = Unary("sqrt", torch.sqrt, INEXACT)
+cbrt = Unary("cbrt", _cbrt, _FLOATS)
 square = Unary("square", lambda x: x * x, ARITHMETIC)
 
 exp = Unary("exp", torch.exp, INEXACT)
@@ -322,6 +332,23 @@ def sinc(x: ArrayLike) -> Tensor:
     """sin(pi x) / (pi x), and 1 at zero."""
     source = operand(x)
     return torch.sinc(to_tensor(source, inexact(source.dtype)))
+
+
+def i0(x: ArrayLike) -> Tensor:
+    """The modified Bessel function of the first kind and order 0."""
+    source = operand(x)
+    if source.dtype.is_complex:
+        raise TypeError("i0 not supported for complex values")
+    return to_tensor(source, inexact(source.dtype)).i0()
+
+
+def real_if_close(a: ArrayLike, tol: float = 100) -> Tensor:
+    """The real part, if all imaginary parts are below `tol`, which above 1 counts in epsilons."""
+    x = to_tensor(a)
+    if not x.is_complex():
+        return x
+    limit = tol * torch.finfo(x.dtype).eps if tol > 1 else tol
+    return x.real if (x.imag.abs() < limit).all() else x
 
 
 def real(val: ArrayLike) -> Tensor:

@@ -8,7 +8,14 @@ import torch
 from torch import Tensor
 
 from torch_ext.numpy._complex_order import ordered
-from torch_ext.numpy._operands import ArrayLike, Operand, device_of, operand, result_dtype
+from torch_ext.numpy._operands import (
+    ArrayLike,
+    Operand,
+    device_of,
+    operand,
+    result_dtype,
+    to_tensor,
+)
 from torch_ext.numpy._promotion import (
     Casting,
     Kind,
@@ -22,9 +29,9 @@ from torch_ext.numpy._shapes import broadcast
 from torch_ext.numpy._ufunc import ANY, Binary, Loops, Ufunc, Unary, real_only
 
 __all__ = [
-    "allclose", "array_equal", "equal", "greater", "greater_equal", "isclose", "isfinite", "isinf",
-    "isnan", "isneginf", "isposinf", "less", "less_equal", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "not_equal", "signbit",
+    "allclose", "array_equal", "array_equiv", "equal", "greater", "greater_equal", "isclose",
+    "iscomplex", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "less",
+    "less_equal", "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal", "signbit",
 ]  # fmt: skip
 
 _TRUTHS: Loops = dict.fromkeys(Kind, lambda dtype: torch.bool)
@@ -69,6 +76,11 @@ class _Comparison(_Predicate, Binary):
             return torch.where(rough_x == rough_y, exact, compare(rough_x, rough_y))
 
         super().__init__(name, formula, ANY)
+
+    def _folding_dtype(self, dtype: torch.dtype) -> torch.dtype:
+        if dtype != torch.bool:
+            raise TypeError(f"{self.__name__} gives booleans, so it cannot go on with {dtype}")
+        return dtype
 
     def _tested(self, operands: Sequence[Operand], device: torch.device) -> list[Tensor]:
         first, second = _beside(*operands), _beside(*reversed(operands))
@@ -150,3 +162,23 @@ def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> Tensor
         return torch.tensor(False, device=device_of(first, second))
     same = equal(a1, a2)
     return (same | logical_and(isnan(a1), isnan(a2)) if equal_nan else same).all()
+
+
+def array_equiv(a1: ArrayLike, a2: ArrayLike) -> Tensor:
+    """Whether the shapes broadcast, and the elements are then the same."""
+    first, second = operand(a1), operand(a2)
+    try:
+        broadcast(first.shape, second.shape)
+    except ValueError:
+        return torch.tensor(False, device=device_of(first, second))
+    return equal(a1, a2).all()
+
+
+def isreal(x: ArrayLike) -> Tensor:
+    """Whether the imaginary part is zero, for each element."""
+    return to_tensor(x).isreal()
+
+
+def iscomplex(x: ArrayLike) -> Tensor:
+    """Whether the imaginary part is not zero, for each element."""
+    return ~isreal(x)

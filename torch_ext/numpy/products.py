@@ -11,7 +11,15 @@ from torch import Tensor
 
 from torch_ext.numpy._operands import ArrayLike, operand, together
 from torch_ext.numpy._outputs import Out, deliver, destination_of
-from torch_ext.numpy._promotion import TO_NUMPY, Casting, DTypeLike, check_cast, chosen, promote
+from torch_ext.numpy._promotion import (
+    TO_NUMPY,
+    Casting,
+    DTypeLike,
+    check_cast,
+    chosen,
+    promote,
+    widened,
+)
 from torch_ext.numpy._shapes import (
     Axes,
     Axis,
@@ -23,7 +31,10 @@ from torch_ext.numpy._shapes import (
 )
 from torch_ext.numpy.elementwise import multiply, negative, subtract
 
-__all__ = ["cross", "dot", "inner", "kron", "matmul", "outer", "tensordot", "vdot"]
+__all__ = [
+    "cross", "dot", "inner", "kron", "matmul", "matvec", "outer", "tensordot", "vdot", "vecdot",
+    "vecmat",
+]  # fmt: skip
 
 
 def _matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -59,6 +70,8 @@ def dot(a: ArrayLike, b: ArrayLike, out: Out = None) -> Tensor:
             raise ValueError(f"an `out` of {out_dtype} cannot hold a product of {x.dtype}")
     if x.ndim == 0 or y.ndim == 0:
         return deliver(x * y, out)
+    if x.ndim <= 2 and y.ndim <= 2 and x.shape[-1] == len(y):
+        return deliver(_matmul(x, y), out)
     return deliver(_contract(x, y, (x.ndim - 1,), (max(y.ndim - 2, 0),)), out)
 
 
@@ -80,6 +93,24 @@ def outer(a: ArrayLike, b: ArrayLike, out: Out = None) -> Tensor:
     return multiply(x.reshape(-1, 1), y.reshape(1, -1), out)
 
 
+def _factors(
+    name: str,
+    x1: ArrayLike,
+    x2: ArrayLike,
+    dtype: DTypeLike | None,
+    casting: Casting,
+    ndims: tuple[int, int],
+) -> list[Tensor]:
+    sources = operand(x1), operand(x2)
+    common = chosen(dtype, promote(*(source.dtype for source in sources)))
+    for source, ndim in zip(sources, ndims, strict=True):
+        if dtype is not None:
+            check_cast(f"an input of {name}", source.dtype, common, casting)
+        if source.ndim < ndim:
+            raise ValueError(f"an input of {name} has shape {source.shape}, but needs {ndim} axes")
+    return together(*sources, dtype=common)
+
+
 def matmul(
     x1: ArrayLike,
     x2: ArrayLike,
@@ -93,13 +124,7 @@ def matmul(
     subok: bool = True,
 ) -> Tensor:
     """The matrix product, broadcast over leading axes. `axes` says where the matrices are."""
-    sources = operand(x1), operand(x2)
-    common = chosen(dtype, promote(*(source.dtype for source in sources)))
-    for source in sources if dtype is not None else ():
-        check_cast("an input of matmul", source.dtype, common, casting)
-    a, b = together(*sources, dtype=common)
-    if a.ndim == 0 or b.ndim == 0:
-        raise ValueError("matmul does not take single numbers; use multiply")
+    a, b = _factors("matmul", x1, x2, dtype, casting, ndims=(1, 1))
     if axes is not None:
         if len(axes) != 3:
             raise ValueError("`axes` needs an entry for each input, and one for the result")
@@ -119,6 +144,56 @@ def _core_axes(x: Tensor, axis: Axis, count: int) -> tuple[Axes, Axes]:
     if len(given) != count:
         raise ValueError(f"`axes` has {axis} for an operand with {count} core axes")
     return given, tuple(range(x.ndim - count, x.ndim))
+
+
+def vecdot(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    out: Out = None,
+    *,
+    axis: SupportsIndex = -1,
+    keepdims: bool = False,
+    casting: Casting = "same_kind",
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """The dot products along an axis, the first one conjugated, broadcast over the others."""
+    pair = _factors("vecdot", x1, x2, dtype, casting, ndims=(1, 1))
+    a, b = (x.movedim(one_axis(axis, x.ndim), -1) for x in pair)
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError(f"vecdot: vectors of {a.shape[-1]} and {b.shape[-1]} are not aligned")
+    broadcast(a.shape, b.shape)
+    wide = widened(a.dtype)
+    sums = (a.conj().to(wide) * b.to(wide)).sum(-1, dtype=wide).to(a.dtype)
+    return deliver(sums.unsqueeze(operator.index(axis)) if keepdims else sums, out, casting)
+
+
+def matvec(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    out: Out = None,
+    *,
+    casting: Casting = "same_kind",
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """Matrices times vectors, broadcast over leading axes."""
+    a, b = _factors("matvec", x1, x2, dtype, casting, ndims=(2, 1))
+    return deliver(matmul(a, b[..., None]).squeeze(-1), out, casting)
+
+
+def vecmat(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    out: Out = None,
+    *,
+    casting: Casting = "same_kind",
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    """Conjugated vectors times matrices, broadcast over leading axes."""
+    a, b = _factors("vecmat", x1, x2, dtype, casting, ndims=(1, 2))
+    return deliver(matmul(a.conj()[..., None, :], b).squeeze(-2), out, casting)
 
 
 def tensordot(a: ArrayLike, b: ArrayLike, axes: SupportsIndex | Sequence[Axis] = 2) -> Tensor:

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from torch_ext.numpy._complex_order import index_of_extreme
 from torch_ext.numpy._function import Function
-from torch_ext.numpy._operands import ArrayLike, operand
+from torch_ext.numpy._operands import ArrayLike
 from torch_ext.numpy._outputs import Out, accumulator_for
 from torch_ext.numpy._promotion import DTypeLike, chosen, is_inexact, widened
-from torch_ext.numpy._reduction import Reduction
+from torch_ext.numpy._reduction import Reduction, initial_like
 from torch_ext.numpy._shapes import Axis
 from torch_ext.numpy.elementwise import fmax, fmin, maximum, minimum, subtract
 
@@ -24,28 +24,13 @@ __all__ = [
 _Combine: TypeAlias = Callable[[Reduction, Tensor, Tensor | None], Tensor]
 
 
-def _initial_like(x: Tensor, initial: ArrayLike | None) -> Tensor | None:
-    if initial is None:
-        return None
-    if isinstance(initial, list | tuple) or operand(initial).ndim > 0:
-        raise TypeError(f"`initial` must be a single number, not a {type(initial).__name__}")
-    return operand(initial).on(x.device, x.dtype)
-
-
 def _add_up(reduction: Reduction, x: Tensor, start: Tensor | None) -> Tensor:
     total = reduction.sum(x)
     return total if start is None else total + start
 
 
 def _multiply_up(reduction: Reduction, x: Tensor, start: Tensor | None) -> Tensor:
-    product = reduction.filled(x, 1).to(widened(x.dtype), copy=not reduction.axes)
-    # PyTorch multiplies along one axis, or along all.
-    if len(reduction.axes) == x.ndim:
-        product = product.prod(dtype=product.dtype).reshape(reduction.kept_shape)
-    elif len(reduction.axes) == 1:
-        product = product.prod(reduction.axes[0], keepdim=True, dtype=product.dtype)
-    else:
-        product = reduction.rows(product).prod(-1, dtype=product.dtype)
+    product = reduction.product(x.to(widened(x.dtype)))
     return (product if start is None else product * start).to(x.dtype)
 
 
@@ -70,7 +55,7 @@ class _Total(Function):
         reduction = Reduction.of(a, axis, where, dtype)
         reduction = reduction.without_nan() if self._skips_nan else reduction
         x = reduction.x.to(chosen(dtype, accumulator_for(reduction.x.dtype, out)))
-        result = self._combine(reduction, x, _initial_like(x, initial))
+        result = self._combine(reduction, x, initial_like(x, initial))
         return reduction.finish(result, keepdims, out)
 
 
@@ -137,7 +122,7 @@ class _Extreme(Function):
     ) -> Tensor:
         reduction = Reduction.of(a, axis, where)
         x = reduction.x
-        start = _initial_like(x, initial)
+        start = initial_like(x, initial)
         if start is None:
             if reduction.mask is not None:
                 raise ValueError(f"{self.__name__} has no identity, so `where` needs `initial`")

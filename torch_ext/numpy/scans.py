@@ -12,7 +12,7 @@ from torch_ext.numpy._outputs import Out, accumulator_for, deliver
 from torch_ext.numpy._promotion import DTypeLike, chosen, is_inexact, promote
 from torch_ext.numpy._shapes import one_axis, with_ndim
 
-__all__ = ["cumprod", "cumsum", "nancumprod", "nancumsum"]
+__all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "nancumprod", "nancumsum"]
 
 
 def _running_sum(x: Tensor, axis: int) -> Tensor:
@@ -52,3 +52,35 @@ cumsum = _Scan("cumsum", _running_sum)
 cumprod = _Scan("cumprod", _running_product)
 nancumsum = _Scan("nancumsum", _running_sum, in_place_of_nan=0)
 nancumprod = _Scan("nancumprod", _running_product, in_place_of_nan=1)
+
+
+class _StandardScan(Function):
+    """The array API's form, which can begin with the result of no elements."""
+
+    def __init__(self, name: str, scan: _Scan, identity: int) -> None:
+        super().__init__(name)
+        self._scan = scan
+        self._identity = identity
+
+    def __call__(
+        self,
+        x: ArrayLike,
+        /,
+        *,
+        axis: SupportsIndex | None = None,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+        include_initial: bool = False,
+    ) -> Tensor:
+        if axis is None and operand(x).ndim > 1:
+            raise ValueError("For arrays which have more than one dimension `axis` is required.")
+        if not include_initial:
+            return self._scan(x, axis, dtype, out)
+        running = self._scan(x, axis, chosen(dtype, accumulator_for(operand(x).dtype, out)))
+        index = one_axis(axis or 0, running.ndim)
+        shape = (*running.shape[:index], 1, *running.shape[index + 1 :])
+        return deliver(torch.cat([running.new_full(shape, self._identity), running], index), out)
+
+
+cumulative_sum = _StandardScan("cumulative_sum", cumsum, 0)
+cumulative_prod = _StandardScan("cumulative_prod", cumprod, 1)

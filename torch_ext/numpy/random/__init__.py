@@ -1,0 +1,67 @@
+"""`numpy.random`. The distributions are NumPy's, and the numbers are the device's own."""
+
+from numpy.random import SeedSequence
+
+from torch_ext.numpy._missing import module_getattr
+from torch_ext.numpy.random._generators import Generator, RandomState, default_rng
+
+__all__ = [
+    "Generator", "RandomState", "SeedSequence", "beta", "binomial", "bytes", "chisquare", "choice",
+    "default_rng", "dirichlet", "exponential", "f", "gamma", "geometric", "get_state", "gumbel",
+    "laplace", "logistic", "lognormal", "logseries", "multinomial", "multivariate_normal",
+    "negative_binomial", "noncentral_chisquare", "noncentral_f", "normal", "pareto", "permutation",
+    "poisson", "power", "rand", "randint", "randn", "random", "random_integers", "random_sample",
+    "ranf", "rayleigh", "sample", "seed", "set_state", "shuffle", "standard_cauchy",
+    "standard_exponential", "standard_gamma", "standard_normal", "standard_t", "triangular",
+    "uniform", "vonmises", "wald", "weibull", "zipf",
+]  # fmt: skip
+__getattr__ = module_getattr(__name__)
+
+_shared = RandomState()
+
+beta = _shared.beta
+binomial = _shared.binomial
+bytes = _shared.bytes
+chisquare = _shared.chisquare
+choice = _shared.choice
+dirichlet = _shared.dirichlet
+exponential = _shared.exponential
+f = _shared.f
+gamma = _shared.gamma
+geometric = _shared.geometric
+get_state = _shared.get_state
+gumbel = _shared.gumbel
+laplace = _shared.laplace
+logistic = _shared.logistic
+lognormal = _shared.lognormal
+logseries = _shared.logseries
+multinomial = _shared.multinomial
+multivariate_normal = _shared.multivariate_normal
+negative_binomial = _shared.negative_binomial
+noncentral_chisquare = _shared.noncentral_chisquare
+noncentral_f = _shared.noncentral_f
+normal = _shared.normal
+pareto = _shared.pareto
+permutation = _shared.permutation
+poisson = _shared.poisson
+power = _shared.power
+rand = _shared.rand
+randint = _shared.randint
+randn = _shared.randn
+random = random_sample = ranf = sample = _shared.random
+random_integers = _shared.random_integers
+rayleigh = _shared.rayleigh
+seed = _shared.seed
+set_state = _shared.set_state
+shuffle = _shared.shuffle
+standard_cauchy = _shared.standard_cauchy
+standard_exponential = _shared.standard_exponential
+standard_gamma = _shared.standard_gamma
+standard_normal = _shared.standard_normal
+standard_t = _shared.standard_t
+triangular = _shared.triangular
+uniform = _shared.uniform
+vonmises = _shared.vonmises
+wald = _shared.wald
+weibull = _shared.weibull
+zipf = _shared.zipf
