@@ -135,7 +135,7 @@ _WORKLOADS = {
     "monte_carlo_pi": "monte_carlo_pi(n, device)",
     "huber_loss": "huber_loss(x, z)",
     "row_cosine": "row_cosine(y, strike)",
-    "weighted_columns": "weighted_columns(y, row_weight)",
+    "weighted_columns": "weighted_columns(whole, row_weight)",
     "masked_mean": "masked_mean(y, mask)",
     "box_overlap": "box_overlap(boxes, other_boxes)",
     "quantize": "quantize(x)",

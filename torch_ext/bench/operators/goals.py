@@ -31,11 +31,11 @@ GOAL_SIZE = {"host": 16 << 20, "cuda": 64 << 20}
 GOALS = {
     "host": [
         Goal(Kind.WORKLOAD, CPU_TUNED, 1.5, mean=4),
-        Goal(Kind.WORKLOAD, CPU_COMPILE, 0.7, mean=1),
+        Goal(Kind.WORKLOAD, CPU_COMPILE, 0.9, mean=1.1),
         Goal(Kind.STREAM, CPU_COPY, 0.8),
-        Goal(Kind.SMALL, CPU_TUNED, 1, 64),
+        Goal(Kind.SMALL, CPU_TUNED, 1.4, 64),
         *(
-            Goal(kind, CPU_TUNED, 0.9, size, 1.2)
+            Goal(kind, CPU_TUNED, 0.9, size, 1.5)
             for kind in (Kind.SINGLE, Kind.VARIANT)
             for size in (1 << 20, 16 << 20)
         ),

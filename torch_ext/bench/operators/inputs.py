@@ -67,7 +67,7 @@ def make_further_inputs(expression: str, size: int, device: str) -> dict[str, to
         **dict.fromkeys(["lat1", "lon1", "lat2", "lon2"], between(-40, 40)),
         **dict.fromkeys(["parameter", "first"], between(-1, 1)),
         **dict.fromkeys(["weight", "bias"], between(-1, 1, columns)),
-        "row_weight": between(-1, 1, rows),
+        "row_weight": whole(4, torch.float32, rows),
         "pixels": whole(256, torch.uint8, 4, max(1, rows // 4), columns),
         "cells": whole(2, torch.uint8),
         "keys": whole(1 << 30, torch.int32),
