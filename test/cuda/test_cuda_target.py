@@ -110,6 +110,19 @@ def test_a_failed_launch_is_named_and_tried_again_once(simulator):
     assert_same_values(counter, torch.ones(5))
 
 
+@cases("error", [700, 721, 810, 911])
+def test_a_fatal_error_asks_for_a_restart(error):
+    with pytest.raises(RuntimeError, match="unusable until this process ends"):
+        result_of("torch.ones(4).ext()", EXT_SIM_FAIL=f"cuMemAlloc:1:{error}")
+
+
+def test_a_thread_without_a_context_is_left_without_one(simulator):
+    assert torch.ones(4).to(DEVICE).neg().sum().item() == -4
+    context = ctypes.c_void_p(1)
+    assert simulator.cuCtxGetCurrent(ctypes.byref(context)) == 0
+    assert context.value is None
+
+
 def test_the_driver_running_out_of_memory_is_pytorchs_error():
     code = """
         try:

@@ -28,8 +28,8 @@ Gpu::Scope::Scope(Gpu& gpu) {
 }
 
 Gpu::Scope::~Scope() {
-  if (to_restore_ != nullptr) {
-    driver().cuCtxSetCurrent(to_restore_);
+  if (to_restore_) {
+    driver().cuCtxSetCurrent(*to_restore_);
   }
 }
 

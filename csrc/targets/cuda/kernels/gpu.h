@@ -35,7 +35,7 @@ class Gpu {
     ~Scope();
 
    private:
-    CUcontext to_restore_ = nullptr;
+    std::optional<CUcontext> to_restore_;  // null for a thread that had none
   };
 
   std::string name() const;

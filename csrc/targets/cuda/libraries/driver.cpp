@@ -50,6 +50,9 @@ const char* remedy_for(CUresult result) {
     case 702:  // timeout
       return "The display's watchdog has stopped a kernel, and CUDA stays unusable until this "
              "process ends. Use smaller tensors, or a GPU without a display.";
+    case 810:  // the MPS server has ended this client
+    case 911:  // a device that CUDA waited for has failed
+      return "CUDA was stopped from outside, and stays unusable until this process ends. Restart it.";
     case 700:  // illegal address
     case 714:  // stack overflow
     case 715:  // illegal instruction
@@ -57,6 +60,7 @@ const char* remedy_for(CUresult result) {
     case 717:  // wrong address space
     case 718:  // bad program counter
     case 719:  // another fault in a kernel
+    case 721:  // tensor memory left allocated
       return "A kernel has faulted, and CUDA stays unusable until this process ends. Restart it, "
              "and report the fault with the output of `python -m torch_ext info`.";
     default:
