@@ -106,6 +106,12 @@ def test_complex_numbers(dtype):
     assert_tiers_agree(run, *pairs(dtype))
 
 
+@cases("dtype", COMPLEX)
+def test_a_complex_product_rounds_alike_in_every_loop(dtype):
+    a, b = (torch.polar(torch.full((130, 1100), 0.5), sample((130, 1100), seed=i)) for i in (0, 1))
+    assert_tiers_agree(lambda a, b: (a + b / 9).mul(2).prod(-1), a.to(dtype), b.to(dtype))
+
+
 VIEWS = {
     "whole": lambda x: x,
     "row": lambda x: x[0, 1],

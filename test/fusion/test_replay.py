@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from harness import DEVICE, Match, assert_matches_cpu, assert_same_tensor, cases
+from harness import DEVICE, Match, assert_matches_cpu, assert_same_tensor, cases, fallback
 from inputs import sample
 from torch.nn import functional
 
@@ -82,3 +82,35 @@ def test_each_replay_checks_its_own_indices():
         else:
             with pytest.raises(IndexError, match=f"index {index} is out"):
                 result.cpu()
+
+
+def test_a_result_from_the_cpu_is_not_remembered():
+    numbers = torch.tensor([1, 1, 1, torch.nan]).to(torch.float8_e4m3fn)
+    with fallback("allow"):
+        results = [each.clone().to(DEVICE).isnan().item() for each in numbers]
+    assert results == [False, False, False, True]
+
+
+def test_put_follows_the_deterministic_mode():
+    x, source = torch.zeros(100, device=DEVICE).half(), torch.ones(2, device=DEVICE).half()
+    index = torch.tensor([1, 2], device=DEVICE)
+    for _ in range(3):
+        x.put_(index, source)
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert x.put_(index, source, accumulate=True).sum().item() == 4
+        with pytest.raises(RuntimeError, match="deterministic"):
+            x.put_(index, source)
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def test_every_call_warns_if_that_is_asked_for():
+    x, condition = torch.ones(2, device=DEVICE), torch.ones(2, dtype=torch.uint8, device=DEVICE)
+    torch.set_warn_always(True)
+    try:
+        for _ in range(4):
+            with pytest.warns(UserWarning, match="uint8"):
+                torch.where(condition, x, x)
+    finally:
+        torch.set_warn_always(False)

@@ -1,4 +1,5 @@
 // Operators that write at indices. Where indices repeat, they take effect in order.
+#include <ATen/Context.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/native/IndexKernel.h>
@@ -287,7 +288,9 @@ void put_(Outputs&, const at::Tensor& self, const at::Tensor& index, const at::T
   const auto update = [&](at::Tensor to) {
     at::native::put_(to, index, widens ? source.to(to.scalar_type()) : source, accumulate);
   };
-  if (widens && index.scalar_type() == at::kLong && touches_few_halves(self, index.numel())) {
+  // ATen refuses a put_ that replaces, where it is asked to be deterministic.
+  if (widens && index.scalar_type() == at::kLong &&
+      !at::globalContext().deterministicAlgorithms() && touches_few_halves(self, index.numel())) {
     at::Tensor wide = create_result(self.sizes(), self.strides(), at::kFloat, self.device());
     at::native::put_(wide, index, self.take(index).to(at::kFloat), /*accumulate=*/false);
     update(wide);
@@ -343,7 +346,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_pure(library, forms_of("index_add"), boxed(index_add));
   define_pure(library, forms_of("index_copy"), boxed(index_copy));
   define_pure(library, {"", "_index_put_impl_"}, boxed(index_put_impl));
-  define_pure(library, {"", "put_"}, boxed(put_));
+  define(library, {"", "put_"}, boxed(put_));
   define(library, {"unfold_backward"}, boxed(unfold_backward));
   define(library, {"", "index_fill_.int_Scalar"}, SharedWithCpu());
   define(library, {"", "index_fill_.int_Tensor"}, SharedWithCpu());

@@ -77,7 +77,7 @@ class Replay::Capture final : public engine::RecordObserver {
         add_result(i, outputs[i]);
       }
     }
-    return is_whole_ ? std::optional(std::move(recording_)) : std::nullopt;
+    return is_whole_ && has_seen_all_ ? std::optional(std::move(recording_)) : std::nullopt;
   }
 
   const Key key;
@@ -113,7 +113,7 @@ class Replay::Capture final : public engine::RecordObserver {
 };
 
 Replay::Replay(const void* overload, bool is_pure) {
-  if (is_pure) {
+  if (is_pure && !c10::WarningUtils::get_warnAlways()) {
     key_ = &recordings().key;
     key_->clear();
     key_->add_words(overload, c10::get_default_dtype_as_scalartype());

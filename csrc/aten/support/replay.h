@@ -2,8 +2,8 @@
 // the building of its program.
 //
 // Pure means that its work, results' shapes and errors depend only on the arguments' metadata and
-// numbers, and on the settings in `Replay`'s key. It reads no data and no generator, and never
-// warns.
+// numbers, and on the settings in `Replay`'s key. It reads no data and no generator, and warns
+// at most once.
 #pragma once
 
 #include <ATen/core/ivalue.h>

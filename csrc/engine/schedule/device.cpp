@@ -44,6 +44,12 @@ RecordObserver::~RecordObserver() { record_observer = nullptr; }
 
 bool RecordObserver::exists() { return record_observer != nullptr; }
 
+void RecordObserver::note_direct_use() {
+  if (record_observer != nullptr) {
+    record_observer->has_seen_all_ = false;
+  }
+}
+
 Device& device(int index) {
   if (!is_started(index)) {
     check_device_index(index);

@@ -30,6 +30,11 @@ class RecordObserver {
 
   static bool exists();
   virtual void observe(const Node& node, Stream stream) = 0;
+  // Tells this thread's, if any, that memory is being reached directly.
+  static void note_direct_use();
+
+ protected:
+  bool has_seen_all_ = true;
 };
 
 // Starts the device at the first call. Throws if there is no such device.

@@ -10,6 +10,7 @@
 #include "engine/passes/narrow_weights.h"
 #include "engine/passes/segments.h"
 #include "engine/passes/staging.h"
+#include "engine/schedule/device.h"
 #include "targets/support/denormals.h"
 #include "targets/support/forks.h"
 #include "targets/support/settings.h"
@@ -85,6 +86,7 @@ void Window::flush() {
 }
 
 std::byte* Window::memory_of(Buffer& buffer, Stream stream, Use use) {
+  RecordObserver::note_direct_use();
   const std::scoped_lock lock(mutex_);
   try {
     if (has_leftovers_) {

@@ -52,7 +52,8 @@ const char* remedy_for(CUresult result) {
              "process ends. Use smaller tensors, or a GPU without a display.";
     case 810:  // the MPS server has ended this client
     case 911:  // a device that CUDA waited for has failed
-      return "CUDA was stopped from outside, and stays unusable until this process ends. Restart it.";
+      return "CUDA was stopped from outside, and stays unusable until this process ends. Restart "
+             "it.";
     case 700:  // illegal address
     case 714:  // stack overflow
     case 715:  // illegal instruction

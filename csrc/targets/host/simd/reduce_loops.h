@@ -202,9 +202,24 @@ class ReduceLoopsFor {
   }
 };
 
+// GCC 12 would fuse a product of Complex numbers whatever its flags say, in some copies of a loop.
+struct ComplexProd {
+  template <class T>
+  static EXT_INLINE math::Complex<T> apply(math::Complex<T> a, math::Complex<T> b) {
+    const auto rounded = [](T product) __attribute__((always_inline)) {
+      asm("" : "+g"(product));
+      return product;
+    };
+    return {rounded(a.re * b.re) - rounded(a.im * b.im),
+            rounded(a.re * b.im) + rounded(a.im * b.re)};
+  }
+};
+
 template <class Reducer, class T>
 constexpr ReduceLoops reduce_loops_for() {
-  if constexpr (math::DefinedFor<Reducer, T>) {
+  if constexpr (math::kSame<Reducer, math::Prod> && !math::Real<T>) {
+    return reduce_loops_for<ComplexProd, T>();
+  } else if constexpr (math::DefinedFor<Reducer, T>) {
     using Loops = ReduceLoopsFor<Reducer, T>;
     return {Loops::fold, Loops::fold_tile, Loops::absorb, Loops::merge};
   } else {

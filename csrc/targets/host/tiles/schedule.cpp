@@ -18,7 +18,15 @@ bool can_fold_in_registers(const Program& program, const Usage& usage) {
   const auto is_short = [&](const Fold& fold) {
     return usage.fold_length < fold_lanes(size_of(program.code[fold.value].dtype));
   };
-  return usage.fold_length > 1 && std::ranges::all_of(usage.folds, [&](const Fold& fold) {
+  // A turn is as wide as the lanes, which for bytes is too much for wider values.
+  const auto fits = [&](const Fold& fold) {
+    const int size = size_of(program.code[fold.value].dtype);
+    return size >= 4 || std::ranges::all_of(program.code, [](const Instruction& each) {
+             return size_of(each.dtype) <= 2;
+           });
+  };
+  return usage.fold_length > 1 && std::ranges::all_of(usage.folds, fits) &&
+         std::ranges::all_of(usage.folds, [&](const Fold& fold) {
            return !fold.indexed && !is_complex(program.code[fold.value].dtype) &&
                   is_short(fold) == is_short(usage.folds[0]);
          });
