@@ -82,6 +82,9 @@ set_source_files_properties(csrc/targets/host/tiles/strided.cpp PROPERTIES COMPI
 
 # Its loops are unrolled by hand, and full of the intrinsics that GCC 12 misjudges.
 set_source_files_properties(csrc/targets/host/simd/product_kernels.cpp PROPERTIES COMPILE_OPTIONS "-O2;-Wno-uninitialized")
+# These have such intrinsics in functions that are not inlined.
+set_source_files_properties(csrc/targets/host/simd/bag_kernels.cpp csrc/targets/host/simd/tile_kernels.cpp
+                            PROPERTIES COMPILE_OPTIONS -Wno-uninitialized)
 
 file(GLOB simd_sources CONFIGURE_DEPENDS csrc/targets/host/simd/*.cpp)
 function(add_instruction_set name)

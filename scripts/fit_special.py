@@ -1,11 +1,13 @@
-"""Fits the polynomials of csrc/engine/formulas/special.cpp, and prints special_tables.h.
+"""Fits the polynomials of special.cpp or bessel.cpp in csrc/engine/formulas, and prints the tables.
 
     python scripts/fit_special.py > csrc/engine/formulas/special_tables.h
+    python scripts/fit_special.py bessel > csrc/engine/formulas/bessel_tables.h
 
 Each function is scaled and mapped so that it is smooth and near 1 on a finite interval. There it is
 interpolated at Chebyshev's nodes, and cut off where the terms drop below the dtype's precision.
 """
 
+import sys
 import textwrap
 from collections.abc import Callable
 
@@ -68,6 +70,63 @@ def fits(dtype: str) -> dict[str, Fit]:
     }
 
 
+def near_zero(function: Function, far: float) -> Fit:
+    """An even function, in u = (x / far)^2."""
+    return (lambda u: function(far * mp.sqrt(u))), 0, 1
+
+
+def far_from_zero(function: Function, near: mp.mpf) -> Fit:
+    """An even function, in 1 / x^2."""
+    return (lambda s: function(1 / mp.sqrt(s))), 0, 1 / near**2
+
+
+def decaying(function: Function, near: mp.mpf) -> Fit:
+    """In 1 / (x + 2)."""
+    return (lambda t: function(1 / t - 2)), 0, 1 / (near + 2)
+
+
+def hankel(order: int, x: mp.mpf) -> mp.mpc:
+    """P + iQ, where J + iY = sqrt(2 / (pi x)) (P + iQ) e^i(x - (2 order + 1) pi / 4)."""
+    phase = x - (2 * order + 1) * mp.pi / 4
+    return mp.hankel1(order, x) * mp.sqrt(mp.pi * x / 2) * mp.expj(-phase)
+
+
+def airy_wave(zeta: mp.mpf) -> mp.mpc:
+    """P - iQ, where Bi(-x) + i Ai(-x) = (P - iQ) e^i(zeta + pi / 4) / x^(1/4)."""
+    x = mp.cbrt(1.5 * zeta) ** 2
+    return mp.mpc(mp.airybi(-x), mp.airyai(-x)) * mp.root(x, 4) * mp.expj(-zeta - mp.pi / 4)
+
+
+def airy_decay(zeta: mp.mpf) -> mp.mpf:
+    x = mp.cbrt(1.5 * zeta) ** 2
+    return mp.airyai(x) * mp.root(x, 4) * mp.exp(zeta)
+
+
+def bessel_fits(_dtype: str) -> dict[str, Fit]:
+    j, y, i, k = mp.besselj, mp.bessely, mp.besseli, mp.besselk
+    far, wave = mp.mpf(4), mp.mpf(16) / 3
+    return {
+        "NearJ0": near_zero(lambda x: (j(0, x) - 1) * 16 / x**2, 4),
+        "NearJ1": near_zero(lambda x: (j(1, x) / x - 0.5) * 16 / x**2, 4),
+        "NearY0": near_zero(lambda x: y(0, x) - 2 / mp.pi * mp.log(x) * j(0, x), 4),
+        "NearY1": near_zero(lambda x: (y(1, x) - 2 / mp.pi * (mp.log(x) * j(1, x) - 1 / x)) / x, 4),
+        "HankelP0": far_from_zero(lambda x: hankel(0, x).real, far),
+        "HankelQ0": far_from_zero(lambda x: hankel(0, x).imag * x, far),
+        "HankelP1": far_from_zero(lambda x: hankel(1, x).real, far),
+        "HankelQ1": far_from_zero(lambda x: hankel(1, x).imag * x, far),
+        "NearI0": near_zero(lambda x: i(0, x), 2),
+        "NearI1": near_zero(lambda x: i(1, x) / x, 2),
+        "NearK0": near_zero(lambda x: k(0, x) + mp.log(x / 2) * i(0, x), 2),
+        "NearK1": near_zero(lambda x: (k(1, x) - mp.log(x / 2) * i(1, x)) * x, 2),
+        "FarK0": decaying(lambda x: k(0, x) * mp.exp(x) * mp.sqrt(x), mp.mpf(2)),
+        "FarK1": decaying(lambda x: k(1, x) * mp.exp(x) * mp.sqrt(x), mp.mpf(2)),
+        "NearAiry": (mp.airyai, mp.mpf(-4), mp.mpf(1)),
+        "FarAiry": decaying(airy_decay, mp.mpf(2) / 3),
+        "AiryP": far_from_zero(lambda zeta: airy_wave(zeta).real, wave),
+        "AiryQ": far_from_zero(lambda zeta: -airy_wave(zeta).imag * zeta, wave),
+    }
+
+
 def polynomial(function: Function, low: mp.mpf, high: mp.mpf, tolerance: float) -> list[float]:
     """The slope and intercept that map the interval to [-1, 1], then the coefficients."""
     angles = [mp.pi * (k + 0.5) / NODES for k in range(NODES)]
@@ -85,10 +144,11 @@ def main() -> None:
     print("// Written by scripts/fit_special.py. Each table holds the slope and the intercept that")
     print("// map its argument to [-1, 1], then a polynomial from the highest power down.")
     print("#pragma once\n\nnamespace ext::engine {\n\n// clang-format off")
-    for name in fits("Float32"):
+    chosen = bessel_fits if sys.argv[1:] == ["bessel"] else fits
+    for name in chosen("Float32"):
         for dtype, tolerance in TOLERANCES.items():
             digits = 9 if dtype == "Float32" else 17
-            numbers = [f"{x:.{digits}g}," for x in polynomial(*fits(dtype)[name], tolerance)]
+            numbers = [f"{x:.{digits}g}," for x in polynomial(*chosen(dtype)[name], tolerance)]
             print(f"inline constexpr double k{name}{dtype}[] = {{")
             print(
                 textwrap.indent(

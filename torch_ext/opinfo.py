@@ -40,9 +40,8 @@ def _listed(group: str) -> list[str]:
 
 
 GROUPS = {group: _listed(group) for group in ("math", "nn", "rest")}
-MAY_FALL_BACK = _listed("fallback")
 # These never use the fallback, in any dtype, form or gradient. Some call a library's kernels.
-NATIVE = [name for names in GROUPS.values() for name in names if name not in MAY_FALL_BACK]
+NATIVE = [name for names in GROUPS.values() for name in names]
 
 
 def tensors_in(tree: Any) -> list[torch.Tensor]:

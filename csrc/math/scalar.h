@@ -9,9 +9,12 @@
 #ifdef __CUDACC_RTC__
 #define EXT_INLINE __device__ __forceinline__
 #define EXT_UNROLL _Pragma("unroll")
+#define EXT_APART __device__ __noinline__
 #else
 #define EXT_INLINE __attribute__((always_inline)) inline
 #define EXT_UNROLL _Pragma("GCC unroll 16")
+// For a long function. The linker must not take one instruction set's copy for another's.
+#define EXT_APART [[gnu::noinline, maybe_unused]] static
 #endif
 
 namespace ext::math {
@@ -35,6 +38,9 @@ enum class BFloat16 : UInt16 {};
 // The primitives that the host also needs on single numbers.
 EXT_INLINE Float64 exp(Float64 x) { return __builtin_exp(x); }
 EXT_INLINE Float64 log1p(Float64 x) { return __builtin_log1p(x); }
+EXT_INLINE Float64 log(Float64 x) { return __builtin_log(x); }
+EXT_INLINE Float64 sqrt(Float64 x) { return __builtin_sqrt(x); }
+EXT_INLINE Float64 floor(Float64 x) { return __builtin_floor(x); }
 #endif
 
 template <class A, class B>
@@ -76,6 +82,9 @@ template <class T>
 EXT_INLINE T select(bool condition, T if_true, T if_false) {
   return condition ? if_true : if_false;
 }
+
+// Of a pack, whether it holds in any lane.
+EXT_INLINE bool any(bool condition) { return condition; }
 
 template <class T>
 EXT_INLINE auto is_nan(T x) {

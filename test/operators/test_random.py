@@ -314,7 +314,7 @@ def with_fallback():
         yield
 
 
-def test_rrelu(with_fallback):
+def test_rrelu():
     assert_follows(F.rrelu(full(-1), 0.125, 0.5, training=True), uniform(-0.5, -0.125))
 
 
@@ -327,7 +327,7 @@ def test_dropout_in_attention():
 
 
 @cases("name", ["fractional_max_pool2d", "fractional_max_pool3d"])
-def test_fractional_pooling_picks_at_random(name, with_fallback):
+def test_fractional_pooling_picks_at_random(name):
     x = sample((1, 1, *[9] * int(name[-2]))).repeat_interleave(50, 1)
     result = getattr(F, name)(to_device(x), 2, output_size=4, return_indices=True)
     values, indices = (tensor.cpu().flatten(2) for tensor in result)

@@ -10,6 +10,7 @@ allow several times CPU's error.
 import functools
 import math
 
+import mpmath
 import torch
 from harness import DEVICE, Match
 from inputs import HALVES, WIDE_UNSIGNED
@@ -290,12 +291,63 @@ def rounded_from_float64(function):
 
     def checked(x, *args, **kwargs):
         call = on_cpu(function, (x, *args), kwargs)
-        exact = call.retyped({x.dtype: torch.float64}).run("cpu")
+        exact = call.retyped({x.dtype: torch.float64}).run("cpu").clamp(min=0)
         expected = exact.round().to(x.dtype)
         if x.is_cpu:
             return expected
         result = function(x, *args, **kwargs)
         assert (result.cpu().double() - exact).abs().le(0.5 + 1e-9).all()
         return result.copy_(expected)
+
+    return checked
+
+
+def with_wider_dtype_on_cpu(dtypes):
+    """The device's result must be that of CPU in the wider dtype, converted back."""
+
+    def wrap(function):
+        def checked(x, *args, **kwargs):
+            if not x.is_cpu:
+                return function(x, *args, **kwargs)
+            wide = Call(function, (x, *args), {}).retyped(dtypes)
+            result = function(*wide.args, **kwargs)
+            return result.to(x.dtype) if result.is_floating_point() else result
+
+        return checked
+
+    return wrap
+
+
+def mpmath_decides(exact):
+    """An element that is not close to CPU's must be close to the exact result."""
+
+    def wrap(function):
+        def checked(x, **kwargs):
+            if x.is_cpu:
+                return function(x, **kwargs)
+            points = x.cpu()
+            cpu, result = function(points), function(x, **kwargs)
+            differs = differing(result.cpu(), cpu, *Match.CLOSE.value.bounds(cpu.dtype))
+            with mpmath.workdps(30):
+                expected = [float(exact(point)) for point in points[differs].tolist()]
+            torch.testing.assert_close(result.cpu()[differs], cpu.new_tensor(expected))
+            return result.copy_(cpu.where(differs, result.cpu()))
+
+        return checked
+
+    return wrap
+
+
+def zero_where_all_terms_vanish(function):
+    """For zeta, whose terms are (q + k) ** -x."""
+
+    def checked(x, q, **kwargs):
+        power, first = (torch.as_tensor(each).cpu().double() for each in (x, q))
+        vanishes = (power > 1) & (first > 1) & (first.pow(1 - power) == 0)
+        vanishes &= power.isfinite() | first.isfinite()
+        result = function(x, q, **kwargs)
+        if result.is_cpu:
+            return result.masked_fill_(vanishes, 0)
+        return result
 
     return checked

@@ -5,6 +5,7 @@ import fnmatch
 import functools
 from collections.abc import Callable
 
+import mpmath
 import torch
 from inputs import COMPLEX, FLOATS, HALVES, WIDE_UNSIGNED
 from opinfo_checks import (
@@ -19,11 +20,14 @@ from opinfo_checks import (
     any_values_if_drawn,
     cpu_writes_a_contiguous_out,
     is_under_cpus_out,
+    mpmath_decides,
     nan_has_no_rank,
     no_further_from_float64,
     rounded_from_float64,
     with_copies_at,
+    with_wider_dtype_on_cpu,
     without_overlap_at,
+    zero_where_all_terms_vanish,
 )
 from opinfo_factors import (
     any_eigenvectors,
@@ -119,7 +123,7 @@ EXCEPTIONS = [
         "an out= that overlaps part of the input is undefined, and here CPU does not refuse it",
     ),
     Excused(
-        "*.interpolate.bilinear *.interpolate.nearest *upsample_*",
+        "*.interpolate.bi* *.interpolate.nearest* *upsample_*",
         rounded_from_float64,
         "CPU resamples no wider integer than uint8, so a tie may round either way",
         WIDE_UNSIGNED,
@@ -204,6 +208,44 @@ EXCEPTIONS = [
     Excused("_unsafe_masked_index_put_*", no_further_from_float64, "CPU rounds each sum", HALVES),
     Excused("matrix_exp", no_further_from_float64, "CPU's series is far off, or NaN", HALVES),
     Excused("logit", no_further_from_float64, "CPU rounds the odds to the half type", HALVES),
+    Excused(
+        """_segment_reduce.* index_reduce.*
+        *.adaptive_avg_pool3d *.interpolate.area *.interpolate.bicubic *.interpolate.linear
+        *.interpolate.trilinear *.upsample_bilinear""",
+        no_further_from_float64,
+        "CPU rounds weights or partial sums to the half type",
+        HALVES,
+    ),
+    Excused(
+        "grid_sampler_?d *.grid_sample",
+        with_wider_dtype_on_cpu(dict.fromkeys(HALVES, torch.float32)),
+        "CPU rounds places to the half type, and reads outside a large image",
+        HALVES,
+    ),
+    Excused(
+        "hash_tensor",
+        with_wider_dtype_on_cpu(dict.fromkeys(WIDE_UNSIGNED, torch.int64)),
+        "CPU has no kernel, and the result is uint64 for any input",
+        WIDE_UNSIGNED,
+    ),
+    Excused("*.avg_pool3d", cpu_writes_a_contiguous_out, "CPU ignores the strides of out="),
+    Excused(
+        "polygamma* special.airy_ai special.bessel_* special.*_polynomial_* *.grid_sample",
+        no_further_from_float64,
+        "CPU's phases and recurrences lose digits in float32, or overflow on the way",
+        [dtype for dtype in DTYPES if dtype not in [*HALVES, torch.float64]],
+    ),
+    Excused("special.zeta", zero_where_all_terms_vanish, "CPU multiplies that 0 by infinity"),
+    *[
+        Excused(f"special.{name}", mpmath_decides(exact), "CPU has six digits", [torch.float64])
+        for name, exact in {
+            "airy_ai": mpmath.airyai,
+            "bessel_j0": mpmath.j0,
+            "bessel_j1": mpmath.j1,
+            "bessel_y0": functools.partial(mpmath.bessely, 0),
+            "bessel_y1": functools.partial(mpmath.bessely, 1),
+        }.items()
+    ],
     # Last, so that these see the results with all free choices taken out.
     Excused(
         """fft.*fft fft.*fft[2n] *stft cholesky* geqrf logdet lu lu_solve matrix_exp norm.nuc ormqr
@@ -213,6 +255,12 @@ EXCEPTIONS = [
         as_exact_as_cpu_on_the_whole,
         "stable algorithms differ in their steps, and the condition magnifies that",
         [dtype for dtype in DTYPES if dtype not in (*HALVES, torch.float64, torch.complex128)],
+    ),
+    Excused(
+        "*.embedding_bag",
+        as_exact_as_cpu_on_the_whole,
+        "CPU rounds partial sums, of rows that max_norm has rounded already",
+        HALVES,
     ),
     Excused(
         "*.linear_cross_entropy*",

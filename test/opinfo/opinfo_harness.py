@@ -134,6 +134,8 @@ def completed(function):
                 raise
             in_data = ERROR_IN_THE_DATA.search(str(error))
             message = "an error in the data" if in_data else DEVICE_IN_MESSAGE.sub("", str(error))
+            # One about overloads goes on to print the arguments.
+            message = message.partition(" failed to match any schema")[0]
             # One call can find more than one error in its data, and the next must not see it.
             with contextlib.suppress(RuntimeError, IndexError):
                 torch.ext.synchronize()

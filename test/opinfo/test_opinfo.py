@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 import torch
-from harness import DEVICE, assert_same_tensor, cases, fallback, to_device
+from harness import DEVICE, assert_same_tensor, cases, to_device
 from inputs import COMPLEX, CPU_DTYPES, sample
 from opinfo_checks import any_values_if_drawn, no_further_from_float64
 from opinfo_exceptions import checks_for
@@ -20,7 +20,7 @@ from opinfo_harness import (
     with_gaps,
 )
 
-from torch_ext.opinfo import ENTRIES, MAY_FALL_BACK, calls_of, sample_calls, tensors_in
+from torch_ext.opinfo import ENTRIES, calls_of, sample_calls, tensors_in
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -116,22 +116,6 @@ def test_gradients(name, dtype):
     kept = (any_values_if_drawn, no_further_from_float64)
     checks = [check for check in checks_for(name, dtype) if check in kept]
     assert_calls_match(name, dtype, numbered(calls), checks=checks)
-
-
-@cases(
-    "name, dtype",
-    marked(
-        pair
-        for name in MAY_FALL_BACK
-        for pair in with_dtypes(
-            [name], [torch.int64, torch.float32, torch.complex64, main_dtype(name)]
-        )
-    ),
-)
-def test_through_the_fallback(name, dtype):
-    """One dtype of each kind, since the fallback moves bytes."""
-    with fallback("allow"):
-        assert_calls_match(name, dtype, numbered(sample_calls(name, dtype)))
 
 
 @cases("name, dtype", with_dtypes(["to"]))

@@ -17,7 +17,7 @@ FOLDERS = """
     engine/memory engine/graph engine/formulas engine/passes engine/schedule
     runtime
     aten/support aten/elementwise aten/reductions aten/indexing aten/tensors aten/linalg aten/nn
-    aten/dispatch
+    aten/sparse aten/dispatch
     python
 """.split()
 

@@ -5,7 +5,7 @@ import torch
 from harness import DEVICE, assert_same_values, cases, fallback
 
 CPU = torch.ones(4)
-DENSE = "holds only dense tensors"
+DENSE = "only dense tensors|no quantized or nested tensors"
 MIXED = "same device|to have device"
 
 
@@ -65,15 +65,6 @@ def test_mixed_devices(function, x):
 @cases(
     "function",
     {
-        "to_sparse": lambda x: x.to_sparse(),
-        "to_csr": lambda x: x.view(2, 2).to_sparse_csr(),
-        "sparse_upload": lambda x: CPU.to_sparse().to(DEVICE),
-        "csr_upload": lambda x: CPU.view(2, 2).to_sparse_csr().to(DEVICE).to_dense(),
-        "sparse_factory": lambda x: torch.zeros(2, layout=torch.sparse_coo, device=DEVICE),
-        "sparse_operand": lambda x: x + CPU.to_sparse(),
-        "sparse_gradient": lambda x: torch.embedding(
-            x.view(2, 2).requires_grad_(), index(1), sparse=True
-        ).backward(x.view(2, 2)),
         "quantize": lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8),
         "quantized_upload": lambda x: torch.quantize_per_tensor(CPU, 1, 0, torch.qint8).to(DEVICE),
         "quantized_factory": lambda x: torch.empty(2, dtype=torch.qint8, device=DEVICE),

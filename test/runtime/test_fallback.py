@@ -23,6 +23,10 @@ for schema, kernel in {
     "lu(Tensor x) -> (Tensor, Tensor, Tensor)": torch.linalg.lu_factor_ex,
     "fft(Tensor x) -> Tensor": torch.fft.fft,
     "cholesky(Tensor x, *, Tensor(a!) out) -> Tensor(a!)": torch.linalg.cholesky,
+    "j0(Tensor x) -> Tensor": torch.special.bessel_j0,
+    "j0_into(Tensor x, *, Tensor(a!) out) -> Tensor(a!)": torch.special.bessel_j0,
+    "igamma_(Tensor(a!) a, Tensor x) -> Tensor(a!)": torch.Tensor.igamma_,
+    "poisson(Tensor rates, Generator? generator) -> Tensor": torch.poisson,
 }.items():
     LIBRARY.impl(LIBRARY.define(schema), kernel, "CPU")
 cpu_only = torch.ops.cpu_only
@@ -65,20 +69,28 @@ def test_the_variable_can_forbid_it():
     assert "TORCH_EXT_FALLBACK=error" in error
 
 
-def gradient_of_distances(x):
+torch.library.register_autograd(
+    "cpu_only::j0",
+    lambda context, gradient: -gradient * torch.special.bessel_j1(*context.saved_tensors),
+    setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
+    lib=LIBRARY,
+)
+
+
+def gradient_of_j0(x):
     x = x.detach().requires_grad_()
-    return torch.autograd.grad(torch.pdist(x).sum(), x)
+    return torch.autograd.grad(cpu_only.j0(x).sum(), x)
 
 
 @cases(
     "function",
     {
         "result_strides": cpu_only.qr,
-        "input_strides": lambda x: torch.special.bessel_j0(x.t()[::2]),
-        "expanded_input": lambda x: torch.special.bessel_j0(x[:1].expand(3, 6)),
-        "in_place_on_a_view": lambda x: x[1:, ::2].igamma_(x[1:, 1::2].abs()),
-        "strided_out": lambda x: torch.special.bessel_j0(x[:2], out=x[2:]),
-        "resized_out": lambda x: torch.special.bessel_j0(x.t(), out=x.new_empty(0)),
+        "input_strides": lambda x: cpu_only.j0(x.t()[::2]),
+        "expanded_input": lambda x: cpu_only.j0(x[:1].expand(3, 6)),
+        "in_place_on_a_view": lambda x: cpu_only.igamma_(x[1:, ::2], x[1:, 1::2].abs()),
+        "strided_out": lambda x: cpu_only.j0_into(x[:2], out=x[2:]),
+        "resized_out": lambda x: cpu_only.j0_into(x.t(), out=x.new_empty(0)),
         "out_with_strides_of_its_own": lambda x: cpu_only.cholesky(
             x.new_ones(2, 2).fill_diagonal_(3), out=x.new_empty(0)
         ),
@@ -88,8 +100,8 @@ def gradient_of_distances(x):
         "conjugate_view": lambda x: cpu_only.fft(torch.view_as_complex(x.view(4, 3, 2)).conj()),
         "results_of_two_dtypes": cpu_only.lu,
         "running_statistics": lambda x: torch.batch_norm_update_stats(x[2:], x[0], x[1], 0.1),
-        "gradient": gradient_of_distances,
-        "empty": lambda x: torch.special.bessel_j0(x[:0]),
+        "gradient": gradient_of_j0,
+        "empty": lambda x: cpu_only.j0(x[:0]),
     },
 )
 def test_matches_cpu(function):
@@ -101,15 +113,15 @@ def test_matches_cpu(function):
 def test_aliasing_between_arguments_is_seen():
     x = matrix().flatten().to(DEVICE)
     with pytest.raises(RuntimeError, match="refer to a single memory location"):
-        torch.special.bessel_j0(x[:-1], out=x[1:])
+        cpu_only.j0_into(x[:-1], out=x[1:])
 
 
 @cases(
     "function",
     {
-        "operand": lambda x: torch.igamma(x, x.cpu()),
+        "operand": lambda x: cpu_only.igamma_(x, x.cpu()),
         "list": lambda x: cpu_only.cat([x, x.cpu()]),
-        "out": lambda x: torch.special.bessel_j0(x, out=x.cpu()),
+        "out": lambda x: cpu_only.j0_into(x, out=x.cpu()),
     },
 )
 def test_mixed_devices_are_refused(function):
@@ -118,7 +130,7 @@ def test_mixed_devices_are_refused(function):
 
 
 def poisson(generator=None):
-    return torch.poisson(torch.full((50,), 100.0).to(DEVICE), generator).tolist()
+    return cpu_only.poisson(torch.full((50,), 100.0).to(DEVICE), generator).tolist()
 
 
 def test_random_operators_draw_from_the_devices_generator():
@@ -126,7 +138,7 @@ def test_random_operators_draw_from_the_devices_generator():
     torch.ext.reset_stats()
     cpu_state = torch.get_rng_state()
     first = poisson()
-    assert torch.ext.stats()["fallbacks"] == {"aten::poisson": 1}
+    assert torch.ext.stats()["fallbacks"] == {"cpu_only::poisson": 1}
     assert poisson() != first
     assert torch.equal(torch.get_rng_state(), cpu_state)
     torch.ext.manual_seed(3)
@@ -167,11 +179,16 @@ def test_a_custom_operators_warning_is_pythons():
         "tensor": lambda x: torch.view_as_real(x + x.new_tensor(2j, dtype=torch.complex64)),
         "eq": lambda x: x == 1 + 0j,
         "out": lambda x: torch.mul(x, 1j, out=x.new_empty(3, dtype=torch.complex64)),
-        "pow": lambda x: 1j**x,
     },
 )
 def test_half_with_a_complex_number(function):
     assert_matches_cpu(function, torch.arange(3).half(), may_refuse=True)
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf support is experimental")
+def test_a_complex_power_of_halves_which_only_cuda_has():
+    powers = 1j ** torch.arange(3, dtype=torch.half, device=DEVICE)
+    torch.testing.assert_close(powers.cpu().cfloat(), torch.tensor([1, 1j, -1]), rtol=0, atol=2e-3)
 
 
 @cases(

@@ -104,9 +104,9 @@ void CpuMirror::write_back(const at::Tensor& tensor) const {
 
 at::Tensor to_device_as_is(const at::Tensor& cpu, c10::Device device) {
   if (cpu.layout() != at::kStrided || cpu.is_quantized() || cpu.is_nested()) {
-    C10_THROW_ERROR(
-        NotImplementedError,
-        "The ext device holds only dense tensors, not sparse, quantized or nested ones.");
+    C10_THROW_ERROR(NotImplementedError,
+                    "The ext device takes only dense tensors from the fallback, not sparse, "
+                    "quantized or nested ones.");
   }
   at::Tensor tensor = create_result(cpu.sizes(), cpu.strides(), cpu.scalar_type(), device);
   tensor._set_conj(cpu.is_conj());

@@ -8,6 +8,7 @@
 #include <torch/library.h>
 
 #include "aten/dispatch/cpu_mirror.h"
+#include "aten/dispatch/stand_ins.h"
 #include "aten/support/arguments.h"
 #include "engine/graph/call.h"
 #include "runtime/generator.h"
@@ -58,25 +59,34 @@ TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
 }
 
 void refuse_layout(const c10::OperatorHandle& op, torch::jit::Stack*) {
-  TORCH_CHECK_NOT_IMPLEMENTED(false,
-                              "The ext device holds only dense tensors, not sparse, quantized or "
-                              "nested ones, so it cannot run ",
-                              op.schema().name(), ". Keep such tensors on the CPU.");
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      false, "The ext device holds no quantized or nested tensors, so it cannot run ",
+      op.schema().name(), ". Keep such tensors on the CPU.");
 }
 
-#define EXT_REFUSE(key)                                                           \
-  TORCH_LIBRARY_IMPL(_, key, library) {                                           \
-    library.fallback(torch::CppFunction::makeFromBoxedFunction<refuse_layout>()); \
+void refuse_sparse(const c10::OperatorHandle& op, torch::jit::Stack*) {
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      false, op.schema().name(),
+      " has no kernel for sparse tensors on the ext device. Call to_dense() "
+      "first, or keep them on the CPU.");
+}
+
+#define EXT_REFUSE(key, refusal)                                            \
+  TORCH_LIBRARY_IMPL(_, key, library) {                                     \
+    library.fallback(torch::CppFunction::makeFromBoxedFunction<refusal>()); \
   }
-EXT_REFUSE(SparsePrivateUse1)
-EXT_REFUSE(SparseCsrPrivateUse1)
-EXT_REFUSE(QuantizedPrivateUse1)
-EXT_REFUSE(NestedTensorPrivateUse1)
+EXT_REFUSE(SparsePrivateUse1, refuse_sparse)
+EXT_REFUSE(SparseCsrPrivateUse1, refuse_sparse)
+EXT_REFUSE(QuantizedPrivateUse1, refuse_layout)
+EXT_REFUSE(NestedTensorPrivateUse1, refuse_layout)
 
 }  // namespace
 
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const engine::Call named(op.schema().name().c_str());
+  if (run_with_stand_ins(op, stack)) {
+    return;
+  }
   const c10::FunctionSchema& schema = op.schema();
   for (const c10::Argument& result : schema.returns()) {
     TORCH_CHECK_NOT_IMPLEMENTED(result.alias_info() == nullptr || result.alias_info()->isWrite(),

@@ -15,7 +15,9 @@
 #include <ATen/ops/special_ndtri_meta.h>
 
 #include "aten/elementwise/pointwise.h"
+#include "engine/formulas/bessel.h"
 #include "engine/formulas/float_bits.h"
+#include "engine/formulas/series.h"
 #include "engine/formulas/special.h"
 
 namespace ext::aten {
@@ -37,17 +39,13 @@ void special(torch::Library& library, const std::string& name) {
 }
 
 void polygamma(Outputs& outputs, int64_t order, const at::Tensor& self) {
-  if (order > 1) {
-    outputs[0] = (outputs[0].defined() ? fall_back("polygamma.out", {order, self, outputs[0]})
-                                       : fall_back("polygamma", {order, self}))[0]
-                     .toTensor();
-    return;
-  }
   Inferred<structured_polygamma> iterator(outputs);
   iterator.meta(order, self);
   Pointwise work(iterator, "polygamma", Dtypes::Floating);
   const Value x = work.input(0);
-  work.finish(order == 0 ? in_float<engine::digamma>(x) : in_float<engine::trigamma>(x));
+  work.finish(order == 0   ? in_float<engine::digamma>(x)
+              : order == 1 ? in_float<engine::trigamma>(x)
+                           : engine::polygamma(order, widen(x)));
 }
 
 struct FrexpMeta : at::TensorIteratorBase {
@@ -107,6 +105,18 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   special<structured_special_erfcx, engine::erfcx, false>(library, "erfcx");
   special<structured_special_ndtri, engine::ndtri, false>(library, "ndtri");
   special<structured_special_log_ndtr, engine::log_ndtr, false>(library, "log_ndtr");
+  special<FloatResultMeta, engine::airy_ai, false>(library, "airy_ai");
+  special<FloatResultMeta, engine::bessel_j0, false>(library, "bessel_j0");
+  special<FloatResultMeta, engine::bessel_j1, false>(library, "bessel_j1");
+  special<FloatResultMeta, engine::bessel_y0, false>(library, "bessel_y0");
+  special<FloatResultMeta, engine::bessel_y1, false>(library, "bessel_y1");
+  special<FloatResultMeta, engine::spherical_bessel_j0, false>(library, "spherical_bessel_j0");
+  special<FloatResultMeta, engine::i0, false>(library, "modified_bessel_i0");
+  special<FloatResultMeta, engine::i1, false>(library, "modified_bessel_i1");
+  special<FloatResultMeta, engine::k0, false>(library, "modified_bessel_k0");
+  special<FloatResultMeta, engine::k1, false>(library, "modified_bessel_k1");
+  special<FloatResultMeta, engine::k0e, false>(library, "scaled_modified_bessel_k0");
+  special<FloatResultMeta, engine::k1e, false>(library, "scaled_modified_bessel_k1");
   define(library, {"polygamma", "", "polygamma.out"}, polygamma);
   define(library, {"mvlgamma.out"}, at::native::mvlgamma_out);
 

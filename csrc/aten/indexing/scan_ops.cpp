@@ -108,6 +108,21 @@ void nonzero(Outputs& outputs, const at::Tensor& self) {
   const int64_t total = ranks.total();
   const at::Tensor& out =
       outputs.prepare(0, {total, self.dim()}, {1, total}, self.options().dtype(at::kLong));
+  // Where few are set, dividing their positions is cheaper than a pass for each dimension.
+  if (self.dim() > 1 && total > 0 && total < self.numel() / 8) {
+    const at::Tensor positions = out.new_empty({total});
+    ranks.compact(positions, [](Work& work) { return work.position(); });
+    Work work(positions);
+    Value rest = work.read(positions);
+    for (int64_t dim = self.dim() - 1; dim > 0; --dim) {
+      const Value size = work.integer(self.size(dim));
+      const Value above = rest / size;
+      work.write(out.select(1, dim), rest - above * size);
+      rest = above;
+    }
+    work.submit(out.select(1, 0), rest);
+    return;
+  }
   for (int64_t dim = 0; dim < self.dim(); ++dim) {
     ranks.compact(out.select(1, dim), [&](Work& work) { return work.coordinate(dim); });
   }

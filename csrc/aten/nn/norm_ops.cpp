@@ -4,6 +4,7 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/native/layer_norm.h>
+#include <ATen/ops/native_batch_norm.h>
 #include <torch/version.h>
 
 #include <numeric>
@@ -324,6 +325,24 @@ void batch_norm_backward(Outputs& outputs, const at::Tensor& gradient, const at:
   norm.differentiate(outputs, gradient, weight, wanted, training);
 }
 
+// Its fourth result is memory that only cuDNN uses.
+std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> batch_norm_with_update(
+    const at::Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
+    at::Tensor& running_mean, at::Tensor& running_variance, double momentum, double epsilon) {
+  return std::tuple_cat(at::native_batch_norm(input, weight, bias, running_mean, running_variance,
+                                              /*training=*/true, momentum, epsilon),
+                        std::tuple(create_result({0}, {}, at::kByte, input.device())));
+}
+
+std::tuple<at::Tensor&, at::Tensor&, at::Tensor&, at::Tensor&> batch_norm_with_update_out(
+    const at::Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
+    at::Tensor& running_mean, at::Tensor& running_variance, double momentum, double epsilon,
+    at::Tensor& out, at::Tensor& mean, at::Tensor& inverse_deviation, at::Tensor& reserve) {
+  at::native_batch_norm_out(out, mean, inverse_deviation, input, weight, bias, running_mean,
+                            running_variance, /*training=*/true, momentum, epsilon);
+  return {out, mean, inverse_deviation, reserve};
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define_pure(library, {"native_layer_norm"}, boxed(layer_norm));
   define_pure(library, {"native_layer_norm_backward"}, boxed(layer_norm_backward));
@@ -336,6 +355,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
               {"_native_batch_norm_legit.no_stats", "", "_native_batch_norm_legit.no_stats_out"},
               boxed(batch_norm_without_statistics));
   define_pure(library, {"native_batch_norm_backward"}, boxed(batch_norm_backward));
+  define(library, {"_batch_norm_with_update"}, batch_norm_with_update);
+  define(library, {"_batch_norm_with_update.out"}, batch_norm_with_update_out);
+  define(library, {"batch_norm_backward"}, boxed(batch_norm_backward));
 }
 
 }  // namespace

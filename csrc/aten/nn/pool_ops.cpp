@@ -1,11 +1,19 @@
 // Pooling.
 #include <ATen/core/Tensor.h>
+#include <ATen/native/Pool.h>
+#include <ATen/ops/adaptive_max_pool2d_backward_meta.h>
+#include <ATen/ops/adaptive_max_pool2d_meta.h>
+#include <ATen/ops/adaptive_max_pool3d_backward_meta.h>
+#include <ATen/ops/adaptive_max_pool3d_meta.h>
 #include <ATen/ops/avg_pool2d_backward_meta.h>
 #include <ATen/ops/avg_pool2d_meta.h>
+#include <ATen/ops/avg_pool3d_backward_meta.h>
+#include <ATen/ops/avg_pool3d_meta.h>
 #include <ATen/ops/max_pool2d_with_indices_backward_meta.h>
 #include <ATen/ops/max_pool2d_with_indices_meta.h>
 #include <c10/util/accumulate.h>
 
+#include "aten/nn/places.h"
 #include "aten/nn/sliding.h"
 #include "aten/support/boxed.h"
 #include "aten/support/meta.h"
@@ -45,25 +53,70 @@ void pool_maxima(const at::Tensor& out, const at::Tensor& places, const at::Tens
   });
 }
 
+// ATen has no meta classes for these two.
+struct MaxPool3dMeta : at::impl::MetaBase {
+  static at::DimVector result_sizes(const at::Tensor& self, const Slides& slides, bool ceil_mode) {
+    const auto fits = [](IntArrayRef numbers) {
+      return numbers.size() == 1 || numbers.size() == 3;
+    };
+    constexpr const char* kOrThree = " a single int, or a tuple of three ints";
+    TORCH_CHECK(fits(slides.size), "max_pool3d: kernel_size must either be", kOrThree);
+    TORCH_CHECK(slides.stride.empty() || fits(slides.stride),
+                "max_pool3d: stride must either be omitted,", kOrThree);
+    TORCH_CHECK(fits(slides.padding), "max_pool3d: padding must either be", kOrThree);
+    TORCH_CHECK(fits(slides.dilation), "max_pool3d: dilation must be either", kOrThree);
+    TORCH_CHECK(self.dim() == 4 || self.dim() == 5,
+                "non-empty 4D or 5D (batch mode) tensor expected for input");
+    at::DimVector sizes(self.sizes());
+    const auto plane = sizes.end() - 3;
+    for (int64_t axis = 0; axis < 3; ++axis) {
+      const auto [taps, stride, padding, dilation] = slides.along(axis);
+      TORCH_CHECK(std::max({taps, stride, padding, dilation}) <= INT32_MAX, "integer out of range");
+      plane[axis] =
+          at::native::pooling_output_shape(plane[axis], taps, padding, stride, dilation, ceil_mode);
+    }
+    const auto [z, y, x] = std::array{slides.along(0), slides.along(1), slides.along(2)};
+    at::native::pool3d_shape_check(
+        self, self.size(-4), z.taps, y.taps, x.taps, z.stride, y.stride, x.stride, z.padding,
+        y.padding, x.padding, z.dilation, y.dilation, x.dilation, self.size(-3), self.size(-2),
+        self.size(-1), plane[0], plane[1], plane[2], "max_pool3d_with_indices_out_cpu_template()");
+    return sizes;
+  }
+  static at::TensorOptions options_of(const at::Tensor& self) {
+    return self.options().memory_format(self.dim() == 5 ? self.suggest_memory_format()
+                                                        : at::MemoryFormat::Contiguous);
+  }
+
+  void meta(const at::Tensor& self, IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
+            IntArrayRef dilation, bool ceil_mode) {
+    const at::DimVector sizes = result_sizes(self, {size, stride, padding, dilation}, ceil_mode);
+    set_output_raw_strided(0, sizes, {}, options_of(self));
+    set_output_raw_strided(1, sizes, {}, options_of(self).dtype(at::kLong));
+  }
+  void meta(const at::Tensor& gradient, const at::Tensor& self, IntArrayRef size,
+            IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, bool ceil_mode,
+            const at::Tensor&) {
+    const at::DimVector sizes = result_sizes(self, {size, stride, padding, dilation}, ceil_mode);
+    TORCH_CHECK(gradient.sizes() == sizes, "The gradient of max_pool3d has sizes ",
+                gradient.sizes(), ", but its result ", IntArrayRef(sizes));
+    set_output_raw_strided(0, self.sizes(), {}, options_of(self));
+  }
+};
+
+template <class Meta, int64_t kRank>
 void max_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArrayRef stride,
               IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
-  Inferred<structured_max_pool2d_with_indices>(outputs).meta(self, size, stride, padding, dilation,
-                                                             ceil_mode);
-  check_dtype("max_pool2d", Dtypes::NoBool, self.scalar_type());
-  pool_maxima(outputs[0], outputs[1], self, sliding_axes({size, stride, padding, dilation}, 2));
+  Inferred<Meta>(outputs).meta(self, size, stride, padding, dilation, ceil_mode);
+  check_dtype("max_pool", Dtypes::NoBool, self.scalar_type());
+  pool_maxima(outputs[0], outputs[1], self, sliding_axes({size, stride, padding, dilation}, kRank));
 }
 
+template <class Meta, int64_t kRank>
 void max_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
                        IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
                        IntArrayRef dilation, bool ceil_mode, const at::Tensor& places) {
-  Inferred<structured_max_pool2d_with_indices_backward>(outputs).meta(
-      gradient, self, size, stride, padding, dilation, ceil_mode, places);
-  const at::Tensor& out = outputs[0];
-  const at::Tensor planes = out.zero_().flatten(-2);
-  planes.scatter_add_(-1, places.flatten(-2), gradient.flatten(-2));
-  if (!planes.is_alias_of(out)) {
-    out.copy_(planes.view(out.sizes()));
-  }
+  Inferred<Meta>(outputs).meta(gradient, self, size, stride, padding, dilation, ceil_mode, places);
+  put_at_places(outputs[0], gradient, places, kRank, /*accumulates=*/true);
 }
 
 // Sums over boxes, and what each is divided by.
@@ -137,23 +190,24 @@ Boxes sliding_boxes(const at::Tensor& input, const at::Tensor& result, int64_t r
           })};
 }
 
+template <class Meta, int64_t kRank>
 void avg_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArrayRef stride,
               IntArrayRef padding, bool ceil_mode, bool counts_padding,
               std::optional<int64_t> divisor) {
-  Inferred<structured_avg_pool2d>(outputs).meta(self, size, stride, padding, ceil_mode,
-                                                counts_padding, divisor);
-  check_dtype("avg_pool2d", self.scalar_type() == at::kLong ? Dtypes::Integers : Dtypes::Floating,
+  Inferred<Meta>(outputs).meta(self, size, stride, padding, ceil_mode, counts_padding, divisor);
+  check_dtype("avg_pool", self.scalar_type() == at::kLong ? Dtypes::Integers : Dtypes::Floating,
               self.scalar_type());
-  sliding_boxes(self, outputs[0], 2, {size, stride, padding}, counts_padding, divisor)
+  sliding_boxes(self, outputs[0], kRank, {size, stride, padding}, counts_padding, divisor)
       .average(outputs[0], self);
 }
 
+template <class Meta, int64_t kRank>
 void avg_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
                        IntArrayRef size, IntArrayRef stride, IntArrayRef padding, bool ceil_mode,
                        bool counts_padding, std::optional<int64_t> divisor) {
-  Inferred<structured_avg_pool2d_backward>(outputs).meta(gradient, self, size, stride, padding,
-                                                         ceil_mode, counts_padding, divisor);
-  sliding_boxes(self, gradient, 2, {size, stride, padding}, counts_padding, divisor)
+  Inferred<Meta>(outputs).meta(gradient, self, size, stride, padding, ceil_mode, counts_padding,
+                               divisor);
+  sliding_boxes(self, gradient, kRank, {size, stride, padding}, counts_padding, divisor)
       .spread(outputs[0], gradient);
 }
 
@@ -181,45 +235,86 @@ Boxes adaptive_boxes(const at::Tensor& input, const at::Tensor& result, int64_t 
           })};
 }
 
+// Of a volume, CPU's result is contiguous.
+const at::Tensor& prepare_adaptive(Outputs& outputs, const at::Tensor& self, IntArrayRef sizes,
+                                   int64_t rank) {
+  return rank == 2 ? prepare_like(outputs, self, sizes)
+                   : outputs.prepare(0, sizes, {}, self.options());
+}
+
+template <int64_t kRank>
 void adaptive_avg_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef result_sizes) {
-  TORCH_CHECK(result_sizes.size() == 2, "adaptive_avg_pool2d: output_size must be 2");
-  TORCH_CHECK(self.dim() == 3 || self.dim() == 4,
-              "adaptive_avg_pool2d(): Expected 3D or 4D tensor, but got ", self.sizes());
-  for (const int64_t dim : {-2, -1}) {
-    TORCH_CHECK(self.size(dim) > 0,
-                "adaptive_avg_pool2d(): Expected input to have non-zero size for non-batch "
-                "dimensions, but input has sizes ",
-                self.sizes(), " with dimension ", dim + self.dim(), " being empty");
+  TORCH_CHECK(result_sizes.size() == kRank, "adaptive_avg_pool", kRank, "d: output_size must be ",
+              kRank);
+  TORCH_CHECK(self.dim() == kRank + 1 || self.dim() == kRank + 2, "adaptive_avg_pool", kRank,
+              "d(): Expected ", kRank + 1, "D or ", kRank + 2, "D tensor, but got ", self.sizes());
+  for (int64_t dim = kRank == 2 ? self.dim() - 2 : 1; dim < self.dim(); ++dim) {
+    TORCH_CHECK(
+        self.size(dim) > 0, "adaptive_avg_pool", kRank,
+        "d(): Expected input to have non-zero size for non-batch dimensions, but input has sizes ",
+        self.sizes(), " with dimension ", dim, " being empty");
   }
-  check_dtype("adaptive_avg_pool2d", Dtypes::Floating, self.scalar_type());
+  check_dtype("adaptive_avg_pool", Dtypes::Floating, self.scalar_type());
   at::DimVector sizes(self.sizes());
-  std::ranges::copy(result_sizes, sizes.end() - 2);
-  if (const at::Tensor& out = prepare_like(outputs, self, sizes); out.numel() > 0) {
-    adaptive_boxes(self, out, 2).average(out, self);
+  std::ranges::copy(result_sizes, sizes.end() - kRank);
+  if (const at::Tensor& out = prepare_adaptive(outputs, self, sizes, kRank); out.numel() > 0) {
+    adaptive_boxes(self, out, kRank).average(out, self);
   }
 }
 
+template <int64_t kRank>
 void adaptive_avg_pool_backward(Outputs& outputs, const at::Tensor& gradient,
                                 const at::Tensor& self) {
-  const auto planes_of = [](const at::Tensor& x) { return x.sizes().slice(0, x.dim() - 2); };
-  TORCH_CHECK((self.dim() == 3 || self.dim() == 4) && gradient.dim() == self.dim() &&
-                  planes_of(gradient) == planes_of(self),
-              "The gradient of adaptive_avg_pool2d has sizes ", gradient.sizes(),
+  const auto planes_of = [](const at::Tensor& x) { return x.sizes().slice(0, x.dim() - kRank); };
+  TORCH_CHECK((self.dim() == kRank + 1 || self.dim() == kRank + 2) &&
+                  gradient.dim() == self.dim() && planes_of(gradient) == planes_of(self),
+              "The gradient of adaptive_avg_pool", kRank, "d has sizes ", gradient.sizes(),
               ", but its input ", self.sizes());
-  const at::Tensor& out = prepare_like(outputs, self, self.sizes());
+  const at::Tensor& out = prepare_adaptive(outputs, self, self.sizes(), kRank);
   gradient.numel() == 0 ? void(out.zero_())
-                        : adaptive_boxes(self, gradient, 2).spread(out, gradient);
+                        : adaptive_boxes(self, gradient, kRank).spread(out, gradient);
+}
+
+template <class Meta, int64_t kRank>
+void adaptive_max_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef result_sizes) {
+  Inferred<Meta>(outputs).meta(self, result_sizes);
+  check_dtype("adaptive_max_pool", Dtypes::Floating, self.scalar_type());
+  if (outputs[0].numel() > 0) {
+    pool_maxima(outputs[0], outputs[1], self, adaptive_axes(self, outputs[0], kRank));
+  }
+}
+
+template <class Meta, int64_t kRank>
+void adaptive_max_pool_backward(Outputs& outputs, const at::Tensor& gradient,
+                                const at::Tensor& self, const at::Tensor& places) {
+  Inferred<Meta>(outputs).meta(gradient, self, places);
+  put_at_places(outputs[0], gradient, places, kRank, /*accumulates=*/true);
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  const auto forward = [](const std::string& name) { return Overloads{name, "", name + ".out"}; };
-  define(library, forward("max_pool2d_with_indices"), boxed(max_pool));
-  define(library, backward_of("max_pool2d_with_indices"), boxed(max_pool_backward));
-  define(library, forward("avg_pool2d"), boxed(avg_pool));
-  define(library, backward_of("avg_pool2d"), boxed(avg_pool_backward));
+  const auto both_ways = [&](const std::string& name, auto forward, auto backward) {
+    define(library, {name, "", name + ".out"}, boxed(forward));
+    define(library, backward_of(name), boxed(backward));
+  };
+  both_ways("max_pool2d_with_indices", max_pool<structured_max_pool2d_with_indices, 2>,
+            max_pool_backward<structured_max_pool2d_with_indices_backward, 2>);
+  both_ways("max_pool3d_with_indices", max_pool<MaxPool3dMeta, 3>,
+            max_pool_backward<MaxPool3dMeta, 3>);
+  both_ways("avg_pool2d", avg_pool<structured_avg_pool2d, 2>,
+            avg_pool_backward<structured_avg_pool2d_backward, 2>);
+  both_ways("avg_pool3d", avg_pool<structured_avg_pool3d, 3>,
+            avg_pool_backward<structured_avg_pool3d_backward, 3>);
+  both_ways("adaptive_max_pool2d", adaptive_max_pool<structured_adaptive_max_pool2d, 2>,
+            adaptive_max_pool_backward<structured_adaptive_max_pool2d_backward, 2>);
+  both_ways("adaptive_max_pool3d", adaptive_max_pool<structured_adaptive_max_pool3d, 3>,
+            adaptive_max_pool_backward<structured_adaptive_max_pool3d_backward, 3>);
   define(library, {"_adaptive_avg_pool2d", "", "adaptive_avg_pool2d.out"},
-         boxed(adaptive_avg_pool));
-  define(library, {"_adaptive_avg_pool2d_backward"}, boxed(adaptive_avg_pool_backward));
+         boxed(adaptive_avg_pool<2>));
+  define(library, {"_adaptive_avg_pool3d", "", "adaptive_avg_pool3d.out"},
+         boxed(adaptive_avg_pool<3>));
+  define(library, {"_adaptive_avg_pool2d_backward"}, boxed(adaptive_avg_pool_backward<2>));
+  define(library, {"_adaptive_avg_pool3d_backward", "", "adaptive_avg_pool3d_backward.grad_input"},
+         boxed(adaptive_avg_pool_backward<3>));
 }
 
 }  // namespace

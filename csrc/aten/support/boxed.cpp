@@ -4,6 +4,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include <span>
+#include <sstream>
 
 #include "aten/support/arguments.h"
 
@@ -106,6 +107,16 @@ void call_shared_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack)
   }
 }
 
+void call_shared_sparse_kernel(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                               torch::jit::Stack* stack) {
+  const engine::Call call(op.schema().name().c_str());
+  const BelowAutocast below_autocast;
+  const bool is_compressed = keys.highestFunctionalityKey() == c10::DispatchKey::SparseCsr;
+  op.redispatchBoxed(c10::DispatchKeySet(is_compressed ? c10::DispatchKey::SparseCsrCPU
+                                                       : c10::DispatchKey::SparseCPU),
+                     stack);
+}
+
 void add_each(torch::Library& library, const Overloads& names,
               c10::function_ref<torch::CppFunction()> make) {
   for (const std::string& name : {names.functional, names.in_place, names.out}) {
@@ -127,6 +138,14 @@ void define(torch::Library& library, const Overloads& names, BoxedKernel kernel)
 void define(torch::Library& library, const Overloads& names, SharedWithCpu) {
   add_each(library, names,
            [] { return torch::CppFunction::makeFromBoxedFunction<call_shared_kernel>(); });
+}
+
+void define(torch::Library& library, std::string_view names, SharedWithSparseCpu) {
+  std::istringstream words{std::string(names)};
+  for (std::string name; words >> name;) {
+    library.impl(name.c_str(),
+                 torch::CppFunction::makeFromBoxedFunction<call_shared_sparse_kernel>());
+  }
 }
 
 }  // namespace ext::aten

@@ -19,6 +19,11 @@ inline void define_pure(torch::Library& library, Overloads names, BoxedKernel ke
 struct SharedWithCpu {};
 void define(torch::Library& library, const Overloads& names, SharedWithCpu);
 
+// The same among its sparse kernels, in a library for COO or for compressed tensors. Arguments
+// arrive as they are, on any device. `names` are overloads, with spaces between them.
+struct SharedWithSparseCpu {};
+void define(torch::Library& library, std::string_view names, SharedWithSparseCpu);
+
 namespace detail {
 
 template <class T>

@@ -9,49 +9,10 @@
 #include "aten/support/named_tensors.h"
 #include "aten/support/results.h"
 #include "aten/support/work.h"
+#include "aten/tensors/narrow_types.h"
 
 namespace ext::aten {
 namespace {
-
-// The real or the imaginary parts of a complex tensor, or the elements of a real one.
-class Parts {
- public:
-  explicit Parts(const at::Tensor& tensor)
-      : count_(tensor.is_complex() ? 2 : 1),
-        view_(view_of(tensor, to_dtype(c10::toRealValueType(tensor.scalar_type())))) {
-    for (const int64_t stride : tensor.strides()) {
-      strides_.push_back(stride * count_);
-    }
-  }
-
-  engine::View operator[](int part) const {
-    return {view_.buffer, view_.dtype, view_.offset * count_ + part, view_.sizes, strides_};
-  }
-
- private:
-  int count_;
-  engine::View view_;
-  at::DimVector strides_;
-};
-
-Value negated_if(bool negate, Value value) { return negate ? -value : value; }
-
-void convert(Work& work, const at::Tensor& to, const at::Tensor& from) {
-  const Parts source(from);
-  const Parts destination(to);
-  const bool negate = to.is_neg() != from.is_neg();
-  const Value real = negated_if(negate, work.load(source[0]));
-  if (!to.is_complex()) {
-    const bool tests_both_parts = from.is_complex() && to.scalar_type() == at::kBool;
-    work.store(destination[0], tests_both_parts ? (real != 0) | (work.load(source[1]) != 0) : real);
-    return;
-  }
-  work.store(destination[0], real);
-  work.store(destination[1],
-             from.is_complex()
-                 ? negated_if(negate != (to.is_conj() != from.is_conj()), work.load(source[1]))
-                 : constant(real, 0));
-}
 
 // Through the CPU, and in full: the source may be of another shape or dtype.
 void copy_through_cpu(const at::Tensor& to, const at::Tensor& from) {
@@ -126,8 +87,8 @@ TORCH_LIBRARY_IMPL(aten, Negative, library) {
 }  // namespace
 
 bool can_convert(at::ScalarType to, at::ScalarType from) {
-  return to == from ||
-         (is_native(c10::toRealValueType(to)) && is_native(c10::toRealValueType(from)));
+  const auto is_known = [](at::ScalarType type) { return is_native(type) || is_narrow(type); };
+  return to == from || (is_known(to) && is_known(from));
 }
 
 void copy_on_device(const at::Tensor& to, const at::Tensor& from, bool is_transfer) {
@@ -141,10 +102,8 @@ void copy_on_device(const at::Tensor& to, const at::Tensor& from, bool is_transf
   if (is_plain_move && !is_native(to.scalar_type()) && to.itemsize() <= sizeof(uint64_t)) {
     const DType bits = integer_of_size(to.itemsize(), /*is_signed=*/false);
     work.store(view_of(to, bits), work.load(view_of(from, bits)));
-  } else if (is_native(to.scalar_type()) && is_native(from.scalar_type())) {
-    work.write(to, work.read(from));
   } else {
-    convert(work, to, from);
+    write_any(work, to, read_any(work, from));
   }
   work.submit();
 }

@@ -3,8 +3,8 @@
 #include "engine/formulas/special.h"
 
 #include <numbers>
-#include <span>
 
+#include "engine/formulas/fitted.h"
 #include "engine/formulas/formula.h"
 #include "engine/formulas/special_tables.h"
 
@@ -13,21 +13,6 @@ namespace {
 
 using std::numbers::pi;
 using std::numbers::sqrt2;
-
-struct Tables {
-  std::span<const double> float32;
-  std::span<const double> float64;
-};
-
-Value polynomial(Value x, Tables tables) {
-  const std::span<const double> table = x.dtype == DType::Float32 ? tables.float32 : tables.float64;
-  const Value t = mul_add(x, constant(x, table[0]), constant(x, table[1]));
-  Value sum = constant(x, table[2]);
-  for (const double coefficient : table.subspan(3)) {
-    sum = mul_add(sum, t, constant(x, coefficient));
-  }
-  return sum;
-}
 
 // x / (x + middle), which takes [0, infinity] to [0, 1].
 Value compressed(Value x, double middle) {

@@ -10,6 +10,7 @@
 
 #include "targets/host/jit/code_cache.h"
 #include "targets/host/kernels/kernel_kinds.h"
+#include "targets/host/simd/bag_kernels.h"
 #include "targets/host/simd/product_kernels.h"
 #include "targets/host/simd/sliding_kernels.h"
 #include "targets/host/simd/small_kernels.h"
@@ -160,6 +161,11 @@ int wanted_devices() { return read_count("TORCH_EXT_HOST_DEVICES", Target::kMaxD
 
 const SlidingKernels& sliding_kernels() {
   static const SlidingKernels& chosen = EXT_WIDEST(kSlidingKernels);
+  return chosen;
+}
+
+const BagKernels& bag_kernels() {
+  static const BagKernels& chosen = EXT_WIDEST(kBagKernels);
   return chosen;
 }
 

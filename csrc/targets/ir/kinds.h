@@ -147,6 +147,33 @@ struct Sliding {
   Convolution::Axes axes;
 };
 
+// Combines the rows that each bag's entries pick, from a dense [batch, outer, rows, inner] table in
+// floating point. The body iterates over [batch, outer, bags, inner], and gets the outcomes as a
+// product's does. Entries take effect in order, and one that picks no row of the table is skipped.
+struct Bags {
+  // All but the table are optional, and contiguous.
+  enum Arrays {
+    kTable,
+    kPicks,    // Int64, for each entry; by default its own number
+    kWeights,  // of a sum's entries, in the outcome's dtype
+    // Int64 [batch, bags]: each bag's first entry, and its end. By default the entries are
+    // [entries in a bag, batch, bags].
+    kBegins,
+    kEnds
+  };
+  // In a FirstMax, only a larger element replaces an earlier one. So a NaN counts only if it is
+  // first.
+  enum class Result : int64_t { Sum, Prod, Min, Max, FirstMax };
+
+  Result result;
+  int64_t batch;
+  int64_t outer;
+  int64_t rows;
+  int64_t inner;
+  int64_t bags;
+  int64_t entries;
+};
+
 // softmax(scale q k' + mask) v, for each matrix of a batch. A row whose scores are all -inf gives
 // zeros. It has no body: it writes arrays of the dtype that it computes in, and reads kDeltas and
 // kNorms as such. Rows are contiguous, but a mask's may repeat one element.
@@ -256,7 +283,7 @@ struct Solver {
   bool has(Options option) const { return (options & option) != 0; }
 };
 
-using Kind = std::variant<Map, Reduction, Scan, Scatter, Sort, Product, Convolution, Sliding,
+using Kind = std::variant<Map, Reduction, Scan, Scatter, Sort, Product, Convolution, Sliding, Bags,
                           Attention, AttentionGradient, Fourier, Solver>;
 
 // As explain() and profilers show it.

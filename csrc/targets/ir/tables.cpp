@@ -38,9 +38,9 @@ std::string_view name_of(Reducer reducer) {
 }
 
 std::string_view name_of(const Kind& kind) {
-  static constexpr std::string_view kNames[] = {"map",    "reduce", "scan",     "scatter",
-                                                "sort",   "matmul", "convolve", "slide",
-                                                "attend", "attend", "fft",      "linalg"};
+  static constexpr std::string_view kNames[] = {"map",    "reduce",   "scan",  "scatter", "sort",
+                                                "matmul", "convolve", "slide", "bags",    "attend",
+                                                "attend", "fft",      "linalg"};
   static_assert(std::size(kNames) == std::variant_size_v<Kind>);
   return kNames[kind.index()];
 }

@@ -2,17 +2,15 @@
 
 import enum
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import torch
 from torch.nn import functional
 
 from torch_ext.bench.harness.case import Case
-from torch_ext.bench.layers import solvers
+from torch_ext.bench.layers import rarer, solvers
+from torch_ext.bench.layers.steps import Builder, Layer, both_ways, forward, noise
 from torch_ext.bench.models.work import Step
-
-Builder = Callable[[str], Step]
-Layer = Callable[..., torch.Tensor]
 
 # Of all the weights in one call, so that no cache holds them.
 COLD_BYTES = 512 << 20
@@ -28,6 +26,9 @@ class Kind(enum.StrEnum):
     SMALL = "small"
     TRANSFORMS = "transforms"
     FACTORIZATIONS = "factorizations"
+    RARER = "rarer"
+    SPECIAL = "special"
+    SPARSE = "sparse"
 
 
 def read(device: str) -> Step:
@@ -65,31 +66,10 @@ def _int4(device: str) -> Step:
     return _row_times(lambda x, w: multiply(x, w, _GROUP, scales), weight, torch.bfloat16, device)
 
 
-def _forward(layer: Layer, inputs: Callable[[], list[torch.Tensor]], device: str) -> Step:
-    return functools.partial(layer, *(x.to(device) for x in inputs()))
-
-
-def _both_ways(layer: Layer, inputs: Callable[[], list[torch.Tensor]], device: str) -> Step:
-    leaves = [x.to(device).requires_grad_() for x in inputs()]
-
-    def step() -> torch.Tensor:
-        result = layer(*leaves)
-        gradients = torch.autograd.grad(result, leaves, result)
-        return torch.stack([torch.linalg.vector_norm(x, torch.inf) for x in gradients])
-
-    return step
-
-
-def _noise(
-    *shapes: tuple[int, ...], format: torch.memory_format = torch.contiguous_format
-) -> Callable[[], list[torch.Tensor]]:
-    return lambda: [torch.randn(shape).contiguous(memory_format=format) for shape in shapes]
-
-
 def _attention() -> Iterator[tuple[str, Builder]]:
     for name, is_causal in (("attention_8k", False), ("attention_8k_causal", True)):
         layer = functools.partial(functional.scaled_dot_product_attention, is_causal=is_causal)
-        yield name, functools.partial(_both_ways, layer, _noise(*3 * [(1, 4, 8192, 64)]))
+        yield name, functools.partial(both_ways, layer, noise(*3 * [(1, 4, 8192, 64)]))
 
 
 def _convolutions() -> Iterator[tuple[str, Builder]]:
@@ -114,9 +94,9 @@ def _in_each_form(
     name: str, layer: Layer, *shapes: tuple[int, ...]
 ) -> Iterator[tuple[str, Builder]]:
     for suffix, format in FORMATS.items():
-        inputs = _noise(*shapes, format=format)
-        yield f"{name}{suffix}", functools.partial(_forward, layer, inputs)
-        yield f"{name}{suffix}_grad", functools.partial(_both_ways, layer, inputs)
+        inputs = noise(*shapes, format=format)
+        yield f"{name}{suffix}", functools.partial(forward, layer, inputs)
+        yield f"{name}{suffix}_grad", functools.partial(both_ways, layer, inputs)
 
 
 def _windows() -> Iterator[tuple[str, Builder]]:
@@ -136,7 +116,7 @@ def _windows() -> Iterator[tuple[str, Builder]]:
     for suffix, format in FORMATS.items():
         yield (
             f"photo{suffix}",
-            functools.partial(_forward, shrink, functools.partial(_photo, format)),
+            functools.partial(forward, shrink, functools.partial(_photo, format)),
         )
 
 
@@ -158,6 +138,9 @@ _KINDS: dict[Kind, dict[str, Builder]] = {
     Kind.SMALL: dict(solvers.small_batches()),
     Kind.TRANSFORMS: dict(solvers.transforms()),
     Kind.FACTORIZATIONS: dict(solvers.factorizations()),
+    Kind.RARER: rarer.LAYERS,
+    Kind.SPECIAL: rarer.SPECIAL,
+    Kind.SPARSE: rarer.SPARSE,
 }
 BUILDERS = {"read": read} | {name: make for each in _KINDS.values() for name, make in each.items()}
 CASES = [Case(name, kind, name) for kind in Kind for name in _KINDS[kind]]

@@ -51,7 +51,8 @@ def main(argv: list[str]) -> int:
         prog="python -m torch_ext bench layers",
         description="Times one row times weights that no cache holds, long attention, "
         "convolutions, pooling, padding, resizing, batches of 100,000 small problems, Fourier "
-        "transforms and factorizations, and prints Markdown tables. In a name, _last "
+        "transforms, factorizations, rarer layers, special functions and sparse tensors, and "
+        "prints Markdown tables. In a name, _last "
         "means channels_last, and _grad forward and backward; attention is always both. Fails if "
         "the device gives a wrong result, but not if it is slow.",
     )

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import fft, linalg
 
+from torch_ext.bench.layers.steps import Builder
 from torch_ext.bench.models.work import Step
 
-Builder = Callable[[str], Step]
 Operator = Callable[..., torch.Tensor]
 MANY = 100_000
 

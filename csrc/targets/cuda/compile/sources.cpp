@@ -21,6 +21,14 @@ Source source_of(const Kernel& kernel, const Sliding& sliding) {
                               name_of(sum_dtype(kernel)), ">"));
 }
 
+Source source_of(const Kernel& kernel, const Bags& bags) {
+  static constexpr std::string_view kSteps[] = {"sum_of", "product_of", "min_of", "max_of",
+                                                "first_max_of"};
+  return step_source("bags", kSteps[static_cast<int>(bags.result)],
+                     c10::str("BagArguments<", name_of(kernel.arrays[0].access.dtype), ", ",
+                              name_of(sum_dtype(kernel)), ">"));
+}
+
 Source source_of(const Kernel& kernel, const Attention&) {
   const DType dtype = kernel.arrays[Attention::kQueries].access.dtype;
   const Array& mask = kernel.arrays[Attention::kMask];

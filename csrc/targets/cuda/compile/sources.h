@@ -9,6 +9,8 @@ namespace ext::cuda {
 Source source_of(const Kernel& kernel, const Convolution& convolution);
 // The kernel of device/slide.cuh.
 Source source_of(const Kernel& kernel, const Sliding& sliding);
+// The kernel of device/bags.cuh.
+Source source_of(const Kernel& kernel, const Bags& bags);
 // The kernel of device/attend.cuh that attention, or its gradient, takes.
 Source source_of(const Kernel& kernel, const Attention& attention);
 

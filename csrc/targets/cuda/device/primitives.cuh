@@ -1,6 +1,7 @@
 // What math/ needs from the CUDA target. NVRTC declares the floating-point functions itself.
 #pragma once
 
+#include "math/iterative.h"
 #include "math/ops.h"
 #include "math/reducers.h"
 #include "math/search.h"

@@ -37,6 +37,7 @@ void run(Queue& queue, const BoundKernel& bound, const Sort& sort);
 Author run(Queue& queue, const BoundKernel& bound, const Product& product);
 void run(Queue& queue, const BoundKernel& bound, const Convolution& convolution);
 void run(Queue& queue, const BoundKernel& bound, const Sliding& sliding);
+void run(Queue& queue, const BoundKernel& bound, const Bags& bags);
 // Or its gradient.
 void run(Queue& queue, const BoundKernel& bound, const Attention& attention);
 Author run(Queue& queue, const BoundKernel& bound, const Fourier& fourier);
@@ -52,6 +53,7 @@ size_t scratch_bytes_for(const BoundKernel& bound, const Sort& sort);
 size_t scratch_bytes_for(const BoundKernel& bound, const Product& product);
 size_t scratch_bytes_for(const BoundKernel& bound, const Convolution& convolution);
 size_t scratch_bytes_for(const BoundKernel& bound, const Sliding& sliding);
+size_t scratch_bytes_for(const BoundKernel& bound, const Bags& bags);
 size_t scratch_bytes_for(const BoundKernel& bound, const Attention& attention);
 
 // A sort of keys that lie anywhere, as a scatter needs too.

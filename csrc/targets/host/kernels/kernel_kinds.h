@@ -13,6 +13,7 @@ void run(const BoundKernel& bound, const Sort& sort);
 Author run(const BoundKernel& bound, const Product& product);
 Author run(const BoundKernel& bound, const Convolution& convolution);
 void run(const BoundKernel& bound, const Sliding& sliding);
+void run(const BoundKernel& bound, const Bags& bags);
 void run(const BoundKernel& bound, const Attention& attention);
 void run(const BoundKernel& bound, const AttentionGradient& attention);
 Author run(const BoundKernel& bound, const Fourier& fourier);

@@ -7,6 +7,7 @@
 
 #include <utility>
 
+#include "math/iterative.h"
 #include "targets/host/simd/library_functions.h"
 #include "targets/host/simd/tile_kernels.h"
 
@@ -94,6 +95,8 @@ template <class T>
 constexpr bool kIntegers = math::Integer<T>;
 template <class T>
 constexpr bool kFloats = !math::Integer<T>;
+template <class T>
+constexpr bool kDoubles = math::kSame<T, math::Float64>;
 template <class T>
 constexpr bool kWords = math::kSame<T, math::UInt64>;
 

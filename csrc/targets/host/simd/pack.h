@@ -187,6 +187,22 @@ EXT_INLINE Pack<T> each_lane(Function function, Pack<T> x, Rest... rest) {
 }
 
 template <class T>
+EXT_INLINE bool any(Bits<T> condition) {
+  auto lanes = condition.part[0];
+  for (const auto& each : condition.part) {
+    lanes |= each;
+  }
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(__m512i(lanes)) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(__m256(lanes)) != 0;
+#else
+  const auto words = reinterpret_cast<Registers<double>::Integers>(lanes);
+  return (words[0] | words[1]) != 0;
+#endif
+}
+
+template <class T>
 EXT_INLINE Pack<T> abs(Pack<T> x) {
   return Pack<T>::from(x.bits() & ~Pack<T>(-0.0).bits());
 }
