@@ -5,6 +5,7 @@ import math
 
 import pytest
 import torch
+from forked import result_of
 from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, cases, to_device
 from inputs import sample
 from matrices import (
@@ -286,6 +287,17 @@ def test_half_a_block_of_ldl_gives_nan():
 def test_the_result_may_replace_an_input(function, shape):
     a = positive_definite(shape, torch.float64).mT
     assert_near(function(to_device(a)), function(a.contiguous()), a.dtype, 9)
+
+
+@pytest.mark.openmp
+@pytest.mark.target_independent
+def test_a_batch_of_large_matrices_after_set_num_threads():
+    code = """
+        torch.set_num_threads(2)
+        a = torch.randn(2, 200, 200) + 50 * torch.eye(200)
+        result = (torch.linalg.inv(a.ext()).cpu() @ a - torch.eye(200)).abs().max().item()
+    """
+    assert result_of(code) < 1e-5
 
 
 def test_an_input_may_change_while_the_work_waits():

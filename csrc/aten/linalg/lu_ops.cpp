@@ -1,6 +1,4 @@
-// The LU factorization, and what is built on it: solves, inverses and determinants.
-#include <ATen/ops/_linalg_det_native.h>
-#include <ATen/ops/_linalg_slogdet_native.h>
+// The LU factorization, and what is built on it: solves and inverses.
 #include <ATen/ops/_linalg_solve_ex_native.h>
 #include <ATen/ops/linalg_inv_ex_meta.h>
 #include <ATen/ops/linalg_lu_factor_ex_meta.h>
@@ -140,7 +138,7 @@ void inverse(Outputs& outputs, const at::Tensor& a, bool check_errors) {
   }
 }
 
-// These three keep ATen's own composition of the operators above. Their gradients reuse the
+// It keeps ATen's own composition of the operators above. The gradient reuses the
 // factors, and whether those are the matrix's or its transpose's changes with PyTorch's version.
 void solve(Outputs& outputs, const at::Tensor& a, const at::Tensor& b, bool left,
            bool check_errors) {
@@ -152,18 +150,6 @@ void solve(Outputs& outputs, const at::Tensor& a, const at::Tensor& b, bool left
   }
 }
 
-void det(Outputs& outputs, const at::Tensor& a) {
-  Inferred<at::native::structured__linalg_det_out> op(outputs);
-  op.meta(a);
-  op.impl(a, outputs[0], outputs[1], outputs[2]);
-}
-
-void slogdet(Outputs& outputs, const at::Tensor& a) {
-  Inferred<at::native::structured__linalg_slogdet_out> op(outputs);
-  op.meta(a);
-  op.impl(a, outputs[0], outputs[1], outputs[2], outputs[3]);
-}
-
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"linalg_lu_factor_ex", "", "linalg_lu_factor_ex.out"}, boxed(lu_factor));
   define(library, {"linalg_lu_solve", "", "linalg_lu_solve.out"}, boxed(lu_solve));
@@ -171,8 +157,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   define(library, {"linalg_lu", "", "linalg_lu.out"}, boxed(lu));
   define(library, {"linalg_inv_ex", "", "linalg_inv_ex.inverse"}, boxed(inverse));
   define(library, {"_linalg_solve_ex", "", "_linalg_solve_ex.result"}, boxed(solve));
-  define(library, {"_linalg_det", "", "_linalg_det.result"}, boxed(det));
-  define(library, {"_linalg_slogdet", "", "_linalg_slogdet.sign"}, boxed(slogdet));
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import torch
+
 from torch_ext.bench.harness.memory import peak_growth
 from torch_ext.bench.harness.worker import serve
 from torch_ext.bench.layers.cases import BUILDERS, COLD_BYTES
@@ -12,7 +14,14 @@ class LayerWorker(ModelWorker):
     builders = BUILDERS
 
     def prepare(self, expression: str, size: int, compiled: bool, checked: bool) -> dict[str, Any]:
-        return super().prepare(expression, size, compiled, checked) | {"bytes_moved": COLD_BYTES}
+        # All peers prepare at once, and LAPACK's threads crawl where they must share cores.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            prepared = super().prepare(expression, size, compiled, checked)
+        finally:
+            torch.set_num_threads(threads)
+        return prepared | {"bytes_moved": COLD_BYTES}
 
     def peak_bytes(self, expression: str) -> int:
         return peak_growth(self.build(expression, self.device), [], self.device)

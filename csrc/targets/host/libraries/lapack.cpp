@@ -1,5 +1,7 @@
 #include "targets/host/libraries/lapack.h"
 
+#include <ATen/Parallel.h>
+
 #include <bit>
 #include <climits>
 #include <cmath>
@@ -9,8 +11,40 @@
 #include "targets/host/libraries/matrix_copies.h"
 #include "targets/ir/small_batches.h"
 
+// Null where LibTorch has no MKL. It returns the earlier number.
+extern "C" [[gnu::weak]] int MKL_Set_Num_Threads_Local(int count);
+
 namespace ext::host {
 namespace {
+
+// After torch.set_num_threads, MKL counts on threads that it does not get within a parallel region,
+// and its getrf then gives wrong factors.
+class AloneIfNested {
+ public:
+  AloneIfNested() : earlier_(is_needed_ ? MKL_Set_Num_Threads_Local(1) : 0) {}
+  AloneIfNested(const AloneIfNested&) = delete;
+  AloneIfNested& operator=(const AloneIfNested&) = delete;
+  ~AloneIfNested() {
+    if (is_needed_) {
+      MKL_Set_Num_Threads_Local(earlier_);
+    }
+  }
+
+ private:
+  const bool is_needed_ = MKL_Set_Num_Threads_Local != nullptr && at::in_parallel_region();
+  const int earlier_;
+};
+
+// LAPACK's speed follows the alignment of its arrays, and so may its bits.
+template <class T>
+struct Aligned {
+  using value_type = T;
+  static constexpr std::align_val_t kCacheLine{64};
+
+  T* allocate(size_t count) { return static_cast<T*>(operator new(count * sizeof(T), kCacheLine)); }
+  void deallocate(T* memory, size_t) { operator delete(memory, kCacheLine); }
+  bool operator==(const Aligned&) const = default;
+};
 
 // One thread's way through a batch. It keeps its work areas from one matrix to the next.
 template <class T>
@@ -336,9 +370,9 @@ class Lapack {
   int64_t index_ = 0;
   T* result_ = nullptr;
   int info_ = 0;
-  std::vector<T> spare_;
-  std::vector<T> work_;
-  std::vector<Real> reals_;
+  std::vector<T, Aligned<T>> spare_;
+  std::vector<T, Aligned<T>> work_;
+  std::vector<Real, Aligned<Real>> reals_;
   std::vector<int> integers_;
 };
 
@@ -352,6 +386,7 @@ void solve_batch(const BoundKernel& bound, const Solver& solver) {
   const bool is_even = solver.batch % thread_count() == 0 || solver.batch >= 4 * thread_count();
   share_out(solver.batch, kCostOfACall + terms, is_even || terms < kTermsWorthSharing ? INT_MAX : 1,
             [&](int64_t, NextRange next) {
+              const AloneIfNested alone;
               Lapack<T> lapack(bound, solver);
               for (int64_t begin = 0, end = 0; next(begin, end);) {
                 for (; begin < end; ++begin) {
