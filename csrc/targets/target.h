@@ -57,6 +57,11 @@ struct Limits {
 
   // Whether a Solver's routine may be LeastSquares.
   bool has_least_squares = true;
+
+  // Whether a new program must wait for a compiler, so that it pays to meet few, and many at once.
+  bool compiles_kernels = false;
+  // What a launch's operations may cost together if each kind counts once, as it is compiled once.
+  int cost_of_distinct_ops = 1 << 30;
 };
 
 // What a target keeps from one run of a planned launch to the next.
@@ -99,7 +104,8 @@ class Target {
   virtual int64_t rows_in_flight(const Job& sequence) const = 0;
 
   // Hears of a new plan's jobs before the first is launched. Their bindings have no memory yet.
-  virtual void prepare(int /*device*/, std::span<const Job> /*jobs*/) {}
+  // Returns whether some have still to be compiled.
+  virtual bool prepare(int /*device*/, std::span<const Job> /*jobs*/) { return false; }
 
   // These queue work on the stream and may return before it has run.
   virtual void upload(Stream stream, std::byte* to, const std::byte* from, size_t bytes) = 0;

@@ -99,7 +99,8 @@ class CudaTarget final : public Target {
     // Several blocks add a long row, unless there are many.
     static constexpr Limits kLimits{.rows_to_keep_order = kBlocksToFill,
                                     .pending_additions = 0x1p40,
-                                    .has_least_squares = false};
+                                    .has_least_squares = false,
+                                    .compiles_kernels = true};
     return kLimits;
   }
 
@@ -137,7 +138,7 @@ class CudaTarget final : public Target {
     EXT_CUDA_CALL(cuMemFreeHost, memory);
   }
 
-  void prepare(int device, std::span<const Job> jobs) override {
+  bool prepare(int device, std::span<const Job> jobs) override {
     Gpu& gpu = gpus_[device];
     const Gpu::Scope scope(gpu);
     std::vector<std::string> sources;
@@ -151,6 +152,7 @@ class CudaTarget final : public Target {
     if (sources.size() > 1) {
       gpu.compiler().prepare(sources);
     }
+    return sources.size() == 1;
   }
 
   void upload(Stream stream, std::byte* to, const std::byte* from, size_t bytes) override {
