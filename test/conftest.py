@@ -90,6 +90,8 @@ def pytest_runtest_setup():
         # torch.manual_seed would take milliseconds.
         sys.modules["torch"].default_generator.manual_seed(0)
         sys.modules["torch"].ext.manual_seed_all(0)
+        # CPU is the reference. PyTorch's own test tools lock the public flag.
+        sys.modules["torch"]._C._set_cudnn_allow_tf32(False)
 
 
 def pytest_generate_tests(metafunc):

@@ -57,6 +57,8 @@ struct Limits {
 
   // Whether a Solver's routine may be LeastSquares.
   bool has_least_squares = true;
+  // Whether a few gathers for each element are quicker than a scatter whose entries can meet.
+  bool prefers_gathers = false;
 
   // Whether a new program must wait for a compiler, so that it pays to meet few, and many at once.
   bool compiles_kernels = false;

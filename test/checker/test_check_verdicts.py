@@ -177,8 +177,10 @@ def test_a_tolerance_that_is_given_is_final():
 
 
 def test_tf32_is_expected_where_cuda_allows_it():
-    assert may_use_tf32("convolution_backward", "cuda")
-    assert not may_use_tf32("convolution", "ext") and not may_use_tf32("mm", "cuda")
+    assert not may_use_tf32("convolution", "cuda")
+    torch._C._set_cudnn_allow_tf32(True)
+    assert may_use_tf32("convolution_backward", "cuda") and not may_use_tf32("mm", "cuda")
+    assert may_use_tf32("convolution", "ext") == (torch.ext.target() == "cuda")
 
 
 TIES = small_integers((3, 40))

@@ -84,6 +84,12 @@ def test_long_sequences(is_causal, lengths):
     assert_attends(operands(*lengths, batch=(1, 2)), dtype=torch.float32, is_causal=is_causal)
 
 
+@cases("batch, lengths", [((3, 5), (140, 330)), ((2, 3), (70, 2600))])
+def test_more_scores_than_a_block_holds(batch, lengths):
+    query, key, value = operands(*lengths, width=2, value_width=2, batch=batch)
+    assert_attends([query, key[:, :1], value[:1]], noise(batch[1], 1, lengths[1]))
+
+
 @cases(
     "batches",
     {

@@ -20,12 +20,23 @@ SCATTERS = [
     ((20, 1100), 0, 300),
     ((4, 30, 130), 1, 300),
     ((9000, 4), 1, 9),
+    ((3, 40, 2), 1, 2100),
+    ((90_000,), 0, 2100),
+    ((9000, 9), 0, 100),
 ]
 DTYPES = [torch.int8, torch.int64, torch.float32, torch.complex128]
 
 
 def source_for(shape, dim, count, dtype):
-    return sample((*shape[:dim], count, *shape[dim + 1 :]), dtype, seed=2)
+    source = sample((*shape[:dim], count, *shape[dim + 1 :]), dtype, seed=2)
+    # A GPU adds long runs of one index in pieces. Whole numbers add exactly even so.
+    if count > 100 * shape[dim] and torch.ext.target() == "cuda":
+        return small_integers(source.shape).to(dtype)
+    return source
+
+
+def start_for(shape, dim, count, dtype):
+    return source_for(shape, dim, count, dtype).narrow(dim, 0, 1).expand(shape).clone()
 
 
 @cases("shape, dim, count", SCATTERS)
@@ -44,7 +55,9 @@ def test_gathers(shape, dim, count, dtype):
 def test_repeated_elements_take_effect_in_order(shape, dim, count, dtype, name):
     source = source_for(shape, dim, count, dtype)
     index = indices(source.shape, shape[dim])
-    assert_matches_cpu(getattr(torch, name), sample(shape, dtype), dim, index, source)
+    assert_matches_cpu(
+        getattr(torch, name), start_for(shape, dim, count, dtype), dim, index, source
+    )
 
 
 @cases("shape, dim, count", SCATTERS)
@@ -52,7 +65,41 @@ def test_repeated_elements_take_effect_in_order(shape, dim, count, dtype, name):
 def test_repeated_slices_take_effect_in_order(shape, dim, count, dtype):
     source = source_for(shape, dim, count, dtype)
     index = indices((count,), shape[dim])
-    assert_matches_cpu(torch.index_add, sample(shape, dtype), dim, index, source)
+    assert_matches_cpu(torch.index_add, start_for(shape, dim, count, dtype), dim, index, source)
+
+
+@cases("shape", [(), (2,), (9,)])
+@cases("is_shared", [False, True])
+@cases("reduce", ["sum", "amax"])
+def test_runs_of_one_index_of_every_length(reduce, is_shared, shape):
+    lengths = torch.tensor([1, 127, 128, 129, 255, 256, 257, 2, 128 * 128 + 300, 3, 1000])
+    index = torch.arange(11).repeat_interleave(lengths)
+    index = index[torch.randperm(len(index))].view(-1, *[1] * len(shape)).expand(-1, *shape)
+    index = index if is_shared else (index + indices(shape, 11)) % 11
+    start, source = small_integers((11, *shape)).float(), small_integers(index.shape).float()
+    assert_matches_cpu(torch.scatter_reduce, start, 0, index, source, reduce, match=Match.VALUE)
+
+
+@cases("shape, dim, count", SCATTERS)
+def test_the_last_of_repeated_slices_stays(shape, dim, count):
+    source, index = source_for(shape, dim, count, torch.float32), indices((count,), shape[dim])
+    last = torch.full((shape[dim],), -1).scatter_reduce(0, index, torch.arange(count), "amax")
+    expected = torch.zeros(shape).index_copy(
+        dim, (last >= 0).nonzero()[:, 0], source.index_select(dim, last[last >= 0])
+    )
+    result = torch.zeros(shape, device=DEVICE).index_copy(dim, index.to(DEVICE), source.to(DEVICE))
+    assert_same_values(result, expected)
+
+
+@cases("shape, dim, count", SCATTERS)
+@cases("name", ["scatter_", "scatter_add_"])
+def test_many_bad_indices_write_nothing(shape, dim, count, name):
+    source = source_for(shape, dim, count, torch.float32).to(DEVICE)
+    memory = torch.zeros(3, *shape, device=DEVICE)
+    with pytest.raises(RuntimeError, match="out of bounds"):
+        getattr(memory[1], name)(dim, torch.full_like(source, shape[dim], dtype=torch.long), source)
+        memory.cpu()
+    assert not memory.any()
 
 
 @cases("reduce", ["amin", "amax", "mean", "prod"])

@@ -6,6 +6,7 @@ import pytest
 import torch
 from harness import DEVICE, Match, assert_matches_cpu, assert_same_tensor, cases, to_device
 from inputs import FLOATS
+from processes import ON_SIMULATOR
 from torch.nn import functional
 
 pytestmark = pytest.mark.loops
@@ -95,6 +96,9 @@ CONVOLUTIONS = {
     "depthwise_stride": ((1, 9, 11, 37), (9, 1, 5, 5), {"stride": 2, "padding": 2, "groups": 9}),
     "depthwise_plane": ((1, 2, 40, 33), (2, 1, 3, 3), {"dilation": 2, "groups": 2}),
     "multiplier": ((2, 3, 6, 6), (6, 1, 3, 3), {"groups": 3}),
+    "small_groups": ((2, 6, 6, 7), (12, 2, 3, 2), {"groups": 3, "padding": 1}),
+    "wide_groups": ((2, 10, 6, 7), (8, 5, 3, 3), {"groups": 2, "padding": 1}),
+    "one_tap_in_groups": ((2, 10, 6, 7), (8, 5, 1, 1), {"groups": 2}),
     "line": ((2, 5, 70), (4, 5, 10), {"stride": 3, "padding": 4}),
     "volume": ((2, 4, 5, 6, 7), (6, 2, 2, 3, 3), {"padding": 1, "stride": (1, 2, 1), "groups": 2}),
     "depthwise_volume": ((1, 3, 4, 5, 6), (3, 1, 3, 3, 3), {"padding": 1, "groups": 3}),
@@ -104,6 +108,12 @@ LARGE_CONVOLUTIONS = {
     "many_pixels": ((3, 5, 70, 75), (20, 5, 3, 3), {"padding": 1}),
     "many_pixels_with_stride": ((3, 5, 70, 75), (20, 5, 3, 3), {"padding": 1, "stride": 2}),
     "many_planes": ((2, 300, 14, 14), (300, 1, 3, 3), {"padding": 1, "groups": 300}),
+}
+# Unfolded, they take more than a GPU gives them at a time.
+CUT_CONVOLUTIONS = {
+    "images": ((5, 4, 40, 41), (2, 4, 11, 11), {"padding": 5}),
+    "rows": ((2, 6, 150, 101), (6, 3, 15, 11), {"padding": 5, "stride": (2, 1), "groups": 2}),
+    "line": ((1, 2, 90_000), (2, 2, 25), {"dilation": 3, "padding": 7}),
 }
 
 
@@ -143,6 +153,26 @@ def test_convolutions_and_their_gradients(case, channels_last, transposed, dtype
 @pytest.mark.large
 def test_convolutions_of_several_patches(case, channels_last):
     assert_convolution_is_exact(case, channels_last, torch.float32)
+
+
+@cases("dtype", [torch.float32, torch.bfloat16])
+@cases("channels_last", [False, True])
+@cases("case", CUT_CONVOLUTIONS)
+def test_convolutions_in_several_chunks(case, channels_last, dtype):
+    assert_convolution_is_exact(case, channels_last, dtype)
+
+
+def test_convolutions_take_tf32_only_where_cudnn_would():
+    x = torch.full((1, 16, 4, 4), 1 + 2**-15, device=DEVICE)
+    identity = torch.eye(16, device=DEVICE)[:, :, None, None]
+    assert torch.equal(functional.conv2d(x, identity), x)
+    torch._C._set_cudnn_allow_tf32(True)
+    result = functional.conv2d(x, identity)
+    torch._C._set_cudnn_allow_tf32(False)
+    if torch.ext.target() == "host":
+        assert torch.equal(result, x)
+    else:  # cuBLAS may decline
+        assert torch.equal(result, torch.ones_like(x)) or (not ON_SIMULATOR and result.equal(x))
 
 
 @cases("stride", [1, 2, 3])

@@ -53,6 +53,20 @@ def test_ranks(shape, dim):
     assert_matches_cpu(ranks, sample(shape, torch.float64))
 
 
+@cases("k", [1, 2, 700, 2500])
+@cases("dtype", [torch.uint8, torch.bfloat16, torch.float32, torch.int64])
+def test_ranks_among_ties_keep_their_order(k, dtype):
+    x = small_integers((3, 10_001)).to(dtype)
+    x[1] = 1
+    if dtype.is_floating_point:
+        x[2, 5::3000] = torch.nan
+    for largest in (True, False):
+        expected = x.sort(stable=True, descending=largest)
+        for found, whole in zip(x.to(DEVICE).topk(k, largest=largest), expected, strict=True):
+            assert_same_values(found, whole[:, :k])
+    assert_same_values(x.to(DEVICE).kthvalue(k).indices, expected.indices[:, k - 1])
+
+
 @cases("length", [6, 7, 3000])
 def test_medians_with_nan(length):
     x = sample((6, length), torch.float64)

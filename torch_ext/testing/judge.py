@@ -52,7 +52,7 @@ def _largest(values: torch.Tensor) -> float:
 
 def may_use_tf32(family: str, device_type: str) -> bool:
     """CUDA's float32 convolutions keep only 11 bits by default, and matrix products on request."""
-    if device_type != "cuda":
+    if device_type != "cuda" and (device_type != "ext" or torch.ext.target() != "cuda"):  # type: ignore[attr-defined]
         return False
     if "convolution" in family:
         return bool(torch.backends.cudnn.conv.fp32_precision == "tf32")  # type: ignore[attr-defined]

@@ -24,7 +24,12 @@ at::Tensor positions_by_rank(const at::Tensor& self, int64_t dim, bool descendin
   at::DimVector sizes(rows.sizes());
   const int64_t length = std::exchange(sizes.back(), count);
   const at::Tensor positions = create_result(sizes, {}, at::kLong, self.device());
-  if (positions.numel() > 0) {
+  if (positions.numel() > 0 && first == 0 && count == 1) {
+    Work work(rows);
+    const Value key = sort_key(work.read(rows)) ^ (descending ? -1 : 0);
+    work.submit(positions,
+                work.reduce_with_index(Reducer::Min, key, DimMask().set(rows.dim() - 1)).index);
+  } else if (positions.numel() > 0) {
     const int bytes = self.element_size();
     const at::Tensor keys =
         create_result(rows.sizes(), {}, bytes == 8 ? at::kUInt64 : at::kUInt32, self.device());

@@ -1,4 +1,5 @@
 // Convolutions and their gradients.
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/native/ConvUtils.h>
 
@@ -73,6 +74,9 @@ struct Convolving {
       kind.axes[kind.axes.size() + dim - wide.dim()] = {wide.size(dim), narrow.size(dim), taps,
                                                         step,           margin,           spacing};
     }
+    kind.allows_tf32 =
+        at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::CONV) ==
+        at::Float32Precision::TF32;
     Work work(out);
     work.add_dense(view_as(first, first.sizes(), {}));
     work.add_dense(view_as(second, second.sizes(), {}));

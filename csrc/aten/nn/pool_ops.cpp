@@ -12,12 +12,14 @@
 #include <ATen/ops/max_pool2d_with_indices_backward_meta.h>
 #include <ATen/ops/max_pool2d_with_indices_meta.h>
 #include <c10/util/accumulate.h>
+#include <c10/util/strides.h>
 
 #include "aten/nn/places.h"
 #include "aten/nn/sliding.h"
 #include "aten/support/boxed.h"
 #include "aten/support/meta.h"
 #include "aten/support/results.h"
+#include "engine/schedule/device.h"
 
 namespace ext::aten {
 namespace {
@@ -111,12 +113,74 @@ void max_pool(Outputs& outputs, const at::Tensor& self, IntArrayRef size, IntArr
   pool_maxima(outputs[0], outputs[1], self, sliding_axes({size, stride, padding, dilation}, kRank));
 }
 
+// How many windows can hold one element; 0 if the gradient should not be gathered from them.
+int64_t windows_to_gather(const at::Tensor& out, const Slides& slides, int64_t rank) {
+  constexpr int64_t kFew = 9;
+  int64_t windows = engine::prefers_gathers() && out.is_floating_point() ? 1 : 0;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const auto [taps, stride, padding, dilation] = slides.along(axis);
+    windows *= dilation == 1 && out.size(axis - rank) + padding <= INT32_MAX
+                   ? std::min(kFew + 1, ceil_div(taps, stride))
+                   : 0;
+  }
+  return windows <= kFew && out.numel() > 0 ? windows : 0;
+}
+
+// Each element adds up the windows that chose it, in their order.
+void gather_from_windows(const at::Tensor& out, const at::Tensor& gradient,
+                         const at::Tensor& places, const Slides& slides, int64_t rank,
+                         int64_t windows) {
+  Work work(out);
+  const int64_t planes = out.dim() - rank;
+  at::DimVector place_strides = c10::contiguous_strides(out.sizes());
+  std::fill_n(place_strides.begin(), planes, 0);
+  const Value own_place = work.index(place_strides);
+  c10::SmallVector<Value, 3> last;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const Slide slide = slides.along(axis);
+    const Value along = cast(work.coordinate(planes + axis), DType::Int32);
+    last.push_back(cast((along + slide.padding) / slide.stride, DType::Int64));
+  }
+  Value sum = widen(work.number(0, out.scalar_type()));
+  for (int64_t window = windows - 1; window >= 0; --window) {
+    c10::SmallVector<Value, 3> at(last);
+    std::optional<Value> exists;
+    for (int64_t axis = rank - 1, rest = window; axis >= 0; --axis) {
+      const int64_t count = ceil_div(slides.along(axis).taps, slides.along(axis).stride);
+      at[axis] = last[axis] - static_cast<double>(rest % count);
+      const Value is_within = cast(at[axis], DType::UInt64) < gradient.size(planes + axis);
+      exists = exists ? *exists & is_within : is_within;
+      rest /= count;
+    }
+    const auto read = [&](const at::Tensor& tensor) {
+      at::DimVector strides(tensor.strides());
+      Value displacement = work.integer(0);
+      int64_t span = 0;
+      for (int64_t axis = 0; axis < rank; ++axis) {
+        const int64_t stride = std::exchange(strides[planes + axis], 0);
+        displacement = displacement + at[axis] * work.integer(stride);
+        span += (tensor.size(planes + axis) - 1) * stride;
+      }
+      return with_bits_of(tensor,
+                          work.gather(view_as(tensor, out.sizes(), strides), displacement, span));
+    };
+    const Value is_chosen = read(places) == own_place;
+    sum = where(exists ? *exists & is_chosen : is_chosen, sum + widen(read(gradient)), sum);
+  }
+  work.submit(out, sum);
+}
+
 template <class Meta, int64_t kRank>
 void max_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
                        IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
                        IntArrayRef dilation, bool ceil_mode, const at::Tensor& places) {
   Inferred<Meta>(outputs).meta(gradient, self, size, stride, padding, dilation, ceil_mode, places);
-  put_at_places(outputs[0], gradient, places, kRank, /*accumulates=*/true);
+  const Slides slides{size, stride, padding, dilation};
+  const int64_t windows = windows_to_gather(outputs[0], slides, kRank);
+  windows > 0 && places.scalar_type() == at::kLong&& places.sizes() == gradient.sizes() &&
+          gradient.dtype() == self.dtype()
+      ? gather_from_windows(outputs[0], gradient, places, slides, kRank, windows)
+      : put_at_places(outputs[0], gradient, places, kRank, /*accumulates=*/true);
 }
 
 // Sums over boxes, and what each is divided by.

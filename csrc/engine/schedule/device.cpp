@@ -72,6 +72,8 @@ void record(Node&& node, Stream stream) {
 
 bool has_least_squares() { return target().limits().has_least_squares; }
 
+bool prefers_gathers() { return target().limits().prefers_gathers; }
+
 bool is_started(int index) {
   return index >= 0 && index < Target::kMaxDevices && devices[index] != nullptr;
 }

@@ -42,6 +42,7 @@ Device& device(int index);
 // Hands the node to its stream's window, unless it has no elements.
 void record(Node&& node, Stream stream);
 bool has_least_squares();
+bool prefers_gathers();
 bool is_started(int index);
 void check_device_index(int index);
 // `asker` is for explain().

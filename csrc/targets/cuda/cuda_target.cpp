@@ -100,6 +100,7 @@ class CudaTarget final : public Target {
     static constexpr Limits kLimits{.rows_to_keep_order = kBlocksToFill,
                                     .pending_additions = 0x1p40,
                                     .has_least_squares = false,
+                                    .prefers_gathers = true,
                                     .compiles_kernels = true};
     return kLimits;
   }

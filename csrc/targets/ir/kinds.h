@@ -114,6 +114,7 @@ struct Convolution {
   int64_t wide_channels;  // in a group
   int64_t narrow_channels;
   Axes axes;
+  int64_t allows_tf32 = 0;
 };
 
 constexpr int64_t volume(const Convolution::Axes& axes, int64_t Convolution::Axis::* size) {

@@ -170,6 +170,26 @@ void vote(Decoder& decoder) {
   }
 }
 
+template <class Bits>
+void execute_match(Warp& warp, const Instruction& instruction, Mask active) {
+  const Lanes values = warp[instruction.slots[1]];  // The result may replace them.
+  for (const int lane : LanesOf{active}) {
+    Mask equals = 0;
+    for (const int other : LanesOf{partners(warp, instruction, active, lane)}) {
+      equals |= Bits(values[other]) == Bits(values[lane]) ? lane_bit(other) : 0;
+    }
+    warp[instruction.slots[0]][lane] = equals;
+  }
+}
+
+void match(Decoder& decoder) {
+  decoder.check(decoder.take("any"), "unsupported mode");
+  const bool is_wide = decoder.take("b64");
+  decoder.check(is_wide || decoder.take("b32"), "needs .b32 or .b64");
+  emit_collective(decoder, is_wide ? execute_match<uint64_t> : execute_match<uint32_t>,
+                  {decoder.destination(), decoder.source(1, is_wide ? ptx::kB64 : kB32)}, 2);
+}
+
 void execute_active_mask(Warp& warp, const Instruction& instruction, Mask active) {
   for (const int lane : LanesOf{active}) {
     warp[instruction.slots[0]][lane] = active;
@@ -190,6 +210,7 @@ void trap(Decoder& decoder) { decoder.emit(execute_trap, {}); }
 constexpr Opcode kOpcodes[] = {
     {"bar", barrier}, {"barrier", barrier},        {"shfl", shuffle},
     {"vote", vote},   {"activemask", active_mask}, {"trap", trap},
+    {"match", match},
 };
 
 }  // namespace

@@ -308,9 +308,10 @@ Source generate_source(const Job& job) {
   return finish("MapArguments<Body>", "map(arguments)");
 }
 
-Source step_source(std::string_view kind, std::string_view step, const std::string& arguments) {
-  return wrap(std::string(kind), /*wide_indices=*/true, c10::str("ext_", kind, "_", step), "",
-              arguments, c10::str(step, "(arguments)"));
+Source step_source(std::string_view kind, std::string_view step, const std::string& arguments,
+                   bool wide_indices) {
+  return wrap(std::string(kind), wide_indices, c10::str("ext_", kind, "_", step), "", arguments,
+              c10::str(step, "(arguments)"));
 }
 
 }  // namespace ext::cuda

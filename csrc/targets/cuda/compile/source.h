@@ -39,6 +39,7 @@ Source generate_source(const Job& job);
 
 // For the kernels that device/ has whole: `step` is a function in the file of that kind, and takes
 // a struct of this name.
-Source step_source(std::string_view kind, std::string_view step, const std::string& arguments);
+Source step_source(std::string_view kind, std::string_view step, const std::string& arguments,
+                   bool wide_indices = true);
 
 }  // namespace ext::cuda

@@ -5,8 +5,13 @@
 
 namespace ext::cuda {
 
-// The kernel of device/convolve.cuh that a convolution takes.
-Source source_of(const Kernel& kernel, const Convolution& convolution);
+// Whether a convolution needs no product.
+bool is_direct(const Convolution& convolution);
+bool has_wide_indices(const BoundKernel& bound, const Convolution& convolution);
+Source convolution_step(const BoundKernel& bound, const Convolution& convolution,
+                        std::string_view step);
+// The kernel of device/convolve.cuh that a convolution takes first.
+Source source_of(const BoundKernel& bound, const Convolution& convolution);
 // The kernel of device/slide.cuh.
 Source source_of(const Kernel& kernel, const Sliding& sliding);
 // The kernel of device/bags.cuh.

@@ -1,5 +1,5 @@
-// The steps between attention's products. A warp takes one row of a block of scores, which is
-// [batch, rows, keys].
+// The steps between attention's products. A team, which is a warp or a whole block of threads,
+// takes one row of a block of scores: [matrices, rows, keys].
 #pragma once
 
 #include "targets/cuda/device/space.cuh"
@@ -9,8 +9,10 @@ namespace ext::cuda {
 template <class T, class Sum, class Mask>
 struct AttentionArguments {
   Int64 all_rows;
+  Int64 team;
   Divisor rows;
   Int64 keys;
+  Int64 first_matrix;
   Int64 first_query;
   Int64 all_queries;
   Int64 all_keys;
@@ -41,7 +43,8 @@ struct AttentionArguments {
 template <class T, class Sum, class Mask>
 struct ScoreRow {
   const AttentionArguments<T, Sum, Mask>& arguments;
-  Index row = (Index(blockIdx.x) * kThreads + threadIdx.x) / 32;
+  int member = threadIdx.x & (int(arguments.team) - 1);
+  Index row = arguments.team == 32 ? (Index(blockIdx.x) * kThreads + threadIdx.x) / 32 : blockIdx.x;
   Index first = row * arguments.keys;  // in the block
   Index query;
   Index number;  // among the rows of all blocks
@@ -50,6 +53,7 @@ struct ScoreRow {
   EXT_INLINE explicit ScoreRow(const AttentionArguments<T, Sum, Mask>& given) : arguments(given) {
     Index batch = arguments.rows.quotient(row);
     query = arguments.first_query + row - batch * Index(arguments.rows.size);
+    batch += arguments.first_matrix;
     number = batch * arguments.all_queries + query;
     mask += query * arguments.mask_row_stride;
 #pragma unroll 1
@@ -63,7 +67,7 @@ struct ScoreRow {
 
   template <class Visit>
   EXT_INLINE void for_each_key(Visit visit) const {
-    for (Index key = threadIdx.x % 32; key < arguments.keys; key += 32) {
+    for (Index key = member; key < arguments.keys; key += arguments.team) {
       visit(key);
     }
   }
@@ -89,9 +93,20 @@ struct ScoreRow {
 };
 
 template <class T, class Combine>
-EXT_INLINE T across_warp(T value, Combine combine) {
+EXT_INLINE T across_team(T value, Int64 team, Combine combine) {
   for (int distance = 16; distance > 0; distance /= 2) {
     value = combine(value, __shfl_xor_sync(~0U, value, distance));
+  }
+  if (team > 32) {
+    __shared__ T by_warp[kThreads / 32];
+    if (threadIdx.x % 32 == 0) {
+      by_warp[threadIdx.x / 32] = value;
+    }
+    __syncthreads();
+    value = by_warp[0];
+    for (int warp = 1; warp < kThreads / 32; ++warp) {
+      value = combine(value, by_warp[warp]);
+    }
   }
   return value;
 }
@@ -105,11 +120,11 @@ EXT_INLINE void weigh(const AttentionArguments<T, Sum, Mask>& arguments) {
   const auto larger = [](Sum a, Sum b) { return a > b ? a : b; };
   Sum top = lowest<Sum>();
   row.for_each_key([&](Index key) { top = larger(row.score(key), top); });
-  top = across_warp(top, larger);
+  top = across_team(top, arguments.team, larger);
   top = top == lowest<Sum>() ? 0 : top;
   Sum total = 0;
   row.for_each_key([&](Index key) { total += exp(row.score(key) - top); });
-  total = across_warp(total, [](Sum a, Sum b) { return a + b; });
+  total = across_team(total, arguments.team, [](Sum a, Sum b) { return a + b; });
   total = total == 0 ? 1 : total;
   row.for_each_key([&](Index key) {
     const Sum weight = exp(row.score(key) - top) / total * row.dropout_factor(key);
@@ -119,7 +134,7 @@ EXT_INLINE void weigh(const AttentionArguments<T, Sum, Mask>& arguments) {
       arguments.score_gradients[row.first + key] = converted<T>(weight - converted<Sum>(rounded));
     }
   });
-  if (threadIdx.x % 32 == 0) {
+  if (row.member == 0) {
     arguments.norms[2 * row.number] = top;
     arguments.norms[2 * row.number + 1] = 1 / total;
   }

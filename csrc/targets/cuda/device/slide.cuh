@@ -1,7 +1,7 @@
 // Sliding windows. A thread makes one result, and takes its taps in row-major order.
 #pragma once
 
-#include "targets/cuda/device/convolve.cuh"
+#include "targets/cuda/device/windows.cuh"
 
 namespace ext::cuda {
 

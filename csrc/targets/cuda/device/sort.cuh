@@ -16,19 +16,29 @@ struct SortArguments {
   Int64 length;
   Int64 first;  // the wanted ranks
   Int64 count;
-  Int64* results;  // null in all radix passes but the last
+  Int64* results;  // if it is null, the keys and their positions are moved instead
   const Key* keys;
   Int64 shift;              // of the digit; for short rows, log2 of their padded length
   Int64 tiles;              // in a row; for short rows, the keys in a block
-  const UInt32* positions;  // null in the first pass
+  const UInt32* positions;  // where the keys once stood; optional
   Key* moved_keys;
   UInt32* moved_positions;
   UInt32* counts;  // [rows, digits, tiles + 1]; the last is the total
 
-  EXT_INLINE void report(Int64 row, Int64 rank, UInt32 position) const {
-    if (rank >= first && rank < first + count) {
-      results[row * count + rank - first] = position;
+  EXT_INLINE void report(Int64 row, Int64 rank, Key key, UInt32 position) const {
+    const Int64 place = row * count + rank - first;
+    if (rank < first || rank >= first + count) {
+      return;
     }
+    if (results != nullptr) {
+      results[place] = position;
+    } else {
+      moved_keys[place] = key;
+      moved_positions[place] = position;
+    }
+  }
+  EXT_INLINE UInt32 origin_of(Int64 row, Int64 position) const {
+    return positions != nullptr ? positions[row * length + position] : position;
   }
   EXT_INLINE int digit_of(Key key) const { return (key >> int(shift)) & (kDigits - 1); }
   EXT_INLINE UInt32* counts_of(Int64 row, int digit) const {
@@ -72,8 +82,9 @@ EXT_INLINE void short_rows(const SortArguments<Key>& arguments) {
     }
   }
   for (int i = threadIdx.x; i < size; i += kThreads) {
-    if (const Int64 row = first_row + (i >> shift); row < arguments.rows) {
-      arguments.report(row, i & (padded - 1), positions[i]);
+    const Int64 row = first_row + (i >> shift);
+    if (const int rank = i & (padded - 1); row < arguments.rows && rank < arguments.length) {
+      arguments.report(row, rank, keys[i], arguments.origin_of(row, positions[i]));
     }
   }
 }
@@ -143,18 +154,21 @@ EXT_INLINE void sum_few_counts(const SortArguments<Key>& arguments) {
   counts[arguments.tiles] = total;
 }
 
-template <class Key>
-EXT_INLINE void sum_counts(const SortArguments<Key>& arguments) {
-  UInt32* counts = arguments.counts_of(blockIdx.x, blockIdx.y);
+EXT_INLINE void replace_by_sums(UInt32* counts, Int64 tiles) {
   UInt32 carried = 0;
-  for (Int64 tile = threadIdx.x; tile - threadIdx.x <= arguments.tiles; tile += kThreads) {
+  for (Int64 tile = threadIdx.x; tile - threadIdx.x <= tiles; tile += kThreads) {
     UInt32 total = 0;
-    const UInt32 before = sum_before(tile < arguments.tiles ? counts[tile] : 0, total);
-    if (tile <= arguments.tiles) {
+    const UInt32 before = sum_before(tile < tiles ? counts[tile] : 0, total);
+    if (tile <= tiles) {
       counts[tile] = carried + before;
     }
     carried += total;
   }
+}
+
+template <class Key>
+EXT_INLINE void sum_counts(const SortArguments<Key>& arguments) {
+  replace_by_sums(arguments.counts_of(blockIdx.x, blockIdx.y), arguments.tiles);
 }
 
 // Sorts the tile by the digit in shared memory first, so that neighbours write neighbours.
@@ -223,21 +237,14 @@ EXT_INLINE void move(const SortArguments<Key>& arguments) {
   for (int round = 0; round < kKeysPerThread; ++round) {
     if (place_of(round) < tile.size) {
       const UInt32 place = by_warp[warp][arguments.digit_of(keys[round])] + ranks[round];
-      const Int64 position = tile.begin + place_of(round);
       sorted_keys[place] = keys[round];
-      sorted_positions[place] =
-          arguments.positions != nullptr ? arguments.positions[row_start + position] : position;
+      sorted_positions[place] = arguments.origin_of(tile.row, tile.begin + place_of(round));
     }
   }
   __syncthreads();
   for (int i = threadIdx.x; i < tile.size; i += kThreads) {
     const UInt32 rank = row_offsets[arguments.digit_of(sorted_keys[i])] + i;
-    if (arguments.results != nullptr) {
-      arguments.report(tile.row, rank, sorted_positions[i]);
-    } else {
-      arguments.moved_keys[row_start + rank] = sorted_keys[i];
-      arguments.moved_positions[row_start + rank] = sorted_positions[i];
-    }
+    arguments.report(tile.row, rank, sorted_keys[i], sorted_positions[i]);
   }
 }
 

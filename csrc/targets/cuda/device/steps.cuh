@@ -13,11 +13,30 @@ constexpr int kDigits = 1 << kDigitBits;
 // The dimensions of a batch that attention's arguments have room for.
 constexpr int kMaskRank = 8;
 
+// What a thread of a scatter does.
 enum class ScatterStep : unsigned long long {
-  Lanes,    // a thread applies one lane's entries in order
-  Atomic,   // a thread adds one integer
-  Keys,     // a thread writes the key of one entry: where it goes
-  Segments  // a thread applies the entries of one key in order
+  Lanes,    // applies one lane's entries in order
+  Warps,    // shares a lane with its warp, which finds the entries that meet among 32
+  Atomic,   // adds one integer
+  Claim,    // raises an element's claim to the rank of its entry
+  Winners,  // writes its entry if the claim is its own
+  Keys,     // writes the key of one entry: its displacement
+  Segments  // applies a piece of the sorted entries that have one key
+};
+
+// The entries of one element that are sure to be combined one after the other.
+constexpr int kPiece = 128;
+
+struct ScatterTables {
+  void* keys;
+  unsigned* ranks;  // of the entries by key; or the claims, by element
+  void* origin;     // the element that has the first claim
+  long long spacing;
+  long long items;  // in a lane
+  const void* parts;
+  void* next_parts;
+  long long is_shared;
+  long long all_inner;
 };
 
 // What a copy of matrices changes. Where it clears, it writes the identity's elements.

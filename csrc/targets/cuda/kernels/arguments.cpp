@@ -175,11 +175,12 @@ Launch sequence_launch(const Job& sequence) {
 Launch scatter_launch(const Kernel& kernel, const ScatterPass& pass, const Variant& variant,
                       const Bindings& bindings) {
   Launch launch;
-  launch.blocks_x = ceil_div(pass.threads, kThreads);
-  launch.add(bindings.faults, pass.step, pass.threads);
-  write_divisor(launch.words, pass.slabs.length, variant.wide_indices);
-  write_divisor(launch.words, pass.slabs.inner, variant.wide_indices);
-  launch.add(pass.keys, pass.order, pass.origin, pass.skipped_key);
+  const auto [outer, turns, inner] = pass.threads;
+  launch.blocks_x = ceil_div(outer * turns * inner, kThreads);
+  launch.add(bindings.faults, pass.step, outer * turns * inner, pass.length);
+  write_divisor(launch.words, turns, variant.wide_indices);
+  write_divisor(launch.words, inner, variant.wide_indices);
+  launch.add_struct(pass.tables);
   write_space(launch.words, kernel.body, kernel.numel, true, variant, bindings);
   return launch;
 }

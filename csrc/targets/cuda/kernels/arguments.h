@@ -44,12 +44,9 @@ void write_divisor(c10::SmallVectorImpl<uint64_t>& words, uint64_t size, bool wi
 // One launch of a scatter's kernel; see device/scatter.cuh.
 struct ScatterPass {
   ScatterStep step;
-  int64_t threads;
-  Slabs slabs;
-  const std::byte* keys = nullptr;
-  const int64_t* order = nullptr;
-  const std::byte* origin = nullptr;
-  uint64_t skipped_key = 0;
+  Slabs threads;
+  int64_t length;
+  ScatterTables tables;
 };
 
 Launch map_launch(const Kernel& kernel, const Variant& variant, const Bindings& bindings);

@@ -8,15 +8,17 @@
 namespace ext::cuda {
 namespace {
 
-// A block has about so many scores, unless that leaves too few rows for a quick product.
-constexpr int64_t kScoresInABlock = 1 << 24;
+// Causal blocks skip the keys after their last query, so they should be neither long nor thin.
+constexpr int64_t kMostRows = 512;
 constexpr int64_t kFewestRows = 64;
+// Longer rows have a whole block of threads instead of a warp.
+constexpr int64_t kKeysOfAWarp = 1024;
 
 class Blocks {
  public:
   Blocks(const BoundKernel& bound, const Attention& attention)
       : bound_(bound), shape_(attention), parts_(bound.bindings.scratch) {
-    const int64_t count = shape_.batch * rows_ * shape_.keys;
+    const int64_t count = matrices_ * rows_ * shape_.keys;
     for (const int i : {0, 1}) {
       wide_[i] = parts_.take(i == 0 || is_gradient_ ? count * size_of(sum_dtype_) : 0);
       narrow_[i] = is_half(dtype_) ? parts_.take(count * size_of(dtype_)) : wide_[i];
@@ -30,19 +32,69 @@ class Blocks {
       clear(queue, Attention::kKeyGradient);
       clear(queue, Attention::kValueGradient);
     }
-    for (int64_t first = 0; first < shape_.queries; first += rows_) {
-      run_block(queue, first, std::min(rows_, shape_.queries - first));
+    for (int64_t from = 0, count = 0; from < shape_.batch; from += count) {
+      count = box_at(from);
+      for (int64_t first = 0; first < shape_.queries; first += rows_) {
+        run_block(queue, {from, count, first, std::min(rows_, shape_.queries - first)});
+      }
     }
   }
 
  private:
-  void run_block(Queue& queue, int64_t first, int64_t rows) const {
-    const int64_t keys = shape_.is_causal ? std::min(shape_.keys, first + rows) : shape_.keys;
+  struct Block {
+    int64_t first_matrix;
+    int64_t matrices;
+    int64_t first_row;
+    int64_t rows;
+  };
+
+  // The scratch of a block is within the inputs' size, unless those are small.
+  int64_t rows_that_fit() const {
+    constexpr int64_t kSmallBytes = 8 << 20;
+    const int64_t elements = shape_.batch * (shape_.queries * shape_.width +
+                                             shape_.keys * (shape_.width + shape_.value_width));
+    const int64_t score_bytes =
+        size_of(sum_dtype_) * (is_gradient_ ? 2 : 1) + (is_half(dtype_) ? 2 * size_of(dtype_) : 0);
+    return std::max(kSmallBytes, elements * size_of(dtype_) - 4 * ScratchParts::kAlignment) /
+           (score_bytes * shape_.keys);
+  }
+
+  Sizes batch_shape() const {
+    CommonShape common;
+    for (int array = 0; array < std::ssize(bound_.kernel->arrays); ++array) {
+      const Array& matrices = bound_.kernel->arrays[array];
+      if (array != Attention::kMask && array != Attention::kNorms && array != Attention::kDeltas) {
+        TORCH_INTERNAL_ASSERT(common.include(matrices.access.layout));
+      }
+    }
+    return common.sizes();
+  }
+
+  // How many matrices from there on fit a block, and are a box within the batch's dimensions.
+  int64_t box_at(int64_t from) const {
+    int64_t inner = 1;
+    for (const int64_t size : batch_shape_) {
+      if (inner * size > matrices_) {
+        return inner * std::min(matrices_ / inner, size - from / inner % size);
+      }
+      inner *= size;
+    }
+    return inner;
+  }
+
+  void run_block(Queue& queue, const Block& at) const {
+    const int64_t rows = at.rows;
+    const int64_t keys =
+        shape_.is_causal ? std::min(shape_.keys, at.first_row + rows) : shape_.keys;
     const auto block = [&](std::byte* memory) {
-      return Batch::dense(memory, shape_.batch, rows, keys);
+      return Batch::dense(memory, at.matrices, rows, keys);
     };
-    const auto whole = [&](int array) { return Batch::of(bound_, array); };
-    const auto part = [&](int array) { return Batch::of(bound_, array, first); };
+    const auto whole = [&](int array, int64_t first_row = 0) {
+      return Batch::of(bound_, array, first_row)
+          .part(batch_shape_, at.first_matrix, at.matrices,
+                bound_.kernel->arrays[array].access.dtype);
+    };
+    const auto part = [&](int array) { return whole(array, at.first_row); };
     const auto gemm = [&](int64_t height, int64_t width, int64_t depth, double alpha = 1,
                           bool adds = false) {
       return Gemm{.dtype = dtype_,
@@ -56,7 +108,7 @@ class Blocks {
     multiply(queue, gemm(rows, keys, shape_.width), part(Attention::kQueries),
              whole(Attention::kKeys).transposed(), block(wide_[0]));
     if (!is_gradient_) {
-      start_step(queue, first, rows, keys);
+      start_step(queue, at, keys);
       // Half weights come in two parts, so that the output rounds only once.
       for (int i = 0; i < (is_half(dtype_) ? 2 : 1); ++i) {
         multiply(queue, gemm(rows, shape_.value_width, keys, 1, /*adds=*/i > 0), block(narrow_[i]),
@@ -67,7 +119,7 @@ class Blocks {
     const auto scale = std::bit_cast<double>(bound_.kernel->numbers[Attention::kScale]);
     multiply(queue, gemm(rows, keys, shape_.value_width), part(Attention::kOutput),
              whole(Attention::kValues).transposed(), block(wide_[1]));
-    start_step(queue, first, rows, keys);
+    start_step(queue, at, keys);
     multiply(queue, gemm(rows, shape_.width, keys, scale), block(narrow_[1]),
              whole(Attention::kKeys), part(Attention::kQueryGradient));
     multiply(queue, gemm(keys, shape_.width, rows, scale, /*adds=*/true),
@@ -78,11 +130,13 @@ class Blocks {
              whole(Attention::kValueGradient));
   }
 
-  void start_step(Queue& queue, int64_t first, int64_t rows, int64_t keys) const {
-    Launch launch{ceil_div(shape_.batch * rows * 32, kThreads)};
-    launch.add(shape_.batch * rows);
-    write_divisor(launch.words, rows, /*wide_indices=*/true);
-    launch.add(keys, first, shape_.queries, shape_.keys, shape_.is_causal, shape_.has_dropout);
+  void start_step(Queue& queue, const Block& at, int64_t keys) const {
+    const int64_t team = keys > kKeysOfAWarp ? kThreads : 32;
+    Launch launch{ceil_div(at.matrices * at.rows * team, kThreads)};
+    launch.add(at.matrices * at.rows, team);
+    write_divisor(launch.words, at.rows, /*wide_indices=*/true);
+    launch.add(keys, at.first_matrix, at.first_row, shape_.queries, shape_.keys, shape_.is_causal,
+               shape_.has_dropout);
     launch.words.append(bound_.kernel->numbers.begin(), bound_.kernel->numbers.end());
     const Array& mask = bound_.kernel->arrays[Attention::kMask];
     const auto& dims = mask.access.layout.dims();
@@ -103,8 +157,7 @@ class Blocks {
   void clear(Queue& queue, int array) const {
     const size_t bytes =
         (bound_.kernel->arrays[array].access.reach().highest + 1) * size_of(sum_dtype_);
-    EXT_CUDA_CALL(cuMemsetD8Async, reinterpret_cast<CUdeviceptr>(bound_.address_of(array)), 0,
-                  bytes, queue.gpu.stream(queue.stream));
+    queue.clear(bound_.address_of(array), bytes);
   }
 
   const BoundKernel& bound_;
@@ -112,8 +165,11 @@ class Blocks {
   const bool is_gradient_ = bound_.kernel->as<AttentionGradient>() != nullptr;
   const DType dtype_ = bound_.kernel->arrays[Attention::kQueries].access.dtype;
   const DType sum_dtype_ = compute_dtype(dtype_);
-  const int64_t rows_ = std::min(
-      shape_.queries, std::max(kFewestRows, kScoresInABlock / (shape_.batch * shape_.keys)));
+  const int64_t rows_ =
+      std::min(shape_.queries,
+               std::clamp(rows_that_fit() / kFewestRows * kFewestRows, kFewestRows, kMostRows));
+  const int64_t matrices_ = std::clamp<int64_t>(rows_that_fit() / rows_, 1, shape_.batch);
+  const Sizes batch_shape_ = batch_shape();
   ScratchParts parts_;
   // The scores and their gradients: as products leave them, and as products take them.
   std::array<std::byte*, 2> wide_{};

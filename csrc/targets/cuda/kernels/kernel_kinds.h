@@ -17,6 +17,7 @@ class Queue {
   void start_step(c10::function_ref<Source()> source, Launch launch);
   // For a job of many steps, whose functions are looked up each time.
   void start(Source source, Launch launch);
+  void clear(std::byte* memory, size_t bytes);
 
   Gpu& gpu;
   const Stream stream;
@@ -58,12 +59,18 @@ size_t scratch_bytes_for(const BoundKernel& bound, const Attention& attention);
 
 // A sort of keys that lie anywhere, as a scatter needs too.
 struct Sorting : Sort {
+  struct Rows {
+    std::byte* keys = nullptr;
+    uint32_t* positions = nullptr;  // by default, where the keys stand
+  };
+
   DType key_type;
-  const std::byte* keys = nullptr;
-  int64_t* positions = nullptr;
 
   size_t scratch_bytes() const;
-  void run(Queue& queue, std::byte* scratch) const;
+  Rows room_for_input(std::byte* scratch) const { return side_of(scratch, 1); }
+  Rows side_of(std::byte* scratch, int side) const;
+  // Without `results`, it leaves the sorted rows in the scratch and returns them.
+  Rows run(Queue& queue, Rows from, std::byte* scratch, int64_t* results = nullptr) const;
 };
 
 }  // namespace ext::cuda

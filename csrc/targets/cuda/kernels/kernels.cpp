@@ -27,6 +27,11 @@ void Queue::start(Source source, Launch launch) {
   gpu.launch(stream, gpu.function(std::move(source)), launch);
 }
 
+void Queue::clear(std::byte* memory, size_t bytes) {
+  EXT_CUDA_CALL(cuMemsetD8Async, reinterpret_cast<CUdeviceptr>(memory), 0, bytes,
+                gpu.stream(stream));
+}
+
 void run(Queue& queue, const BoundKernel& bound, const Map&) {
   const auto& [kernel, bindings] = bound;
   queue.start_generated({{&bound, 1}},

@@ -102,6 +102,18 @@ Batch Batch::dense(std::byte* memory, int64_t count, int64_t rows, int64_t colum
   return {{memory, columns, 1}, Layout::of({{count, rows * columns}})};
 }
 
+Batch Batch::part(const Sizes& shape, int64_t from, int64_t count, DType dtype) const {
+  Batch box{first};
+  const Sizes strides = starts.strides_in(shape);
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    box.first.memory += from % shape[dim] * strides[dim] * size_of(dtype);
+    box.starts.push({std::min(count, shape[dim]), strides[dim]});
+    from /= shape[dim];
+    count = ceil_div(count, shape[dim]);
+  }
+  return box;
+}
+
 void multiply(Queue& queue, Gemm gemm, const Batch& a, const Batch& b, const Batch& c) {
   CommonShape common;
   for (const Batch* batch : {&a, &b, &c}) {

@@ -15,6 +15,8 @@ struct Batch {
   static Batch of(const BoundKernel& bound, int array, int64_t first_row = 0);
   // Matrices of contiguous rows, one right after the other.
   static Batch dense(std::byte* memory, int64_t count, int64_t rows, int64_t columns);
+  // The matrices of a box within `shape`, which splits the batch's dimensions further.
+  Batch part(const Sizes& shape, int64_t from, int64_t count, DType dtype) const;
   Batch transposed() const {
     return {{first.memory, first.column_stride, first.row_stride}, starts};
   }
@@ -28,9 +30,11 @@ void add_divisors(Launch& launch, auto... sizes) {
   (write_divisor(launch.words, sizes, /*wide_indices=*/true), ...);
 }
 
-// A WindowAxis of device/convolve.cuh.
-inline void add_axis(Launch& launch, const Convolution::Axis& axis) {
-  add_divisors(launch, axis.wide, axis.narrow, axis.taps, axis.stride);
+// A WindowAxis of device/windows.cuh.
+inline void add_axis(Launch& launch, const Convolution::Axis& axis, bool wide_indices = true) {
+  for (const int64_t size : {axis.wide, axis.narrow, axis.taps, axis.stride}) {
+    write_divisor(launch.words, size, wide_indices);
+  }
   launch.add(axis.padding, axis.dilation);
 }
 

@@ -55,8 +55,8 @@ class Convolver {
   size_t scratch_bytes() const { return parts_.bytes(); }
 
   bool run() const {
-    const auto [result, has_channels_last, count, groups, wide_channels, narrow_channels, axes] =
-        shape_;
+    const auto [result, has_channels_last, count, groups, wide_channels, narrow_channels, axes,
+                allows_tf32] = shape_;
     const T* first = elements_of(Convolution::kFirst);
     const T* second = elements_of(Convolution::kSecond);
     if (result == Weight) {

@@ -175,8 +175,8 @@ void convolve_by_library(const BoundKernel& bound, const Convolution& convolutio
                          c10::function_ref<void(std::byte*)> finish) {
   using enum Convolution::Result;
   const PlainDispatch plain;
-  const auto& [result, has_channels_last, images, groups, wide_channels, narrow_channels, axes] =
-      convolution;
+  const auto& [result, has_channels_last, images, groups, wide_channels, narrow_channels, axes,
+               allows_tf32] = convolution;
   at::DimVector wide{images, groups * wide_channels};
   at::DimVector narrow{images, groups * narrow_channels};
   at::DimVector weight{groups * narrow_channels, wide_channels};
