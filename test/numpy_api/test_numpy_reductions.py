@@ -272,3 +272,16 @@ def test_call(call):
 )
 def test_refusal(call):
     call.check_refused()
+
+
+@cases("method", ["linear", "midpoint", "nearest"])
+@cases("dtype", ["bool", "int8", "uint64", "float16", "float32"])
+def test_a_few_quantiles_of_long_rows(dtype, method):
+    x = values((4, 1100), dtype)
+    x[0, :550], x[0, 550:] = 0, numpy.iinfo(dtype).max if x.dtype.kind in "iu" else 9
+    if x.dtype.kind == "f":
+        x[1, 7], x[2, :5] = nan, numpy.inf
+    if dtype != "bool" or method == "nearest":
+        shares = [0, 0.3, 0.5, 0.9]
+        assert_like_numpy("quantile", x, shares, axis=1, method=method, slack=3)
+    assert_like_numpy("median", x, axis=1)

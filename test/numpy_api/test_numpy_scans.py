@@ -96,6 +96,17 @@ def test_a_long_convolution_goes_in_blocks(monkeypatch):
     assert_like_numpy("convolve", values(70), values(40, seed=1), slack=30)
 
 
+@cases("dtype", ["float16", "float32", "float64"])
+@cases("lengths", [(5000, 130), (255, 128), (200, 200)])
+@cases("mode", ["full", "same", "valid"])
+def test_many_taps(mode, lengths, dtype, monkeypatch):
+    monkeypatch.setattr(np.convolution, "_PRODUCTS_PER_BLOCK", 1 << 17)
+    signal, taps = values(lengths[0], dtype), values(lengths[1], dtype, seed=1)
+    assert_like_numpy("convolve", signal, taps, mode, slack=30)
+    signal[3], taps[-2] = nan, inf
+    assert_like_numpy("correlate", signal, taps, mode, slack=30)
+
+
 @calls(
     Call("cumsum", [1, -1, 0, 2], dtype="bool"),
     Call("cumsum", edge_values("uint64")),

@@ -104,6 +104,13 @@ def test_identity(name):
         )
         for name in ("add", "maximum", "bitwise_xor", "gcd")
     ),
+    *(
+        Call(f"{name}.reduceat", values((2, length), "int32"), numpy.arange(2, length, 5), 1)
+        for name in ("add", "minimum", "gcd")
+        for length in (6, 22, 23)
+    ),
+    Call("subtract.reduce", A, 1, initial=2, where=A > 0, slack=9),
+    Call("subtract.reduce", values(9, "uint8")),
     Call("multiply.outer", 2, [1.5, 2]),
     Call("subtract.outer", [0.1], values(2, "float64")),
     Call(in_place("negative.at"), A, [0, 0, 1]),

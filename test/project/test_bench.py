@@ -59,6 +59,7 @@ def test_numpy(bench):
         "numpy --cases hypot linear nonzero integers --size 1K --peers numpy --rounds 1"
     )
     assert all(has_ratio(printed.out, name) for name in ("hypot", "linear", "nonzero", "integers"))
+    assert re.search(r"### All\s+- vs `numpy`: geometric mean", printed.out)
 
 
 def test_models_with_a_peer_that_is_missing(bench, monkeypatch, tmp_path):

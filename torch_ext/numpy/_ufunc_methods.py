@@ -22,7 +22,7 @@ from torch_ext.numpy._operands import ArrayLike, operand, result_dtype
 from torch_ext.numpy._outputs import Out, accumulator_for, apart_from, deliver, updating
 from torch_ext.numpy._promotion import DTypeLike, as_dtype, is_inexact, kind_of
 from torch_ext.numpy._reduction import Reduction, initial_like
-from torch_ext.numpy._shapes import Axis, along, assignable, broadcast, one_axis
+from torch_ext.numpy._shapes import Axes, Axis, along, assignable, broadcast, one_axis
 
 _NOT_GIVEN: Any = object()
 
@@ -89,6 +89,9 @@ class UfuncMethods(Function):
             if start is None:
                 raise ValueError(f"zero-size array to {name}.reduce, which has no identity")
             result = start.expand(reduction.kept_shape).clone()
+        elif name == "subtract":
+            terms = -x if start is not None else _as_terms(x, reduction.axes)
+            result = reduction.sum(terms) if start is None else start + reduction.sum(terms)
         elif name not in FOLDS:
             mask = None if reduction.mask is None else reduction.rows(reduction.mask).movedim(-1, 0)
             result = reduce_in_order(self, reduction.rows(x).movedim(-1, 0), start, mask)
@@ -125,6 +128,8 @@ class UfuncMethods(Function):
         x = self._to_fold(x, dtype, out)
         if native := self._native(x.dtype).scan:
             return deliver(native(x, index), out)
+        if self.__name__ == "subtract":
+            return deliver(_as_terms(x, (index,)).cumsum(index, dtype=x.dtype), out)
         slices = x.movedim(index, 0)
         if self.__name__ in FOLDS or len(slices) == 0:
             return deliver(scan_by_doubling(self, slices).movedim(0, index), out)
@@ -159,8 +164,13 @@ class UfuncMethods(Function):
         if self.__name__ not in FOLDS:
             spans = zip(starts.tolist(), lengths.tolist(), strict=True)
             return torch.stack([reduce_in_order(self, x.narrow(0, *s), None, None) for s in spans])
-        total, longest = int(lengths.sum()), int(lengths.max())
+        total, longest, last = torch.stack([lengths.sum(), lengths.max(), lengths[-1]]).tolist()
         starts, lengths = starts.to(x.device), lengths.to(x.device)
+        if longest > 1 and total - last == longest * (len(starts) - 1):
+            # All but the last are whole rows, which need no mask.
+            rows = x.unfold(0, longest, 1).index_select(0, starts[:-1])
+            rest = self._short_stretches(x, starts[-1:], lengths[-1:], last)
+            return torch.cat([self.reduce(rows, -1, x.dtype, initial=None), rest])
         if longest * len(starts) <= 2 * total:
             return self._short_stretches(x, starts, lengths, longest)
         # Uneven stretches are cut into pieces, whose results are stretches again.
@@ -226,6 +236,14 @@ class UfuncMethods(Function):
                     flat.scatter_reduce_(0, places.flatten(), values[0], how)
                 elif places.numel():
                     update_in_rounds(self, flat, places.flatten(), values)
+
+
+def _as_terms(x: Tensor, axes: Axes) -> Tensor:
+    """What adds up to the first slice less the others, along one axis or none."""
+    if not axes:
+        return x
+    is_first = along(torch.arange(x.shape[axes[0]], device=x.device) == 0, axes[0], x.ndim)
+    return torch.where(is_first, x, -x)
 
 
 def _usable_index(index: Any, target: Tensor) -> Any:

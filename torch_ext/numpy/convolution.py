@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from torch_ext.numpy._operands import ArrayLike, together
 from torch_ext.numpy._promotion import widened
@@ -12,6 +13,8 @@ __all__ = ["convolve", "correlate"]
 _MODES = ("valid", "same", "full")
 # Bounds the products' memory wherever they do not fuse with their sum.
 _PRODUCTS_PER_BLOCK = 1 << 24
+# From so many taps on, a product of matrices is quicker. Each of its rows gives so many sums.
+_MANY_TAPS, _SUMS_PER_ROW = 64, 64
 
 
 def _overhang(mode: str | int, taps: int) -> tuple[int, int]:
@@ -57,10 +60,28 @@ def _edge(end: Tensor, taps: Tensor, before: int, after: int) -> list[Tensor]:
     return _window_sums(padded, taps, (position >= before) & (position < before + len(end)))
 
 
+def _by_matrices(signal: Tensor, taps: Tensor, before: int, after: int) -> Tensor:
+    """Stretches of the signal times shifted copies of the taps. Its zeros need finite factors."""
+    count, span = before + len(signal) + after - len(taps) + 1, len(taps) + _SUMS_PER_ROW - 1
+    stretches = pad(signal, (before, after + -count % _SUMS_PER_ROW)).unfold(0, span, _SUMS_PER_ROW)
+    shifted = pad(taps, (_SUMS_PER_ROW - 1,) * 2).unfold(0, span, 1).flip(0)
+    blocks = stretches.split(max(_PRODUCTS_PER_BLOCK // 16 // span, _SUMS_PER_ROW))
+    return torch.cat([block @ shifted.T for block in blocks]).view(-1)[:count]
+
+
+def _suits_matrices(signal: Tensor, taps: Tensor, overhang: int) -> bool:
+    count = len(signal) + overhang - len(taps) + 1
+    if not signal.is_floating_point() or min(count, len(taps)) < _MANY_TAPS:
+        return False
+    return bool((signal.detach().sum() + taps.detach().sum()).isfinite())
+
+
 def _slide(signal: Tensor, taps: Tensor, mode: str | int) -> Tensor:
     before, after = _overhang(mode, len(taps))
     dtype = signal.dtype
     signal, taps = signal.to(widened(dtype)), taps.to(widened(dtype))
+    if _suits_matrices(signal, taps, before + after):
+        return _by_matrices(signal, taps, before, after).to(dtype)
     reach = len(taps) - 1
     parts = [
         *_edge(signal[:reach], taps, before, 0),

@@ -24,6 +24,8 @@ _METHODS: dict[str, Callable[[Tensor], Tensor]] = {
     "nearest": torch.round,
 }
 _LAST_FLOAT32_RANK = 1 << 24
+# For so few quantiles of rows so long, selecting each beats one sort.
+_FEW_QUANTILES, _LONG_ROW = 4, 1024
 
 
 def _is_float32(q: Operand) -> bool:
@@ -41,11 +43,32 @@ def _rows(a: ArrayLike, axis: Axis) -> tuple[Reduction, Tensor]:
     return reduction, rows
 
 
-def _ranked(rows: Tensor, rank: int) -> Tensor:
-    """Selects without a sort, where it can. NaN ranks last."""
+def _ranked(rows: Tensor, rank: int, is_between: bool) -> tuple[Tensor, Tensor]:
+    """The element of a rank, and the next or the same again. Any will do for a row with NaN."""
     if rows.is_complex() or rows.dtype == torch.bool:
-        return sort(rows)[..., rank]
-    return rows.kthvalue(rank + 1).values
+        rows = sort(rows)
+        return rows[..., rank], rows[..., rank + is_between]
+    low = rows.kthvalue(rank + 1).values
+    if not is_between:
+        return low, low
+    if rows.requires_grad or rows.shape[-1] < _LONG_ROW:
+        return low, rows.kthvalue(rank + 2).values
+    # One pass finds the next, where a selection takes several.
+    largest = torch.inf if rows.is_floating_point() else torch.iinfo(rows.dtype).max
+    is_passed = rows <= low[..., None]
+    above = torch.where(is_passed, operand(largest).on(rows.device, rows.dtype), rows).amin(-1)
+    return low, torch.where(is_passed.sum(-1) > rank + 1, low, above)
+
+
+def _around(rows: Tensor, ranks: Tensor) -> tuple[Tensor, Tensor]:
+    """The elements at or below, and at or above, each fractional rank. NaN ranks last."""
+    is_long = rows.shape[-1] >= _LONG_ROW and rows.dtype != torch.bool
+    if is_long and ranks.is_cpu and 0 < len(ranks) <= _FEW_QUANTILES:
+        pairs = [_ranked(rows, int(rank), rank % 1 > 0) for rank in ranks.tolist()]
+        lows, highs = zip(*pairs, strict=True)
+        return torch.stack(lows, -1), torch.stack(highs, -1)
+    rows, ranks = sort(rows), ranks.to(rows.device).expand(*rows.shape[:-1], -1)
+    return rows.gather(-1, ranks.floor().long()), rows.gather(-1, ranks.ceil().long())
 
 
 def _halfway(low: Tensor, high: Tensor) -> Tensor:
@@ -63,9 +86,7 @@ def median(
 ) -> Tensor:
     """The middle value, or the mean of the two middle ones."""
     reduction, rows = _rows(a, axis)
-    half, is_odd = divmod(rows.shape[-1], 2)
-    high = _ranked(rows, half)
-    middle = _halfway(high if is_odd else _ranked(rows, half - 1), high)
+    middle = _halfway(*_ranked(rows, (rows.shape[-1] - 1) // 2, rows.shape[-1] % 2 == 0))
     return reduction.finish(middle.masked_fill(rows.isnan().any(-1), torch.nan), keepdims, out)
 
 
@@ -112,21 +133,23 @@ class _Quantile(Function):
         if operand(a).dtype.is_complex:
             raise TypeError("quantiles need real numbers")
         reduction, rows = _rows(a, axis)
-        rows = sort(rows)
         last = rows.shape[-1] - 1
-        lasts = ((rows == rows).sum(-1, keepdim=True) - 1).clamp(min=0) if self._skips_nan else last
-        rank = shares.reshape(-1).to(rows.device) * lasts
+        if self._skips_nan:
+            lasts = ((rows == rows).sum(-1, keepdim=True) - 1).clamp(min=0)
+            rank = shares.reshape(-1).to(rows.device) * lasts
+        else:
+            rank = shares.reshape(-1) * last
         if _is_float32(given) and last <= _LAST_FLOAT32_RANK:
             # NumPy's rounding, by which a float32 0.1 of 10 is rank 1, and not just above it.
             rank = rank.float().double()
-        rank = _METHODS[method](rank).expand(*rows.shape[:-1], -1)
-        result = rows.gather(-1, rank.floor().long())
+        rank = _METHODS[method](rank)
+        result, upper = _around(rows, rank)
         if method in ("linear", "midpoint"):
-            low, high = result.double(), rows.gather(-1, rank.ceil().long()).double()
-            between = low.lerp(high, rank.frac())
+            low, high = result.double(), upper.double()
+            between = low.lerp(high, rank.frac().to(rows.device))
             result = torch.where(low == high, low, between).to(inexact(rows.dtype))
         if rows.is_floating_point() and not self._skips_nan:
-            result = result.masked_fill(rows[..., -1:].isnan(), torch.nan)
+            result = result.masked_fill(rows.isnan().any(-1, keepdim=True), torch.nan)
         result = result.movedim(-1, 0).reshape((*shares.shape, *reduction.kept_shape))
         return reduction.finish(result, keepdims, out)
 

@@ -11,7 +11,7 @@ from torch_ext.numpy._function import Function
 from torch_ext.numpy._operands import ArrayLike, Operand, operand, to_tensor
 from torch_ext.numpy._outputs import Destination
 from torch_ext.numpy._promotion import Casting, Kind, is_inexact, widened
-from torch_ext.numpy._shapes import along, cut, with_axis
+from torch_ext.numpy._shapes import cut, with_axis
 from torch_ext.numpy._ufunc import BOOL_AS_INT8, INEXACT, Binary, Ufunc, Unary, keeping, real_only
 from torch_ext.numpy.elementwise import floor_divide, remainder
 
@@ -152,10 +152,13 @@ def unpackbits(
     if operand(a).dtype != torch.uint8:
         raise TypeError("Expected an input array of unsigned byte data type")
     x, index = with_axis(to_tensor(a), axis)
-    span = _shifts(bitorder)
-    shifts = torch.arange(span.start, span.stop, span.step, device=x.device).byte()
-    bits = (x.unsqueeze(index + 1) >> along(shifts, index + 1, x.ndim + 1)) & 1
-    bits = bits.flatten(index, index + 1)
+    ones = 0x0101010101010101
+    own_bits = sum(1 << (8 * byte + shift) for byte, shift in enumerate(_shifts(bitorder)))
+    # Each byte of a word gets a copy, keeps its own bit, and carries that to its top.
+    words = x.movedim(index, -1).to(torch.uint64, memory_format=torch.contiguous_format) * ones
+    words = (((words & operand(own_bits).on(x.device, words.dtype)) + 0x7F * ones) >> 7) & ones
+    bits = words.view(-1, 1).view(torch.uint8).view(*words.shape[:-1], 8 * x.shape[index])
+    bits = bits.movedim(-1, index)
     wanted = bits.shape[index] if count is None else operator.index(count)
     if wanted < -bits.shape[index]:
         raise ValueError("-count larger than number of elements")

@@ -9,7 +9,7 @@ from torch_ext.bench.harness.case import Case, add_cases_option
 from torch_ext.bench.harness.measure import Row
 from torch_ext.bench.harness.peers import EXT, Peer
 from torch_ext.bench.harness.process import PeerError
-from torch_ext.bench.harness.tables import cpu_name, print_lines, processor, section
+from torch_ext.bench.harness.tables import cpu_name, means, print_lines, processor, section
 from torch_ext.bench.harness.team import Team
 from torch_ext.bench.harness.text import count, format_size, parse_size
 from torch_ext.bench.numpy.cases import CASES, Kind
@@ -49,6 +49,9 @@ def run(options: argparse.Namespace, team: Team) -> list[Row]:
         if cases := [case for case in options.cases if case.kind == kind]:
             row_of = functools.partial(measure, peers)
             print_lines(section(kind.title(), peers, cases, row_of, processor(team.facts[EXT])))
+    peers = [peer for peer in team.peers if peer != NUMEXPR]
+    if overall := means(peers, rows, processor(team.facts[EXT])):
+        print_lines(["\n### All\n", *overall])
     return rows
 
 

@@ -98,15 +98,15 @@ class Draw:
             if last < 2**32 or (last < 2**62 and last & (last + 1) == 0):
                 return self.empty(torch.int64).random_(0, last + 1, generator=self.generator)
             last = operand(last).on(self.generator.device, torch.uint64)
-        # A remainder would favour the small numbers of a wide range.
-        mask = last
-        for shift in (1, 2, 4, 8, 16, 32):
-            mask = mask | (mask >> shift)
+        is_whole_range = ~last == 0
+        span = (last + 1).masked_fill(is_whole_range, 1)
 
         def propose() -> tuple[Tensor, Tensor]:
             bits = self.empty(torch.int64).random_(-(2**63), None, generator=self.generator)
-            numbers = bits.to(torch.uint64) & mask
-            return numbers, numbers <= last
+            bits = bits.to(torch.uint64)
+            numbers = torch.where(is_whole_range, bits, bits % span)
+            # A last round that is cut short would favour the small numbers.
+            return numbers, bits - numbers <= ~last
 
         return until_accepted(propose).long()
 
