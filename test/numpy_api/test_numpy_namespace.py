@@ -1,5 +1,6 @@
 """Which names torch_ext.numpy has, its questions about dtypes, its files and its settings."""
 
+import collections
 import itertools
 import operator
 import pickle
@@ -9,7 +10,6 @@ from pathlib import Path
 
 import numpy
 import pytest
-import torch
 from harness import DEVICE, cases
 from numpy_harness import DTYPES, Call, assert_like_numpy, calls, on_device, values
 
@@ -59,7 +59,7 @@ def test_the_manual_lists_every_name():
         assert written == page + "\n", "run scripts/numpy_coverage.py"
 
 
-@cases("name", ["poly1d", "ma", "random.PCG64", "lib.stride_tricks.as_strided"])
+@cases("name", ["poly1d", "ma", "random.hypergeometric", "lib.stride_tricks.as_strided"])
 def test_a_missing_name_says_what_to_do(name):
     with pytest.raises(AttributeError, match=rf"lacks NumPy's .* Use numpy.{name} .*asnumpy\(x\)"):
         operator.attrgetter(name)(np)
@@ -135,6 +135,8 @@ def test_archives(save, tmp_path):
     Call(lambda np: np.frombuffer(b"\x01\x00\x02\x00", np.int16)),
     Call(lambda np: np.fromiter((k * k for k in range(4)), np.float32)),
     Call("fromstring", "1, 2.5", sep=","),
+    Call(lambda np, x: np.mean(collections.deque([x[0], x[1] * 2]), 0), A),
+    Call(lambda np: np.array([collections.deque([0.1, 0.2])], np.float64)),
 )
 def test_reading_from_the_host(call):
     call.check()
@@ -149,8 +151,24 @@ def test_floating_point_errors_can_only_be_ignored():
 
 
 def test_printing():
-    try:
-        np.set_printoptions(precision=2, suppress=True)
-        assert "0.33," in str(np.array([1 / 3, 1e-9]))
-    finally:
-        torch.set_printoptions(profile="default", sci_mode=None)
+    x = np.array([1 / 3, 1e-9])
+    before = str(x), np.array2string(x)
+    with np.printoptions(suppress=True):
+        np.set_printoptions(precision=2)
+        assert "0.33," in str(x) and np.array2string(x) == "[0.33 0.  ]"
+    assert (str(x), np.array2string(x)) == before
+
+
+def test_text_and_single_elements():
+    for name in ("array2string", "array_repr", "array_str"):
+        assert getattr(np, name)(on_device(A)) == getattr(numpy, name)(A)
+    assert np.binary_repr(np.sum([2, 3]), 4) == "0101" and np.base_repr(np.sum([2, 3]), 3) == "12"
+    assert list(np.ndenumerate(on_device(A))) == list(numpy.ndenumerate(A))
+
+
+@cases("name", np.testing.__all__)
+def test_assertions(name):
+    x, check = on_device(A), getattr(np.testing, name)
+    check(x, A + ("less" in name))
+    with pytest.raises(AssertionError):
+        check(x + 1, x)

@@ -13,6 +13,7 @@ from torch_ext.numpy import fft as fft
 from torch_ext.numpy import lib as lib
 from torch_ext.numpy import linalg as linalg
 from torch_ext.numpy import random as random
+from torch_ext.numpy import testing as testing
 from torch_ext.numpy._missing import module_getattr as _module_getattr
 from torch_ext.numpy._ufunc_methods import UfuncMethods as ufunc  # noqa: F401
 from torch_ext.numpy.constants import *

@@ -1,5 +1,6 @@
 """Turns whatever a caller passes into tensors on the device."""
 
+import collections
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,8 @@ from torch_ext.numpy._promotion import (
 ArrayLike: TypeAlias = Tensor | numpy.typing.ArrayLike | Sequence[Any]
 
 CURRENT_DEVICE = torch.device("ext")
+# What may hold tensors, or Python's floats.
+SEQUENCES = (list, tuple, collections.deque)
 _CPU = torch.device("cpu")
 _FITS_ANY_WIDE_TYPE = 2**62
 _PYTHON_TYPES: dict[Kind, type] = dict(zip(Kind, (bool, int, float, complex), strict=True))
@@ -82,7 +85,7 @@ def operand(value: ArrayLike | Operand) -> Operand:
         return Operand(value, value.dtype, Tier.ARRAY if value.ndim else Tier.ZERO_DIM)
     if isinstance(value, int | float | complex) and not isinstance(value, numpy.generic):
         return Operand(value, _dtype_of_number(value), Tier.NUMBER)
-    if isinstance(value, list | tuple):
+    if isinstance(value, SEQUENCES):
         return from_sequence(value)
     tensor = _from_array(numpy.asarray(value))
     # NumPy's own integers keep NumPy's rule, under which they never wrap to fit a narrower array.
@@ -113,7 +116,7 @@ def _samples(sequence: Sequence[Any]) -> Iterator[Any]:
         yield from one_of_each
         return
     for item in sequence:
-        yield from _samples(item) if isinstance(item, list | tuple) else [item]
+        yield from _samples(item) if isinstance(item, SEQUENCES) else [item]
 
 
 def from_sequence(sequence: Sequence[Any], wanted: torch.dtype | None = None) -> Operand:

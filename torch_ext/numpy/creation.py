@@ -11,6 +11,7 @@ from torch.utils import dlpack
 
 from torch_ext.numpy._operands import (
     CURRENT_DEVICE,
+    SEQUENCES,
     ArrayLike,
     Operand,
     device_of,
@@ -66,7 +67,7 @@ def asarray(
 ) -> Tensor:
     """The argument as a tensor on the device: itself, if it is one already."""
     wanted = None if dtype is None else as_dtype(dtype)
-    source = from_sequence(a, wanted) if isinstance(a, list | tuple) else operand(a)
+    source = from_sequence(a, wanted) if isinstance(a, SEQUENCES) else operand(a)
     result = in_order(source.on(_place(device, source), wanted), order)
     if copy is False and result is not a:
         raise ValueError("copy=False, but the array cannot be made without a copy")

@@ -1,4 +1,4 @@
-"""What NumPy itself does, on the host: files, buffers, and functions of single Python numbers."""
+"""What NumPy itself does, on the host: files, buffers, text, and functions of single numbers."""
 
 import contextlib
 import functools
@@ -15,8 +15,9 @@ from torch_ext.numpy._promotion import TO_NUMPY
 from torch_ext.numpy.creation import asnumpy
 
 __all__ = [
-    "frombuffer", "fromfile", "fromiter", "fromstring", "genfromtxt", "load", "loadtxt", "save",
-    "savetxt", "savez", "savez_compressed", "vectorize",
+    "array2string", "array_repr", "array_str", "base_repr", "binary_repr", "frombuffer", "fromfile",
+    "fromiter", "fromstring", "genfromtxt", "load", "loadtxt", "ndenumerate", "save", "savetxt",
+    "savez", "savez_compressed", "vectorize",
 ]  # fmt: skip
 
 
@@ -47,7 +48,7 @@ def _for_device(value: Any) -> Any:
     return to_tensor(value) if isinstance(value, numpy.ndarray | numpy.generic) else value
 
 
-def _through_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
+def through_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function, assigned=["__name__", "__qualname__"], updated=[])
     def call(*args: Any, **kwargs: Any) -> Any:
         args, kwargs = pytree.tree_map(_for_numpy, (args, kwargs))
@@ -57,17 +58,23 @@ def _through_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-frombuffer = _through_numpy(numpy.frombuffer)
-fromfile = _through_numpy(numpy.fromfile)
-fromiter = _through_numpy(numpy.fromiter)
-fromstring = _through_numpy(numpy.fromstring)
-genfromtxt = _through_numpy(numpy.genfromtxt)
-load = _through_numpy(numpy.load)
-loadtxt = _through_numpy(numpy.loadtxt)
-save = _through_numpy(numpy.save)
-savetxt = _through_numpy(numpy.savetxt)
-savez = _through_numpy(numpy.savez)
-savez_compressed = _through_numpy(numpy.savez_compressed)
+array2string = through_numpy(numpy.array2string)
+array_repr = through_numpy(numpy.array_repr)
+array_str = through_numpy(numpy.array_str)
+base_repr = through_numpy(numpy.base_repr)
+binary_repr = through_numpy(numpy.binary_repr)
+frombuffer = through_numpy(numpy.frombuffer)
+fromfile = through_numpy(numpy.fromfile)
+fromiter = through_numpy(numpy.fromiter)
+fromstring = through_numpy(numpy.fromstring)
+genfromtxt = through_numpy(numpy.genfromtxt)
+load = through_numpy(numpy.load)
+loadtxt = through_numpy(numpy.loadtxt)
+ndenumerate = through_numpy(numpy.ndenumerate)
+save = through_numpy(numpy.save)
+savetxt = through_numpy(numpy.savetxt)
+savez = through_numpy(numpy.savez)
+savez_compressed = through_numpy(numpy.savez_compressed)
 
 
 def vectorize(pyfunc: Callable[..., Any] | None = None, *args: Any, **kwargs: Any) -> Any:
@@ -80,4 +87,4 @@ def vectorize(pyfunc: Callable[..., Any] | None = None, *args: Any, **kwargs: An
         return pytree.tree_map(_for_numpy, pyfunc(*numbers, **named))
 
     args, kwargs = pytree.tree_map(_for_numpy, (args, kwargs))
-    return _through_numpy(numpy.vectorize(on_host, *args, **kwargs))
+    return through_numpy(numpy.vectorize(on_host, *args, **kwargs))

@@ -1,10 +1,15 @@
 """Printing, and floating-point errors, which the device never reports."""
 
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
 import numpy
 import torch
 from numpy import geterr
+from torch import _tensor_str
 
-__all__ = ["errstate", "geterr", "set_printoptions", "seterr"]
+__all__ = ["errstate", "geterr", "printoptions", "set_printoptions", "seterr"]
 
 
 def _check_silent(actions: dict[str, str | None]) -> None:
@@ -35,7 +40,15 @@ def set_printoptions(
     linewidth: int | None = None,
     suppress: bool | None = None,
 ) -> None:
-    """Sets how all tensors print."""
-    torch.set_printoptions(
-        precision, threshold, edgeitems, linewidth, sci_mode=False if suppress else None
-    )
+    """Sets how all tensors and NumPy arrays print."""
+    numpy.set_printoptions(precision, threshold, edgeitems, linewidth, suppress)
+    sci_mode = {None: _tensor_str.PRINT_OPTS.sci_mode, True: False, False: None}[suppress]
+    torch.set_printoptions(precision, threshold, edgeitems, linewidth, sci_mode=sci_mode)
+
+
+@contextlib.contextmanager
+def printoptions(*args: Any, **kwargs: Any) -> Iterator[None]:
+    """`set_printoptions`, until the block ends."""
+    with numpy.printoptions(), _tensor_str.printoptions(**_tensor_str.get_printoptions()):
+        set_printoptions(*args, **kwargs)
+        yield

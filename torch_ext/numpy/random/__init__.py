@@ -1,19 +1,20 @@
 """`numpy.random`. The distributions are NumPy's, and the numbers are the device's own."""
 
-from numpy.random import SeedSequence
+from numpy.random import MT19937, PCG64, PCG64DXSM, SFC64, BitGenerator, Philox, SeedSequence
 
 from torch_ext.numpy._missing import module_getattr
 from torch_ext.numpy.random._generators import Generator, RandomState, default_rng
 
 __all__ = [
-    "Generator", "RandomState", "SeedSequence", "beta", "binomial", "bytes", "chisquare", "choice",
-    "default_rng", "dirichlet", "exponential", "f", "gamma", "geometric", "get_state", "gumbel",
-    "laplace", "logistic", "lognormal", "logseries", "multinomial", "multivariate_normal",
-    "negative_binomial", "noncentral_chisquare", "noncentral_f", "normal", "pareto", "permutation",
-    "poisson", "power", "rand", "randint", "randn", "random", "random_integers", "random_sample",
-    "ranf", "rayleigh", "sample", "seed", "set_state", "shuffle", "standard_cauchy",
-    "standard_exponential", "standard_gamma", "standard_normal", "standard_t", "triangular",
-    "uniform", "vonmises", "wald", "weibull", "zipf",
+    "MT19937", "PCG64", "PCG64DXSM", "SFC64", "BitGenerator", "Generator", "Philox", "RandomState",
+    "SeedSequence", "beta", "binomial", "bytes", "chisquare", "choice", "default_rng", "dirichlet",
+    "exponential", "f", "gamma", "geometric", "get_state", "gumbel", "laplace", "logistic",
+    "lognormal", "logseries", "multinomial", "multivariate_normal", "negative_binomial",
+    "noncentral_chisquare", "noncentral_f", "normal", "pareto", "permutation", "poisson", "power",
+    "rand", "randint", "randn", "random", "random_integers", "random_sample", "ranf", "rayleigh",
+    "sample", "seed", "set_state", "shuffle", "standard_cauchy", "standard_exponential",
+    "standard_gamma", "standard_normal", "standard_t", "triangular", "uniform", "vonmises", "wald",
+    "weibull", "zipf",
 ]  # fmt: skip
 __getattr__ = module_getattr(__name__)
 

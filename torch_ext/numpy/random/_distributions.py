@@ -35,6 +35,11 @@ class Distributions:
         self._start(seed)
 
     def _start(self, seed: Any) -> None:
+        if isinstance(seed, numpy.random.Generator):
+            seed = seed.bit_generator
+        if isinstance(seed, numpy.random.BitGenerator):
+            # Its output, since one that has jumped or advanced keeps its seed.
+            seed = seed.random_raw(4).tolist()
         if not isinstance(seed, numpy.random.SeedSequence):
             seed = numpy.random.SeedSequence(seed.tolist() if isinstance(seed, Tensor) else seed)
         self._seeds = seed

@@ -160,7 +160,7 @@ def _probabilities(p: ArrayLike, population: int) -> Tensor:
 
 
 class Generator(_Sampler):
-    """NumPy's `Generator`, on the device's Philox. It takes a seed, not a bit generator."""
+    """NumPy's `Generator`, on the device's Philox. A bit generator only seeds it."""
 
     def _check_span(self, span: Tensor) -> None:
         super()._check_span(span)
