@@ -15,6 +15,7 @@
 #include "targets/cuda/compile/disk_cache.h"
 #include "targets/cuda/compile/nvrtc.h"
 #include "targets/cuda/compile/sources.h"
+#include "targets/cuda/kernels/gpu.h"
 #include "targets/cuda/libraries/cublas.h"
 #include "targets/cuda/libraries/cufft.h"
 #include "targets/cuda/libraries/cusolver.h"
@@ -150,6 +151,7 @@ PYBIND11_MODULE(_C, module) {
   add("set_system_root", [](const std::string& folder) { host::system_root() = folder; });
   add("start_capture", [] { start_capture(); });
   add("stop_capture", [] { return stop_capture(); });
+  add("loaded_kernels", [] { return cuda::loaded_kernels(); });
   add("compile_cuda", [](const std::string& source, const std::string& architecture) {
     cuda::Compiled compiled = cuda::compile(source, architecture);
     return std::pair(std::move(compiled.ptx), std::move(compiled.log));

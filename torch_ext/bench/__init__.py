@@ -9,6 +9,7 @@ _SUBCOMMANDS = {
     "models": "models.command",
     "layers": "layers.command",
     "sweep": "sweep.command",
+    "trace": "trace.command",
     "costs": "operators.costs",
 }
 

@@ -81,6 +81,18 @@ bool outputs_overlap(const Gemm& gemm) {
   return false;
 }
 
+LibraryCall described(const char* name, const Gemm& gemm) {
+  const auto bytes = [&](const Matrix& x, int64_t elements) -> uint64_t {
+    return (x.batch_stride == 0 ? 1 : gemm.batches) * elements * size_of(x.type);
+  };
+  const bool rounds_factors = gemm.is_tf32 && gemm.a.type == Type::R32F;
+  return {name,
+          {rounds_factors ? "tf32" : name_of(gemm.a.type), name_of(gemm.c.type)},
+          {gemm.batches, gemm.m, gemm.n, gemm.k},
+          bytes(gemm.a, gemm.m * gemm.k) + bytes(gemm.b, gemm.k * gemm.n) +
+              bytes(gemm.c, gemm.m * gemm.n) * (gemm.beta == 0.0 ? 1 : 2)};
+}
+
 }  // namespace
 
 SIM_EXPORT const char* cublasGetStatusName(Result result) {
@@ -159,9 +171,9 @@ SIM_EXPORT Result cublasGemmStridedBatchedEx_64(
     if (gemm.alpha == 0.0) {
       gemm.k = operands[0].bytes = operands[1].bytes = 0;
     }
-    const Status status = extSimLaunch(name, handle->stream, operands, [gemm](const auto& memory) {
-      run(gemm, memory[0], memory[1], memory[2]);
-    });
+    const Status status =
+        extSimLaunch(described(name, gemm), handle->stream, operands,
+                     [gemm](const auto& memory) { run(gemm, memory[0], memory[1], memory[2]); });
     check(status == Status::Success, "the launch failed", Result::ExecutionFailed);
   });
 }

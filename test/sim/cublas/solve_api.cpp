@@ -5,9 +5,10 @@
 namespace sim::cublas {
 namespace {
 
-void launch(const char* name, Handle* handle, const std::function<void(const Reach&)>& kernel) {
+void launch(const LibraryCall& call, Handle* handle,
+            const std::function<void(const Reach&)>& kernel) {
   check_context(handle);
-  check(extSimLaunchReaching(name, handle->stream, kernel) == Status::Success, "the launch failed",
+  check(extSimLaunchReaching(call, handle->stream, kernel) == Status::Success, "the launch failed",
         Result::ExecutionFailed);
 }
 
@@ -35,7 +36,7 @@ Result trsm(const char* name, Type type, Handle* handle, Side side, Triangle tri
           "alpha must be a host pointer");
     std::complex<double> scale;  // has room for any type's bytes
     std::memcpy(static_cast<void*>(&scale), alpha, factor.element_bytes());
-    launch(name, handle, [=](const Reach& reach) {
+    launch(sides.in_call(name, std::abs(batch)), handle, [=](const Reach& reach) {
       for (int i = 0; i < std::abs(batch); ++i) {
         lapack(type, "trsm", letter_of(side), letter_of(triangle), letter_of(operation),
                "NU"[is_unit], m, n, &scale, batch < 0 ? factor.at(reach) : factor.through(reach, i),
@@ -49,7 +50,7 @@ Result getrf_batched(const char* name, Handle* handle, const DeviceMatrix& a, in
                      int* info, int batch) {
   return answer(name, [&] {
     check(is_usable(a, true) && batch >= 0, "a matrix is malformed");
-    launch(name, handle, [=](const Reach& reach) {
+    launch(a.in_call(name, batch), handle, [=](const Reach& reach) {
       for (int64_t i = 0; i < batch; ++i) {
         factor_lu(
             a, a.through(reach, i),

@@ -150,8 +150,13 @@ SIM_EXPORT int cufftXtExec(int handle, void* input, void* output, int direction)
                   kInvalidValue);
     const int sign = !is_complex(plan.input) ? -1 : !is_complex(plan.output) ? 1 : direction;
     const uint64_t work_bytes = plan.allocates ? 0 : plan.bytes(complex_of(plan.input));
+    LibraryCall call{name,
+                     {name_of(plan.input), name_of(plan.output)},
+                     plan.lengths,
+                     plan.bytes(plan.input) + plan.bytes(plan.output)};
+    call.sizes.insert(call.sizes.begin(), plan.batch);
     const Status status =
-        extSimLaunch(name, plan.stream,
+        extSimLaunch(call, plan.stream,
                      {{"input", from, plan.bytes(plan.input)},
                       {"output", to, plan.bytes(plan.output)},
                       {"work area", reinterpret_cast<uint64_t>(plan.work), work_bytes}},

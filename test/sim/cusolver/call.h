@@ -53,8 +53,8 @@ struct Call {
 
   // It soils the whole work area, which shows one that overlaps an operand.
   void launch(const char* name, const Handle* handle, void* work, size_t bytes, int* info) const {
-    const Status status =
-        extSimLaunchReaching(name, handle->stream, [=, *this](const Reach& reach) {
+    const Status status = extSimLaunchReaching(
+        matrices[0].in_call(name, batch), handle->stream, [=, *this](const Reach& reach) {
           std::fill_n(reach({"work area", reinterpret_cast<uint64_t>(work), bytes}), bytes, 0xff);
           for (int64_t i = 0; i < batch; ++i) {
             solve(reach, i, integers_at(reach, "info", info + i, 1));

@@ -42,6 +42,20 @@ SIM_EXPORT uint64_t extSimCounter(const char* name) {
   return count;
 }
 
+SIM_EXPORT void extSimStartTrace() {
+  enter(__func__, Needs::Nothing, [](Driver& driver) { driver.trace.emplace(); });
+}
+
+// JSON, which lasts until this thread's next call. Empty if no trace was started.
+SIM_EXPORT const char* extSimStopTrace() {
+  thread_local std::string json;
+  enter(__func__, Needs::Nothing, [](Driver& driver) {
+    json = driver.trace ? driver.trace->json() : "";
+    driver.trace.reset();
+  });
+  return json.c_str();
+}
+
 SIM_EXPORT void extSimResetCounters() {
   enter(__func__, Needs::Nothing, [](Driver& driver) { driver.counters = {}; });
 }

@@ -88,7 +88,8 @@ SIM_EXPORT Status cuDeviceGet(int* device, int ordinal) {
 SIM_EXPORT Status cuDeviceGetName(char* name, int capacity, int device) {
   return enter(__func__, Needs::Initialization, [&](Driver& driver) {
     require(capacity > 0, Status::InvalidValue, "there is no room for the name");
-    std::snprintf(&output(name), capacity, "Simulated GPU %d", driver.device(device).ordinal);
+    std::snprintf(&output(name), capacity, "Simulated %s %d",
+                  driver.settings.is_dry ? "dry H100" : "GPU", driver.device(device).ordinal);
   });
 }
 

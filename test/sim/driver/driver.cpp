@@ -109,6 +109,9 @@ Status enter(const char* entry_point, Needs needs, const std::function<void(Driv
   const std::lock_guard lock(driver_mutex);
   try {
     Driver& driver = the_driver();
+    if (driver.trace) {
+      driver.trace->note_call(entry_point);
+    }
     fail_if_planned(driver, entry_point);
     check_needs(driver, needs);
     body(driver);

@@ -5,11 +5,13 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <vector>
 
 #include "driver/device.h"
 #include "driver/settings.h"
+#include "driver/trace.h"
 #include "machine/counters.h"
 #include "machine/global_memory.h"
 #include "machine/kernel.h"
@@ -26,6 +28,7 @@ struct Function {
 
 struct Module {
   std::vector<Function> functions;
+  bool is_cubin = false;  // Then its one function has no code, and answers to every name.
 };
 
 // One lock guards all of this, and `enter` holds it. Kernels run under it, on the calling thread.
@@ -35,8 +38,9 @@ struct Driver {
   Status sticky_error = Status::Success;
 
   std::deque<Device> devices;  // Empty until cuInit.
-  GlobalMemory memory;
+  GlobalMemory memory{settings.is_dry};
   Counters counters;
+  std::optional<Trace> trace;
 
   // The live handles.
   std::map<const Event*, std::unique_ptr<Event>> events;

@@ -26,22 +26,28 @@ uint8_t* storage_of(const Operand& operand, const GlobalMemory& memory, int devi
 
 }  // namespace
 
-Status extSimLaunchReaching(const char* name, Stream* handle,
+Status extSimLaunchReaching(const LibraryCall& call, Stream* handle,
                             const std::function<void(const Reach&)>& kernel) {
-  return enter(name, Needs::Context, [&](Driver& driver) {
+  return enter(call.name, Needs::Context, [&](Driver& driver) {
     Stream& stream = driver.own_stream(handle);
-    driver.enqueue(stream, [&driver, device = stream.device, name, kernel] {
-      const DefaultFloatEnvironment environment;
-      kernel(
-          [&](const Operand& operand) { return storage_of(operand, driver.memory, device, name); });
+    driver.enqueue(stream, [&driver, device = stream.device, call, kernel] {
+      if (!driver.settings.is_dry) {
+        const DefaultFloatEnvironment environment;
+        kernel([&](const Operand& operand) {
+          return storage_of(operand, driver.memory, device, call.name);
+        });
+      }
       ++driver.counters.launches;
+      if (driver.trace) {
+        driver.trace->note(call);
+      }
     });
   });
 }
 
-Status extSimLaunch(const char* name, Stream* stream, const std::vector<Operand>& operands,
+Status extSimLaunch(const LibraryCall& call, Stream* stream, const std::vector<Operand>& operands,
                     const LibraryKernel& kernel) {
-  return extSimLaunchReaching(name, stream, [operands, kernel](const Reach& reach) {
+  return extSimLaunchReaching(call, stream, [operands, kernel](const Reach& reach) {
     std::vector<uint8_t*> storages(operands.size());
     std::ranges::transform(operands, storages.begin(), reach);
     kernel(storages);

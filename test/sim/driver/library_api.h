@@ -15,12 +15,13 @@ struct Operand {
 using LibraryKernel = std::function<void(const std::vector<uint8_t*>&)>;
 
 // Queues a kernel. As with any other, an operand out of bounds is a fault once the kernel runs.
-SIM_EXPORT Status extSimLaunch(const char* name, Stream* stream,
+// In the dry mode it never does.
+SIM_EXPORT Status extSimLaunch(const LibraryCall& call, Stream* stream,
                                const std::vector<Operand>& operands, const LibraryKernel& kernel);
 
 // For a kernel that finds its operands while it runs, as in an array of pointers.
 using Reach = std::function<uint8_t*(const Operand&)>;
-SIM_EXPORT Status extSimLaunchReaching(const char* name, Stream* stream,
+SIM_EXPORT Status extSimLaunchReaching(const LibraryCall& call, Stream* stream,
                                        const std::function<void(const Reach&)>& kernel);
 
 SIM_EXPORT Status cuCtxGetCurrent(Device** context);

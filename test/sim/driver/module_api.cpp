@@ -38,7 +38,14 @@ uint64_t create_variable(Driver& driver, const ptx::Declaration& variable) {
 }
 
 std::unique_ptr<Module> load(Driver& driver, std::string_view image) {
-  require(!image.starts_with(kElfMagic), Status::NoBinaryForGpu, "only PTX can be simulated");
+  auto module = std::make_unique<Module>();
+  if (image.starts_with(kElfMagic)) {
+    require(driver.settings.is_dry, Status::NoBinaryForGpu, "only PTX can be simulated");
+    module->is_cubin = true;
+    module->functions.push_back({current_context()->ordinal, {}});
+    module->functions[0].kernel.name = "cubin";
+    return module;
+  }
   const ptx::Module parsed = ptx::parse(image, driver.settings.ptx_version());
   require(parsed.architecture <= driver.settings.capability, Status::InvalidPtx,
           "the PTX is for a newer architecture than the device's");
@@ -49,7 +56,6 @@ std::unique_ptr<Module> load(Driver& driver, std::string_view image) {
       globals[&variable] = create_variable(driver, variable);
     }
   }
-  auto module = std::make_unique<Module>();
   for (const ptx::Function& function : parsed.functions) {
     if (function.is_kernel) {
       module->functions.push_back(
@@ -89,6 +95,19 @@ std::vector<uint8_t> copy_arguments(const Kernel& kernel, void** arguments) {
   return bytes;
 }
 
+void run(Driver& driver, Launch& launch) {
+  // A sample changes nothing, so only a trace needs it.
+  if (!launch.kernel.code.empty() && (driver.trace || !launch.is_sampled())) {
+    execute(launch);
+  }
+  ++driver.counters.launches;
+  driver.counters.blocks += volume(launch.grid_size);
+  driver.counters.add_traffic(launch.profile.counters);
+  if (driver.trace) {
+    driver.trace->note(launch);
+  }
+}
+
 }  // namespace
 
 SIM_EXPORT Status cuModuleLoadData(Module** handle, const void* image) {
@@ -110,7 +129,7 @@ SIM_EXPORT Status cuModuleGetFunction(const Function** handle, const Module* mod
     require(driver.modules.contains(module), Status::InvalidHandle, "unknown module");
     require(name != nullptr, Status::InvalidValue, "the name is null");
     for (const Function& function : module->functions) {
-      if (function.kernel.name == name) {
+      if (module->is_cubin || function.kernel.name == name) {
         output(handle) = &function;
         return;
       }
@@ -137,10 +156,12 @@ SIM_EXPORT Status cuLaunchKernel(const Function* function, unsigned grid_x, unsi
         .dynamic_shared_bytes = shared_bytes,
         .parameters = copy_arguments(function->kernel, arguments),
         .memory = driver.memory,
-        .counters = driver.counters,
+        .is_dry = driver.settings.is_dry,
+        .finds_races = driver.settings.finds_races,
     };
     check_limits(launch);
-    driver.enqueue(stream, [launch = std::move(launch)]() mutable { execute(launch); });
+    driver.enqueue(stream,
+                   [&driver, launch = std::move(launch)]() mutable { run(driver, launch); });
   });
 }
 

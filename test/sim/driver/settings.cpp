@@ -52,9 +52,12 @@ int Settings::ptx_version() const {
 }
 
 Settings read_settings() {
+  const bool is_dry = number_or<uint8_t>("EXT_SIM_DRY", 0) != 0;
   return {
+      .is_dry = is_dry,
+      .finds_races = !is_dry && number_or<uint8_t>("EXT_SIM_RACES", 0) != 0,
       .devices = number_or<uint8_t>("EXT_SIM_DEVICES", 1),
-      .memory_bytes = number_or<uint64_t>("EXT_SIM_MEMORY", uint64_t{4} << 30),
+      .memory_bytes = number_or<uint64_t>("EXT_SIM_MEMORY", uint64_t{is_dry ? 80U : 4U} << 30),
       .driver_version = number_or<uint16_t>("EXT_SIM_DRIVER_VERSION", 13020),
       // No NVRTC knows 9.9, so a client has to fall back to the PTX of an older architecture.
       .capability = number_or<uint16_t>("EXT_SIM_CAPABILITY", 99),

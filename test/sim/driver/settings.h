@@ -15,6 +15,8 @@ struct PlannedFailure {
 };
 
 struct Settings {
+  bool is_dry;
+  bool finds_races;  // In global memory.
   int devices;
   uint64_t memory_bytes;
   int driver_version;

@@ -1,5 +1,5 @@
 // Loads, stores and atomics. slots[0] is the address. Threads run one at a time on memory without
-// caches, so cache hints and memory orders change nothing.
+// caches, so cache hints change nothing, and memory orders only what counts as a race.
 #include <algorithm>
 #include <cstring>
 
@@ -9,6 +9,7 @@
 #include "isa/opcodes.h"
 #include "isa/symbols.h"
 #include "machine/access.h"
+#include "machine/block.h"
 
 namespace sim::isa {
 namespace {
@@ -80,10 +81,32 @@ Handler transfer(Access access, Type type) {
   }
 }
 
-void take_memory_order(Decoder& decoder) {
-  decoder.take_any({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"});
-  decoder.take_any({"cta", "gpu", "sys"});
-}
+void execute_fence(Warp& warp, const Instruction&, Mask) { warp.block().ordering.fence(); }
+
+// A release is a fence and then an access, and an acquire the reverse.
+class MemoryOrder {
+ public:
+  explicit MemoryOrder(Decoder& decoder)
+      : decoder_(decoder),
+        name_(decoder.take_any({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"})),
+        spans_blocks_(decoder.take_any({"cta", "gpu", "sys"}) != "cta") {
+    fence_if("release");
+  }
+
+  bool is_strong() const { return !name_.empty() && name_ != "weak"; }
+  void finish() const { fence_if("acquire"); }
+
+ private:
+  void fence_if(std::string_view name) const {
+    if (spans_blocks_ && (name_ == name || name_ == "acq_rel")) {
+      decoder_.emit(execute_fence, {});
+    }
+  }
+
+  Decoder& decoder_;
+  const std::string_view name_;
+  const bool spans_blocks_;
+};
 
 void take_cache_hints(Decoder& decoder) {
   decoder.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
@@ -110,7 +133,7 @@ Instruction& emit_access(Decoder& decoder, Handler handler, const Operand& addre
 }
 
 void emit_transfer(Decoder& decoder, Access access, const Operand& address, const Operand& data) {
-  take_memory_order(decoder);
+  const MemoryOrder order(decoder);
   take_cache_hints(decoder);
   const Type type = decoder.take_type();
   const std::string_view vector = decoder.take_any({"v2", "v4"});
@@ -128,6 +151,8 @@ void emit_transfer(Decoder& decoder, Access access, const Operand& address, cons
   Instruction& instruction = emit_access(decoder, transfer(access, type), address);
   instruction.elements = elements;
   std::copy(slots.begin(), slots.end(), instruction.slots.begin() + 1);
+  instruction.is_strong = order.is_strong();
+  order.finish();
 }
 
 void load(Decoder& decoder) {
@@ -187,7 +212,7 @@ Handler atomic_of_width(int bits) {
 
 // red is atom without a result.
 void atomic(Decoder& decoder) {
-  take_memory_order(decoder);
+  const MemoryOrder order(decoder);
   const Type type = decoder.take_type();
   const std::string_view name =
       decoder.take_any({"add", "and", "or", "xor", "exch", "cas", "inc", "dec", "min", "max"});
@@ -203,11 +228,17 @@ void atomic(Decoder& decoder) {
       emit_access(decoder, atomic_of_width(type.bits), decoder.operand(address));
   instruction.inner = update;
   instruction.slots = {instruction.slots[0], result, decoder.temporary(), first, second};
+  instruction.is_strong = true;
+  order.finish();
 }
 
 void fence(Decoder& decoder) {
   decoder.take_any({"sc", "acq_rel"});
-  decoder.check(!decoder.take_any({"cta", "gl", "gpu", "sys"}).empty(), "needs a scope");
+  const std::string_view scope = decoder.take_any({"cta", "gl", "gpu", "sys"});
+  decoder.check(!scope.empty(), "needs a scope");
+  if (scope != "cta") {
+    decoder.emit(execute_fence, {});
+  }
 }
 
 constexpr Opcode kOpcodes[] = {

@@ -26,7 +26,7 @@ Mask partners(Warp& warp, const Instruction& instruction, Mask active, int lane)
 void execute_warp_barrier(Warp& warp, const Instruction& instruction, Mask active) {
   while (active != 0) {
     const Mask group = partners(warp, instruction, active, first_lane(active));
-    warp.block().races.synchronize_lanes(warp.thread(0), group);
+    warp.block().ordering.synchronize_lanes(warp.thread(0), group);
     active &= ~group;
   }
 }

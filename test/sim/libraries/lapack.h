@@ -27,6 +27,13 @@ struct DeviceMatrix {
     return is_single_or_double(type) && rows >= 0 && columns >= 0 && leading >= std::max(rows, 1) &&
            pointer != nullptr && reinterpret_cast<uint64_t>(pointer) % element_bytes() == 0;
   }
+  // A routine on a batch of these, which it reads and writes.
+  LibraryCall in_call(const char* routine, int64_t batch) const {
+    return {routine,
+            {name_of(type)},
+            {batch, rows, columns},
+            2 * element_bytes() * batch * rows * columns};
+  }
   // Of a batch whose matrices follow one another.
   uint8_t* at(const Reach& reach, int64_t index = 0) const {
     const uint64_t count = rows == 0 || columns == 0 ? 0 : int64_t{leading} * (columns - 1) + rows;

@@ -18,4 +18,22 @@ constexpr Type complex_of(Type type) {
 }
 constexpr bool is_single_or_double(Type type) { return is_complex(complex_of(type)); }
 
+// PyTorch's.
+constexpr const char* name_of(Type type) {
+  switch (type) {
+    case Type::R32F:
+      return "float32";
+    case Type::R64F:
+      return "float64";
+    case Type::R16F:
+      return "float16";
+    case Type::C32F:
+      return "complex64";
+    case Type::C64F:
+      return "complex128";
+    default:
+      return "bfloat16";
+  }
+}
+
 }  // namespace sim

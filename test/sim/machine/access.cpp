@@ -1,6 +1,7 @@
 #include "machine/access.h"
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 
 #include "machine/addresses.h"
@@ -67,10 +68,13 @@ class Request {
     if (space_ == Space::Parameter && access_ == Access::Load &&
         address_ + span <= launch_.parameters.size()) {
       storage = launch_.parameters.data() + address_;
-    } else if (space_ == Space::Global && find_allocation(span) && is_reachable()) {
+    } else if (space_ == Space::Global && find_allocation(span) && is_reachable() &&
+               !is_discarded()) {
       storage = allocation_->storage(address_, span);
       for (const int lane : LanesOf{active}) {
-        note_sector(addresses[lane]);
+        lane_ = lane;
+        address_ = addresses[lane];
+        note_global_access();
       }
     } else {
       return false;
@@ -101,11 +105,13 @@ class Request {
   }
 
   void count_traffic() {
-    if (global_lanes_ == 0 || access_ == Access::Atomic || space_ == Space::Constant) {
+    if (global_lanes_ == 0 || space_ == Space::Constant) {
       return;
     }
-    Counters& counters = launch_.counters;
-    Traffic& traffic = access_ == Access::Load ? counters.global_loads : counters.global_stores;
+    Counters& counters = warp_.block().counters;
+    Traffic& traffic = access_ == Access::Load    ? counters.global_loads
+                       : access_ == Access::Store ? counters.global_stores
+                                                  : counters.global_atomics;
     const auto end = sectors_.begin() + global_lanes_;
     if (!std::is_sorted(sectors_.begin(), end)) {
       std::sort(sectors_.begin(), end);
@@ -138,8 +144,20 @@ class Request {
     if (!is_reachable()) {
       fail(Status::IllegalAddress, "cross-device", launch_.memory.describe(address_));
     }
-    note_sector(address_);
-    return allocation_->storage(address_, bytes_);
+    note_global_access();
+    uint8_t* storage = allocation_->storage(address_, bytes_);
+    if (!is_discarded()) {
+      return storage;
+    }
+    uint8_t* copy = warp_.block().discarded[lane_].data();
+    std::memcpy(copy, storage, bytes_);
+    return copy;
+  }
+
+  // What a dry kernel would tell the host is an error in data that was never computed.
+  bool is_discarded() const {
+    return launch_.is_dry && access_ != Access::Load &&
+           (launch_.is_sampled() || allocation_->owner() == kHost);
   }
 
   bool find_allocation(uint64_t bytes) {
@@ -153,8 +171,26 @@ class Request {
     return allocation_->owner() == kHost || allocation_->owner() == launch_.device;
   }
 
-  // An aligned access lies in one sector.
-  void note_sector(uint64_t address) { sectors_[global_lanes_++] = address / kSectorBytes; }
+  void note_global_access() {
+    // An aligned access lies in one sector.
+    sectors_[global_lanes_++] = address_ / kSectorBytes;
+    if (!launch_.finds_races) {
+      return;
+    }
+    Block& block = warp_.block();
+    const Visit visit = block.ordering.visit_by(warp_.thread(lane_), instruction_.is_strong);
+    if (const auto race =
+            block.global_races.record(access_ != Access::Load, visit, address_, bytes_)) {
+      const bool is_near = block.ordering.is_of_this_block(race->visit);
+      fail(Status::LaunchFailed, "race in a",
+           text(launch_.memory.describe(address_), ", with no ", is_near ? "barrier" : "fence",
+                " since the ", race->is_write ? "store" : "load", " by thread ",
+                uint64_t{race->visit.thread}, is_near ? "" : " of another block"));
+    }
+    if (instruction_.is_strong) {
+      block.ordering.note_strong(access_);
+    }
+  }
 
   uint8_t* in_shared_memory() const {
     Block& block = warp_.block();
@@ -165,7 +201,7 @@ class Request {
       fail(Status::IllegalAddress, "out-of-bounds");
     }
     const uint64_t offset = block.shared_segments[segment].offset + offset_in_segment;
-    if (const auto race = block.races.record(access_, warp_.thread(lane_), offset, bytes_)) {
+    if (const auto race = block.shared_races.record(access_, warp_.thread(lane_), offset, bytes_)) {
       fail(Status::LaunchFailed, "race in a",
            text("with no barrier since the ", name_of(race->access), " by thread ", race->thread));
     }

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "machine/kernel.h"
-#include "machine/race_detector.h"
+#include "machine/ordering.h"
 
 namespace sim {
 

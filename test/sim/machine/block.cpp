@@ -14,7 +14,9 @@ Block::Block(Launch& launch)
       threads(volume(launch.block_size)),
       shared_memory(launch.kernel.shared_bytes + launch.dynamic_shared_bytes),
       shared_segments(kFirstStaticSharedSegment),
-      races(shared_memory.size(), threads) {
+      ordering(threads),
+      shared_races(ordering, shared_memory.size()),
+      global_races(ordering) {
   const Kernel& kernel = launch.kernel;
   shared_segments[kDynamicSharedSegment] = {kernel.shared_bytes, launch.dynamic_shared_bytes};
   for (const Extent& variable : kernel.shared_variables) {
@@ -25,7 +27,8 @@ Block::Block(Launch& launch)
 void Block::run(const Dim3& block_index) {
   index = block_index;
   std::fill(shared_memory.begin(), shared_memory.end(), kPoisonByte);
-  races.synchronize_block();
+  ordering.start_block();
+  votes_at_next_barrier = 0;
 
   unfinished_ = 0;
   for (uint32_t first_thread = 0; first_thread < threads; first_thread += kWarpSize) {
@@ -68,7 +71,7 @@ void Block::release_barrier() {
   for (Warp& warp : warps) {
     warp.leave_barrier();
   }
-  races.synchronize_block();
+  ordering.synchronize_block();
   votes_at_last_barrier = std::exchange(votes_at_next_barrier, 0);
 }
 

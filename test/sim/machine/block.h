@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "machine/global_races.h"
 #include "machine/launch.h"
-#include "machine/race_detector.h"
+#include "machine/shared_races.h"
 #include "machine/warp.h"
 
 namespace sim {
@@ -21,7 +22,12 @@ class Block {
   Dim3 index = {};
   std::vector<uint8_t> shared_memory;
   std::vector<Extent> shared_segments;  // Each one's part of `shared_memory`.
-  RaceDetector races;
+  Ordering ordering;
+  SharedRaces shared_races;
+  GlobalRaces global_races;
+  Counters counters;
+  // Where the lanes of a dry launch write what is not to be kept.
+  std::array<std::array<uint8_t, kMaxAccessBytes>, kWarpSize> discarded = {};
   uint32_t votes_at_next_barrier = 0;
   uint32_t votes_at_last_barrier = 0;
 

@@ -1,6 +1,9 @@
 #include "machine/global_memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "machine/limits.h"
@@ -17,17 +20,24 @@ constexpr uint64_t kGapBytes = uint64_t{1} << 32;
 
 uint64_t aligned(uint64_t size) { return (size + kAlignment - 1) / kAlignment * kAlignment; }
 
-uint8_t* new_storage(uint64_t size) {
+std::shared_ptr<uint8_t> new_storage(uint64_t size) {
   void* storage = nullptr;
   require(posix_memalign(&storage, kAlignment, size) == 0, Status::OutOfMemory);
-  return static_cast<uint8_t*>(storage);
+  return {static_cast<uint8_t*>(storage), std::free};
+}
+
+std::shared_ptr<uint8_t> new_zeros(uint64_t size) {
+  void* zeros = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  require(zeros != MAP_FAILED, Status::OutOfMemory);
+  return {static_cast<uint8_t*>(zeros), [size](uint8_t* storage) { munmap(storage, size); }};
 }
 
 }  // namespace
 
-Allocation::Allocation(int owner, uint64_t device_address, uint64_t size)
-    : storage_(new_storage(size), &std::free),
-      poisoned_(size / kChunkBytes + 1),
+Allocation::Allocation(int owner, uint64_t device_address, uint64_t size, bool is_poisoned)
+    : storage_(is_poisoned ? new_storage(size) : new_zeros(size)),
+      poisoned_(size / kChunkBytes + 1, !is_poisoned),
       owner_(owner),
       address_(owner == kHost ? reinterpret_cast<uint64_t>(storage_.get()) : device_address),
       size_(size) {
@@ -43,7 +53,7 @@ void Allocation::poison(uint64_t chunk) {
 }
 
 Allocation& GlobalMemory::allocate(int owner, uint64_t size) {
-  const auto allocation = std::make_shared<Allocation>(owner, next_device_address_, size);
+  const auto allocation = std::make_shared<Allocation>(owner, next_device_address_, size, !is_dry_);
   next_device_address_ += aligned(size) + kGapBytes;
   allocations_.emplace(allocation->address(), allocation);
   bytes_in_use_[owner] += size;

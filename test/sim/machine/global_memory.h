@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 #include <map>
 #include <memory>
 #include <string>
@@ -16,7 +15,7 @@ inline constexpr int kHost = -1;
 class Allocation {
  public:
   // A host allocation ignores `device_address`: its address is that of its bytes.
-  Allocation(int owner, uint64_t device_address, uint64_t size);
+  Allocation(int owner, uint64_t device_address, uint64_t size, bool is_poisoned);
 
   int owner() const { return owner_; }
   uint64_t address() const { return address_; }
@@ -44,7 +43,7 @@ class Allocation {
 
   void poison(uint64_t chunk);
 
-  std::unique_ptr<uint8_t, decltype(&std::free)> storage_;
+  std::shared_ptr<uint8_t> storage_;
   std::vector<uint8_t> poisoned_;
   int owner_;
   uint64_t address_;
@@ -53,6 +52,9 @@ class Allocation {
 
 class GlobalMemory {
  public:
+  // Dry memory starts as zeros, which take no room until they are written.
+  explicit GlobalMemory(bool is_dry) : is_dry_(is_dry) {}
+
   Allocation& allocate(int owner, uint64_t size);
   void free(uint64_t address);
 
@@ -70,6 +72,7 @@ class GlobalMemory {
  private:
   std::shared_ptr<Allocation> at_or_below(uint64_t address) const;
 
+  const bool is_dry_;
   std::map<uint64_t, std::shared_ptr<Allocation>> allocations_;
   std::map<int, uint64_t> bytes_in_use_;
   uint64_t next_device_address_ = kFirstDeviceAddress;  // Never reused: stale pointers fault.

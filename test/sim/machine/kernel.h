@@ -42,7 +42,8 @@ struct Instruction {
   uint32_t line = 0;
   Flow flow = Flow::Next;
   Space space = Space::Generic;
-  uint8_t elements = 1;  // Of a vector access.
+  uint8_t elements = 1;    // Of a vector access.
+  bool is_strong = false;  // An access that is atomic or volatile.
 };
 
 struct Extent {

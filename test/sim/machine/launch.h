@@ -10,6 +10,11 @@
 
 namespace sim {
 
+// A dry launch of up to this many blocks still runs, so that a program's small decisions hold.
+inline constexpr uint64_t kMostDryBlocks = 8;
+// A dry block is stopped once a thread has taken this many backward branches.
+inline constexpr uint64_t kMostDrySteps = 100'000;
+
 struct Launch {
   const Kernel& kernel;
   int device;
@@ -18,10 +23,15 @@ struct Launch {
   uint64_t dynamic_shared_bytes;
   std::vector<uint8_t> parameters;
   GlobalMemory& memory;
-  Counters& counters;
+  bool is_dry;
+  bool finds_races;  // In global memory.
+  Profile profile = {};
+
+  // Only some of its blocks run, and they change nothing in global memory.
+  bool is_sampled() const { return is_dry && volume(grid_size) > kMostDryBlocks; }
 };
 
-// Throws a Fault at the kernel's first error.
+// Fills in the profile. Throws a Fault at the kernel's first error, unless the launch is dry.
 void execute(Launch& launch);
 
 }  // namespace sim

@@ -22,6 +22,7 @@ inline constexpr Dim3 kMaxBlock = {1024, 1024, 64};
 inline constexpr Dim3 kMaxGrid = {0x7fffffff, 65535, 65535};
 inline constexpr int kMaxSharedBytes = 48 * 1024;
 inline constexpr int kMaxParameterBytes = 32764;
+inline constexpr int kMaxAccessBytes = 16;
 inline constexpr int kSectorBytes = 32;
 
 // Fills whatever has no defined value. It reads as NaN in every floating-point type, or as -1.

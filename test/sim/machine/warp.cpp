@@ -37,7 +37,9 @@ void Warp::start(uint32_t first_thread) {
   const uint32_t lanes = std::min<uint32_t>(block_.threads - first_thread, kWarpSize);
   first_thread_ = first_thread;
   live_ = kAllLanes >> (kWarpSize - lanes);
+  at_barrier_ = at_collective_ = 0;
   counters_.fill(0);
+  steps_.fill(0);
   std::fill(local_memory_.begin(), local_memory_.end(), kPoisonByte);
 
   const Launch& launch = block_.launch;
@@ -97,11 +99,13 @@ void Warp::run_path(uint32_t counter, Mask active, uint32_t rejoin) {
         ++counter;
         break;
       case Flow::Jump:
+        note_branch(counter, active);
         counter = instruction.immediate;
         break;
       case Flow::BranchIf:
       case Flow::BranchUnless: {
         const Mask taking = taking_branch(instruction, active);
+        note_branch(counter, taking);
         if (taking != 0 && taking != active) {
           suspend(taking, instruction.immediate);
           suspend(active & ~taking, counter + 1);
@@ -160,6 +164,22 @@ Mask Warp::ready_for_collective(const Instruction& collective, Mask arrived) con
     }
   }
   return ready;
+}
+
+void Warp::note_branch(uint32_t counter, Mask taking) {
+  const Instruction& branch = kernel_.code[counter];
+  if (branch.immediate > counter) {
+    return;
+  }
+  Launch& launch = block_.launch;
+  uint64_t most = 0;
+  for (const int lane : LanesOf{taking}) {
+    most = std::max(most, ++steps_[lane]);
+  }
+  launch.profile.steps = std::max(launch.profile.steps, most);
+  if (launch.is_dry && most >= kMostDrySteps) {
+    fault(branch, first_lane(taking), Status::LaunchTimeout, "a loop goes on");
+  }
 }
 
 void Warp::suspend(Mask lanes, uint32_t counter) {

@@ -41,6 +41,7 @@ class Warp {
   void run_path(uint32_t counter, Mask active, uint32_t rejoin);
   Mask taking_branch(const Instruction& branch, Mask active) const;
   Mask ready_for_collective(const Instruction& collective, Mask arrived) const;
+  void note_branch(uint32_t counter, Mask taking);
   void suspend(Mask lanes, uint32_t counter);
 
   Block& block_;
@@ -50,6 +51,7 @@ class Warp {
   uint32_t first_thread_ = 0;
 
   std::array<uint32_t, kWarpSize> counters_ = {};  // Stale for the lanes of the running path.
+  std::array<uint64_t, kWarpSize> steps_ = {};     // The backward branches that each has taken.
   Mask live_ = 0;
   Mask at_barrier_ = 0;
   Mask at_collective_ = 0;

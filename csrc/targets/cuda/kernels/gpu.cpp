@@ -6,6 +6,13 @@
 #include "targets/support/reclaim.h"
 
 namespace ext::cuda {
+namespace {
+
+std::mutex loaded_mutex;
+// The entries of every Gpu's functions_.
+auto& loaded_functions = *new std::vector<const std::pair<const std::string, Function>*>;
+
+}  // namespace
 
 Gpu::Gpu(int index) : index_(index) {
   EXT_CUDA_CALL(cuDeviceGet, &device_, index);
@@ -125,12 +132,26 @@ const Function& Gpu::function(Source source) {
   with_room_on(index_, [&] {
     EXT_CUDA_CALL(cuModuleGetFunction, &function, module, source.entry_point.c_str());
   });
-  return functions_[std::move(source.text)] = {function, std::move(source.entry_point)};
+  const auto& entry =
+      *functions_.emplace(std::move(source.text), Function{function, std::move(source.entry_point)})
+           .first;
+  const std::scoped_lock list_lock(loaded_mutex);
+  return loaded_functions.emplace_back(&entry)->second;
 }
 
 bool Gpu::has_function(const Source& source) {
   const std::scoped_lock lock(launch_mutex_);
   return functions_.contains(source.text);
+}
+
+std::vector<std::pair<std::string, std::string>> loaded_kernels() {
+  const std::scoped_lock lock(loaded_mutex);
+  std::vector<std::pair<std::string, std::string>> kernels;
+  kernels.reserve(loaded_functions.size());
+  for (const auto* entry : loaded_functions) {
+    kernels.emplace_back(entry->second.name, entry->first);
+  }
+  return kernels;
 }
 
 }  // namespace ext::cuda

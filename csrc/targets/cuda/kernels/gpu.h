@@ -75,4 +75,7 @@ class Gpu {
   std::unordered_map<std::string, Function> functions_;  // by source
 };
 
+// The entry point and the source of each kernel that a GPU has loaded, in order.
+std::vector<std::pair<std::string, std::string>> loaded_kernels();
+
 }  // namespace ext::cuda

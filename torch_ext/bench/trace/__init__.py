@@ -1,0 +1,1 @@
+"""`bench trace`: counts what the CUDA target asks of a GPU, on the simulator."""
