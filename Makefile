@@ -71,7 +71,7 @@ test-install: .venv/installed
 NVIDIA ?= build/nvidia/nvidia/cu13
 build/nvidia/nvidia/cu13: | .venv/installed
 	$(BIN)/python -m pip install --quiet --target build/nvidia "nvidia-cufft>=12,<13" "nvidia-cusolver>=12,<13" \
-		$(foreach name,runtime crt cccl,"nvidia-cuda-$(name)>=13,<14")
+		$(foreach name,runtime nvrtc crt cccl,"nvidia-cuda-$(name)>=13,<14")
 
 test-declarations: $(NVIDIA) build
 	$(CXX) -std=c++20 -fsyntax-only -Icsrc -isystem $(NVIDIA)/include test/cuda/declarations.cpp

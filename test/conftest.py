@@ -17,6 +17,8 @@ FULL = os.environ.get("FULL") == "1"
 
 # A trip through the CPU would compare CPU with itself.
 os.environ.setdefault("TORCH_EXT_FALLBACK", "error")
+# The simulator and the sanitizers see an overrun only where it leaves the driver's allocation.
+os.environ.setdefault("TORCH_EXT_POOL", "whole")
 
 pytest.register_assert_rewrite("harness")
 
@@ -92,6 +94,15 @@ def pytest_runtest_setup():
         sys.modules["torch"].ext.manual_seed_all(0)
         # CPU is the reference. PyTorch's own test tools lock the public flag.
         sys.modules["torch"]._C._set_cudnn_allow_tf32(False)
+
+
+@pytest.fixture(autouse=True)
+def assemble_some_kernels(pytestconfig):
+    yield
+    if pytestconfig.option.plan == "simulator" and "torch_ext" in sys.modules:
+        from assembling import sampler_for
+
+        sampler_for(pytestconfig.option.seed, FULL).check_new_kernels()
 
 
 def pytest_generate_tests(metafunc):

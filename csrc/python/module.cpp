@@ -94,6 +94,7 @@ PYBIND11_MODULE(_C, module) {
   add("init", [] {
     target();
     aten::fallback_counts();
+    engine::splits_blocks();
   });
   add("target", [] { return std::string(target().name()); });
   add("why_this_target", [] { return why_this_target(); });
@@ -151,7 +152,7 @@ PYBIND11_MODULE(_C, module) {
   add("set_system_root", [](const std::string& folder) { host::system_root() = folder; });
   add("start_capture", [] { start_capture(); });
   add("stop_capture", [] { return stop_capture(); });
-  add("loaded_kernels", [] { return cuda::loaded_kernels(); });
+  add("loaded_kernels", [](size_t first) { return cuda::loaded_kernels(first); });
   add("compile_cuda", [](const std::string& source, const std::string& architecture) {
     cuda::Compiled compiled = cuda::compile(source, architecture);
     return std::pair(std::move(compiled.ptx), std::move(compiled.log));

@@ -6,6 +6,7 @@
 #include "runtime/allocator.h"
 #include "runtime/autograd_threads.h"
 #include "runtime/streams.h"
+#include "targets/discrete.h"
 
 namespace ext::runtime {
 namespace {
@@ -75,6 +76,16 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     const c10::Stream earlier = getStream(stream.device());
     set_current_stream(from_c10(stream));
     return earlier;
+  }
+
+  // What the caller queues there must come after the operators that it has called.
+  void* getStreamNativeHandle(c10::Stream stream) const override {
+    const engine::Call call("a stream's handle");
+    const Stream ours = from_c10(stream);
+    TORCH_CHECK(discrete_target() != nullptr,
+                "The host target's streams run their work at once, and have no native handle");
+    engine::device(ours.device).window.flush();
+    return discrete_target()->native_handle(ours);
   }
 
   bool queryStream(const c10::Stream& stream) const override {

@@ -1,6 +1,8 @@
 // Host memory that a GPU can copy to and from while the CPU goes on.
 #include <ATen/core/CachingHostAllocator.h>
 
+#include <map>
+
 #include "engine/memory/memory_pool.h"
 #include "runtime/allocator.h"
 #include "runtime/streams.h"

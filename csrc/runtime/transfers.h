@@ -12,8 +12,9 @@ struct DeviceBytes {
   Stream stream;
 };
 
-// With `non_blocking` and pinned memory, these may return before the bytes have arrived.
+// With `non_blocking`, it may return before the bytes have arrived. Pageable ones are read by then.
 void upload(const DeviceBytes& to, const void* from, bool non_blocking);
+// Likewise, but only into pinned memory.
 void download(void* to, const DeviceBytes& from, bool non_blocking);
 // The CPU waits for the source's work, to raise its errors; with `non_blocking` for neither device.
 void relay(const DeviceBytes& to, const DeviceBytes& from, bool non_blocking);

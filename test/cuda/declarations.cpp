@@ -1,11 +1,14 @@
-// Compiles only if what we declare of cuBLAS, cuSOLVER and cuFFT agrees with NVIDIA's headers.
-// `make test-declarations` fetches those.
+// Compiles only if what we declare of the driver, NVRTC, cuBLAS, cuSOLVER and cuFFT agrees with
+// NVIDIA's headers. `make test-declarations` fetches those.
 #include "targets/cuda/libraries/declarations.h"
 
 #include <cublas_v2.h>
+#include <cuda.h>
 #include <cufftXt.h>
 #include <cusolverDn.h>
+#include <nvrtc.h>
 
+#include <string_view>
 #include <type_traits>
 
 namespace {
@@ -19,6 +22,8 @@ constexpr bool stands_for() {
            stands_for<Pointee, std::remove_cv_t<std::remove_pointer_t<Theirs>>>();
   } else if constexpr (std::is_enum_v<Theirs>) {
     return std::is_same_v<Ours, int> && sizeof(Theirs) == sizeof(int);
+  } else if constexpr (std::is_class_v<Ours>) {
+    return std::is_class_v<Theirs>;  // the driver's handles, which are opaque
   } else {
     return std::is_same_v<Ours, Theirs>;
   }
@@ -36,6 +41,7 @@ static_assert(!kAgrees<int(void*, int), int(void*, int, int)>);
 static_assert(!kAgrees<int(int*), int(size_t*)>);
 
 #define CHECK_CONSTANT(ours, theirs, value) static_assert(theirs == value);
+EXT_DRIVER_CONSTANTS(CHECK_CONSTANT)
 EXT_DATA_TYPE_CONSTANTS(CHECK_CONSTANT)
 EXT_CUBLAS_CONSTANTS(CHECK_CONSTANT)
 EXT_CUSOLVER_CONSTANTS(CHECK_CONSTANT)
@@ -46,6 +52,13 @@ EXT_CUFFT_CONSTANTS(CHECK_CONSTANT)
 EXT_CUBLAS_FUNCTIONS(CHECK_FUNCTION)
 EXT_CUSOLVER_FUNCTIONS(CHECK_FUNCTION)
 EXT_CUFFT_FUNCTIONS(CHECK_FUNCTION)
+
+// A header makes an obsolete name a macro for the current one.
+#define SPELLING(name) #name
+#define CHECK_CURRENT(name, ...)                            \
+  static_assert(std::string_view(#name) == SPELLING(name)); \
+  CHECK_FUNCTION(name, int, __VA_ARGS__)
+EXT_NVRTC_FUNCTIONS(CHECK_CURRENT)
 
 #define CHECK_TYPED(prefix, for_reals, for_complex, ...)   \
   CHECK_FUNCTION(prefix##S##for_reals, int, __VA_ARGS__)   \
@@ -58,3 +71,8 @@ EXT_CUBLAS_TYPED_FUNCTIONS(CHECK_CUBLAS)
 EXT_CUSOLVER_TYPED_FUNCTIONS(CHECK_CUSOLVER)
 
 }  // namespace
+
+// Here the types have our meaning, and the functions NVIDIA's.
+namespace ext::cuda {
+EXT_DRIVER_FUNCTIONS(CHECK_CURRENT)
+}

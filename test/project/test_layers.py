@@ -9,7 +9,7 @@ SOURCES = Path(__file__).parents[2] / "csrc"
 # A folder includes only itself and those before it.
 FOLDERS = """
     math
-    targets/support targets/ir targets/target.h
+    targets/support targets/ir targets/target.h targets/discrete.h
     targets/host/simd targets/host/jit targets/host/tiles targets/host/libraries
     targets/host/products targets/host/kernels targets/host
     targets/cuda/device targets/cuda/libraries targets/cuda/compile targets/cuda/kernels

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 import torch
+from counting import peak_of
 from forked import output_of
 from harness import DEVICE, assert_same_values, cases, saved_and_loaded
 from processes import TWO_DEVICES
@@ -193,6 +194,31 @@ def test_an_upload_follows_the_download_into_its_source(size, send_back):
     pinned = torch.zeros(size).pin_memory()
     pinned.copy_(torch.full((size,), 8.0, device=DEVICE), non_blocking=True)
     assert set(send_back(pinned).tolist()) == {8}
+
+
+def test_an_upload_that_does_not_block_passes_only_unrelated_work():
+    x, y = torch.ones(4).to(DEVICE), torch.full((4,), 5.0, device=DEVICE)
+    earlier = x * 2
+    x.copy_(torch.arange(4.0), non_blocking=True)
+    y.fill_(6)
+    y[:2].copy_(torch.zeros(2), non_blocking=True)
+    assert (earlier + x + y).tolist() == [2, 3, 10, 11]
+
+
+def test_uploads_that_do_not_block_do_not_pile_up():
+    batch = torch.ones(1 << 19)
+
+    def add_up():
+        return [batch.to(DEVICE, non_blocking=True)[:9].sum() for _ in range(8)]
+
+    assert peak_of(add_up) < 2 * batch.nbytes
+
+
+@pytest.mark.skipif(torch.ext.target() != "host", reason="the CUDA target has both")
+def test_the_host_offers_nothing_to_cuda_code():
+    with pytest.raises(RuntimeError, match="no native handle"):
+        torch.ext.current_stream().native_handle  # noqa: B018
+    assert not hasattr(torch.ones(2, device=DEVICE), "__cuda_array_interface__")
 
 
 def test_deterministic_mode_fills_new_memory():

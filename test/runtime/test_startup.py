@@ -28,6 +28,7 @@ def test_settings_ignore_letter_case_and_spaces():
     [
         ("TORCH_EXT_TARGET", "gpu", "one of: auto, cuda, host"),
         ("TORCH_EXT_FUSION", "maybe", "one of: 1, 0"),
+        ("TORCH_EXT_POOL", "deep", "one of: auto, split, whole"),
         ("TORCH_EXT_FALLBACK", "never", "one of: warn, error, allow"),
         ("TORCH_EXT_REGISTER", "no", "one of: 1, 0"),
         ("TORCH_EXT_HOST_DEVICES", "2x", "a whole number from 1 to 64"),

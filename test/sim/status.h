@@ -28,6 +28,7 @@ enum class Status : int {
   IllegalAddress = 700,
   LaunchOutOfResources = 701,
   LaunchTimeout = 702,
+  PeerAccessAlreadyEnabled = 704,
   IllegalInstruction = 715,
   MisalignedAddress = 716,
   LaunchFailed = 719,

@@ -2,6 +2,7 @@
 
 from torch_ext._integration import (
     accelerate,
+    array_interface,
     backward,
     compile,
     distributed,
@@ -27,6 +28,7 @@ from torch_ext._integration import (
 def apply() -> None:
     for hook in (
         accelerate,
+        array_interface,
         backward,
         compile,
         distributed,

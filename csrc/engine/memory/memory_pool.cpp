@@ -5,22 +5,28 @@
 
 #include <algorithm>
 
+#include "engine/memory/free_lists.h"
+#include "targets/discrete.h"
 #include "targets/support/forks.h"
+#include "targets/support/settings.h"
 
 namespace ext::engine {
 namespace {
 
 constexpr size_t kGranule = 512;
-constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kCacheAllowance = size_t{256} << 20;
 
 size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
-size_t capacity_for(size_t size) { return size < 4 * kHugePage ? size : round_up(size, kHugePage); }
-
 size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 }  // namespace
+
+// A driver's allocation is slow, and its release waits for the GPU. The host's are neither.
+bool splits_blocks() {
+  const int choice = read_choice("TORCH_EXT_POOL", {"auto", "split", "whole"});
+  return choice == 0 ? discrete_target() != nullptr : choice == 1;
+}
 
 void Block::note_use(Stream stream) {
   if (stream != home && std::ranges::find(other_streams, stream) == other_streams.end()) {
@@ -32,9 +38,12 @@ MemoryPool::MemoryPool(Kind kind, int device)
     : pinned_(kind == Kind::Pinned),
       device_(device),
       total_(pinned_ ? physical_memory() : target().memory_info(device).total),
-      limit_(total_) {
+      limit_(total_),
+      cached_(std::make_unique<FreeLists>(splits_blocks())) {
   hold_across_fork(mutex_, LockRank::Pool);
 }
+
+MemoryPool::~MemoryPool() = default;
 
 Block MemoryPool::allocate(size_t bytes, Stream stream) {
   const std::scoped_lock lock(mutex_);
@@ -45,31 +54,17 @@ Block MemoryPool::allocate(size_t bytes, Stream stream) {
 
   Block block;
   block.size = round_up(bytes, kGranule);
-  block.capacity = capacity_for(block.size);
   block.home = stream;
-  const auto fit = cached_.lower_bound({stream.id, block.size});
-  if (fit != cached_.end() && fit->first <= std::pair(stream.id, block.capacity + block.size / 4)) {
-    block.capacity = fit->first.second;
-    block.memory = fit->second;
-    block.entry = cached_.extract(fit);
-  } else {
-    CachedBlocks fresh{{{}, nullptr}};
-    block.entry = fresh.extract(fresh.begin());
-    // Ever-changing sizes would otherwise fill the machine with blocks that fit nothing.
-    if (static_cast<size_t>(stats_.reserved_bytes.current) > 2 * most_in_use_ + kCacheAllowance) {
-      free_cached();
-    }
-    block.memory = obtain(block.capacity);
-    if (block.memory == nullptr) {
-      ++stats_.retries;
-      free_cached();
-      block.memory = obtain(block.capacity);
-    }
-    if (block.memory == nullptr) {
-      fail(bytes);
-    }
+  block.piece = find_piece(block.size, stream);
+  if (block.piece == nullptr) {
+    fail(bytes);
   }
-  most_in_use_ = std::max(most_in_use_, in_use_ += block.capacity);
+  block.memory = block.piece->memory;
+  if (block.piece->bin.stream != stream.id) {
+    block.home.id = block.piece->bin.stream;
+    block.note_use(stream);
+  }
+  most_in_use_ = std::max(most_in_use_, in_use_ += block.piece->capacity);
   stats_.allocations.increase(1);
   stats_.allocated_bytes.increase(block.size);
   report(block, static_cast<int64_t>(block.size));
@@ -78,12 +73,12 @@ Block MemoryPool::allocate(size_t bytes, Stream stream) {
 
 void MemoryPool::release(Block block) {
   const std::scoped_lock lock(mutex_);
-  in_use_ -= block.capacity;
+  in_use_ -= block.piece->capacity;
   stats_.allocations.decrease(1);
   stats_.allocated_bytes.decrease(block.size);
   report(block, -static_cast<int64_t>(block.size));
   if (block.other_streams.empty()) {
-    cache(block);
+    cached_->put(block.piece);
     return;
   }
   try {
@@ -141,25 +136,49 @@ void MemoryPool::reset_accumulated_stats() {
   stats_.failures = 0;
 }
 
-std::byte* MemoryPool::obtain(size_t capacity) {
-  if (stats_.reserved_bytes.current + capacity > limit_) {
-    return nullptr;
+Piece* MemoryPool::find_piece(size_t size, Stream stream) {
+  const Bin bin = cached_->bin_for(size, stream.id);
+  if (Piece* piece = cached_->take(bin, size)) {
+    return piece;
   }
-  std::byte* memory =
-      pinned_ ? target().allocate_pinned(device_, capacity) : target().allocate(device_, capacity);
-  if (memory != nullptr) {
-    stats_.segments.increase(1);
-    stats_.reserved_bytes.increase(capacity);
+  // Ever-changing sizes would otherwise fill the machine with blocks that fit nothing.
+  if (static_cast<size_t>(stats_.reserved_bytes.current) > 2 * most_in_use_ + kCacheAllowance) {
+    free_cached();
   }
-  return memory;
+  if (Piece* piece = obtain(size, stream)) {
+    return piece;
+  }
+  ++stats_.retries;
+  free_cached();
+  if (Piece* piece = obtain(size, stream); piece != nullptr || !cached_->splits()) {
+    return piece;
+  }
+  // What is left are gaps between blocks. Once the device is idle, they may serve any stream.
+  if (!pinned_) {
+    target().synchronize_device(device_);
+  }
+  return cached_->take_from_any_bin(size);
 }
 
-void MemoryPool::cache(Block& block) {
-  block.entry.key() = {block.home.id, block.capacity};
-  block.entry.mapped() = block.memory;
-  // In front of its equals: the block used last is the likeliest to be in a CPU cache still.
-  const auto place = cached_.lower_bound(block.entry.key());
-  cached_.insert(place, std::move(block.entry));
+Piece* MemoryPool::obtain(size_t size, Stream stream) {
+  const Bin bin = cached_->bin_for(size, stream.id);
+  std::unique_ptr<Piece> segment = Piece::create(bin);
+  const auto reserved = static_cast<size_t>(stats_.reserved_bytes.current);
+  const auto ask_for = [&](size_t capacity) {
+    if (capacity != segment->capacity && reserved + capacity <= limit_) {
+      segment->capacity = capacity;
+      segment->memory = pinned_ ? target().allocate_pinned(device_, capacity)
+                                : target().allocate(device_, capacity);
+    }
+    return segment->memory != nullptr;
+  };
+  if (!ask_for(cached_->best_segment(size, reserved)) && !ask_for(FreeLists::least_segment(size))) {
+    return nullptr;
+  }
+  stats_.segments.increase(1);
+  stats_.reserved_bytes.increase(segment->capacity);
+  cached_->put(segment.release());
+  return cached_->take(bin, size);
 }
 
 // For the profiler's `profile_memory`.
@@ -184,7 +203,7 @@ void MemoryPool::reclaim_quarantined(bool wait) {
       std::ranges::for_each(events, &Event::synchronize);
     }
     if (std::ranges::all_of(events, &Event::is_complete)) {
-      cache(block);
+      cached_->put(block.piece);
       quarantined_.erase(quarantined_.begin() + i);
     }
   }
@@ -192,16 +211,15 @@ void MemoryPool::reclaim_quarantined(bool wait) {
 
 void MemoryPool::free_cached() {
   reclaim_quarantined(/*wait=*/true);
-  if (!pinned_ && !cached_.empty()) {
+  if (!pinned_ && cached_->free_segment() != nullptr) {
     target().synchronize_device(device_);
   }
-  while (!cached_.empty()) {
-    const auto [key, memory] = *cached_.begin();
-    pinned_ ? target().free_pinned(device_, memory, key.second)
-            : target().free(device_, memory, key.second);
-    cached_.erase(cached_.begin());
+  while (Piece* segment = cached_->free_segment()) {
+    pinned_ ? target().free_pinned(device_, segment->memory, segment->capacity)
+            : target().free(device_, segment->memory, segment->capacity);
     stats_.segments.decrease(1);
-    stats_.reserved_bytes.decrease(key.second);
+    stats_.reserved_bytes.decrease(segment->capacity);
+    cached_->forget(segment);
   }
 }
 

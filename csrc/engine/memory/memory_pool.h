@@ -4,7 +4,7 @@
 #include <c10/core/Allocator.h>
 
 #include <atomic>
-#include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -12,16 +12,15 @@
 
 namespace ext::engine {
 
-// By home stream and capacity.
-using CachedBlocks = std::multimap<std::pair<int, size_t>, std::byte*>;
+class FreeLists;
+struct Piece;
 
 struct Block {
   std::byte* memory = nullptr;
-  size_t size = 0;      // as asked for, rounded up to the pool's granule
-  size_t capacity = 0;  // as obtained from the target
-  Stream home;          // work queued here may reuse the block as soon as it is released
+  size_t size = 0;  // as asked for, rounded up to the pool's granule
+  Stream home;      // work queued here may reuse the block as soon as it is released
   c10::SmallVector<Stream, 1> other_streams;  // their queued work must end before any reuse
-  CachedBlocks::node_type entry;              // its own, so that releasing it needs no memory
+  Piece* piece = nullptr;
 
   void note_use(Stream stream);
 };
@@ -43,6 +42,7 @@ class MemoryPool {
   enum class Kind { Device, Pinned };
 
   MemoryPool(Kind kind, int device);
+  ~MemoryPool();
 
   Block allocate(size_t bytes, Stream stream);
   // Calls nothing in the target, so it is safe in a deleter.
@@ -66,8 +66,8 @@ class MemoryPool {
   };
 
   // These need mutex_.
-  std::byte* obtain(size_t capacity);
-  void cache(Block& block);
+  Piece* find_piece(size_t size, Stream stream);
+  Piece* obtain(size_t size, Stream stream);
   void report(const Block& block, int64_t bytes) const;
   void reclaim_quarantined(bool wait);
   void free_cached();
@@ -80,10 +80,13 @@ class MemoryPool {
   std::atomic<size_t> in_use_ = 0;  // the capacity of blocks that are handed out
 
   std::mutex mutex_;  // guards the rest
-  CachedBlocks cached_;
+  const std::unique_ptr<FreeLists> cached_;
   std::vector<Quarantined> quarantined_;
   size_t most_in_use_ = 0;
   MemoryStats stats_;
 };
+
+// Whether pools cut blocks out of larger segments; TORCH_EXT_POOL.
+bool splits_blocks();
 
 }  // namespace ext::engine

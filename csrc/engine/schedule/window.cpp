@@ -111,6 +111,38 @@ std::byte* Window::memory_of(Buffer& buffer, Stream stream, Use use) {
   return memory;
 }
 
+std::byte* Window::memory_ahead_of_pending(Buffer& buffer, Stream stream, Use use) {
+  RecordObserver::note_direct_use();
+  try {
+    const std::scoped_lock lock(mutex_);
+    if (may_go_first(buffer)) {
+      std::byte* memory = buffer.use_on(stream);
+      buffer.fill = {};
+      FaultTracker::note_write(buffer, use == Use::Replace);
+      return memory;
+    }
+  } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch): a flush may free some
+  }
+  return memory_of(buffer, stream, use);
+}
+
+bool Window::may_go_first(const Buffer& buffer) const {
+  constexpr size_t kMostBytesHeld = size_t{1} << 20;
+  if (has_leftovers_ || buffer.is_shared()) {
+    return false;
+  }
+  size_t held = 0;
+  for (const Node& node : nodes_) {
+    for (const BufferRef& used : node.buffers) {
+      held += used->is_dead() && used->has_memory() ? used->bytes() : 0;
+      if (used.get() == &buffer || held > kMostBytesHeld) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
 void Window::share(Buffer& buffer, Stream stream) {
   const Call call("an export of memory");
   const std::scoped_lock lock(mutex_);

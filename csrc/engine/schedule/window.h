@@ -30,6 +30,9 @@ class Window {
   // Flushes, and returns the buffer's memory for use on the stream. Work that finds no memory is an
   // error here only if this use must come after it.
   std::byte* memory_of(Buffer& buffer, Stream stream, Use use = Use::Write);
+  // Likewise for a write, but it flushes only if it must: if pending work uses the buffer, or holds
+  // memory that this could have had.
+  std::byte* memory_ahead_of_pending(Buffer& buffer, Stream stream, Use use);
   // Flushes, and never again defers work on the buffer.
   void share(Buffer& buffer, Stream stream);
   // Throws an error in the data that is owed to this thread, if a kernel has found one by now.
@@ -39,6 +42,7 @@ class Window {
   // These need mutex_.
   void make_room_for(Stream stream);
   void make_room_for_doubts();
+  bool may_go_first(const Buffer& buffer) const;
   void note_effort(const Node& node);
   void append(Node&& node);
 

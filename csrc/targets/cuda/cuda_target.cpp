@@ -4,6 +4,7 @@
 
 #include "targets/cuda/compile/sources.h"
 #include "targets/cuda/kernels/kernel_kinds.h"
+#include "targets/discrete.h"
 
 namespace ext::cuda {
 namespace {
@@ -79,7 +80,7 @@ class CudaEvent final : public Event {
   CUevent event_ = nullptr;
 };
 
-class CudaTarget final : public Target {
+class CudaTarget final : public DiscreteTarget {
  public:
   CudaTarget() {
     int count = 0;
@@ -166,6 +167,19 @@ class CudaTarget final : public Target {
     Gpu& gpu = gpus_[stream.device];
     const Gpu::Scope scope(gpu);
     EXT_CUDA_CALL(cuMemcpyDtoHAsync_v2, to, device_pointer(from), bytes, gpu.stream(stream));
+  }
+
+  void send(Stream stream, int to_device, std::byte* to, const std::byte* from,
+            size_t bytes) override {
+    Gpu& gpu = gpus_[stream.device];
+    const Gpu::Scope scope(gpu);
+    gpu.send(stream, gpus_[to_device], device_pointer(to), device_pointer(from), bytes);
+  }
+
+  void* native_handle(Stream stream) override {
+    Gpu& gpu = gpus_[stream.device];
+    const Gpu::Scope scope(gpu);
+    return gpu.stream(stream);
   }
 
   Author launch(Stream stream, const Job& job, std::unique_ptr<Prepared>& prepared) override {

@@ -78,7 +78,7 @@ void warn_of_unknown_settings() {
   constexpr std::string_view kPrefix = "TORCH_EXT_";
   constexpr auto kKnown = std::to_array<std::string_view>(
       {"TARGET", "FALLBACK", "FUSION", "JIT", "REGISTER", "HOST_DEVICES", "CACHE_DIR", "CACHE_SIZE",
-       "LLVM", "NVRTC", "CUBLAS", "CUFFT", "CUSOLVER"});
+       "POOL", "LLVM", "NVRTC", "CUBLAS", "CUFFT", "CUSOLVER"});
   for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;
     const std::string_view name = assignment.substr(0, assignment.find('='));

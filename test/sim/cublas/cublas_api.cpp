@@ -123,7 +123,19 @@ SIM_EXPORT Result cublasCreate_v2(Handle** handle) {
 }
 
 SIM_EXPORT Result cublasSetStream_v2(Handle* handle, Stream* stream) {
-  return answer(__func__, [&] { checked(handle).stream = stream; });
+  return answer(__func__, [&] {
+    checked(handle).stream = stream;
+    handle->workspace.bytes = 0;
+  });
+}
+
+SIM_EXPORT Result cublasSetWorkspace_v2(Handle* handle, void* workspace, size_t bytes) {
+  return answer(__func__, [&] {
+    const auto address = reinterpret_cast<uint64_t>(workspace);
+    check(address % 256 == 0, "the workspace is not aligned to 256 bytes");
+    checked(handle).workspace.address = address;
+    handle->workspace.bytes = bytes;
+  });
 }
 
 SIM_EXPORT Result cublasSetMathMode(Handle* handle, int mode) {
@@ -171,6 +183,7 @@ SIM_EXPORT Result cublasGemmStridedBatchedEx_64(
     if (gemm.alpha == 0.0) {
       gemm.k = operands[0].bytes = operands[1].bytes = 0;
     }
+    operands.push_back(handle->workspace);
     const Status status =
         extSimLaunch(described(name, gemm), handle->stream, operands,
                      [gemm](const auto& memory) { run(gemm, memory[0], memory[1], memory[2]); });

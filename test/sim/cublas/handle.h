@@ -21,6 +21,7 @@ struct Handle {
   Device* context;
   Stream* stream = nullptr;
   int math_mode = 0;
+  Operand workspace = {"workspace", 0, 0};
 };
 
 inline std::list<Handle> handles;

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <list>
+#include <set>
 #include <vector>
 
 #include "driver/stream.h"
@@ -24,6 +25,7 @@ class Device {
 
   const int ordinal;
   bool is_retained = false;
+  std::set<int> peers;  // The devices that it has enabled access to. Its kernels still get none.
 
  private:
   std::list<Stream> streams_;  // The one that was given work last comes first.

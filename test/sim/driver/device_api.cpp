@@ -125,6 +125,21 @@ SIM_EXPORT Status cuCtxGetCurrent(Device** context) {
                [&](Driver&) { output(context) = current_context(); });
 }
 
+SIM_EXPORT Status cuDeviceCanAccessPeer(int* can, int device, int peer) {
+  return enter(__func__, Needs::Initialization, [&](Driver& driver) {
+    output(can) = &driver.device(device) != &driver.device(peer) ? 1 : 0;
+  });
+}
+
+SIM_EXPORT Status cuCtxEnablePeerAccess(const Device* peer, unsigned flags) {
+  return enter(__func__, Needs::Context, [&](Driver& driver) {
+    require(flags == 0, Status::InvalidValue, "the flags must be 0");
+    require(&driver.context(peer) != current_context(), Status::InvalidDevice);
+    require(current_context()->peers.insert(peer->ordinal).second,
+            Status::PeerAccessAlreadyEnabled);
+  });
+}
+
 SIM_EXPORT Status cuCtxSynchronize() {
   return enter(__func__, Needs::Context, [](Driver&) { current_context()->synchronize(); });
 }

@@ -33,6 +33,8 @@ constexpr StatusText kTexts[] = {
     {IllegalAddress, "CUDA_ERROR_ILLEGAL_ADDRESS", "a kernel used an illegal address"},
     {LaunchOutOfResources, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES", "the launch asks for too much"},
     {LaunchTimeout, "CUDA_ERROR_LAUNCH_TIMEOUT", "a kernel ran for too long"},
+    {PeerAccessAlreadyEnabled, "CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED",
+     "the peer is reachable already"},
     {IllegalInstruction, "CUDA_ERROR_ILLEGAL_INSTRUCTION", "a kernel used an illegal instruction"},
     {MisalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS", "a kernel used a misaligned address"},
     {LaunchFailed, "CUDA_ERROR_LAUNCH_FAILED", "a kernel failed"},

@@ -55,7 +55,7 @@ Settings read_settings() {
   const bool is_dry = number_or<uint8_t>("EXT_SIM_DRY", 0) != 0;
   return {
       .is_dry = is_dry,
-      .finds_races = !is_dry && number_or<uint8_t>("EXT_SIM_RACES", 0) != 0,
+      .finds_races = !is_dry && number_or<uint8_t>("EXT_SIM_RACES", 1) != 0,
       .devices = number_or<uint8_t>("EXT_SIM_DEVICES", 1),
       .memory_bytes = number_or<uint64_t>("EXT_SIM_MEMORY", uint64_t{is_dry ? 80U : 4U} << 30),
       .driver_version = number_or<uint16_t>("EXT_SIM_DRIVER_VERSION", 13020),

@@ -33,7 +33,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         epilog="`bench numpy` times torch_ext.numpy beside NumPy and numexpr instead, "
         "`bench models` whole models, `bench layers` their layers, "
         "`bench sweep` thousands of calls in search of slow ones, "
-        "and `bench costs` first calls, memory and growth.",
+        "and `bench costs` first calls, memory and growth. "
+        "`bench trace` counts what the CUDA target asks of a GPU.",
     )
     add_cases_option(parser, CASES, CASES, " (default: all)")
     parser.add_argument(

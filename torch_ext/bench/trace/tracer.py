@@ -18,14 +18,16 @@ def has_simulator() -> bool:
         return False
 
 
+def _start(**variables: str) -> PeerProcess:
+    return PeerProcess(EXT, _WORKER, TORCH_EXT_TARGET="cuda", TORCH_EXT_POOL="auto", **variables)
+
+
 class Tracer:
     """An exact one interprets every block, which suits some millions of elements."""
 
     def __init__(self, exact: bool = False) -> None:
         self._warm_ups = 0 if exact else 2
-        self._process = PeerProcess(
-            EXT, _WORKER, TORCH_EXT_TARGET="cuda", EXT_SIM_DRY=str(int(not exact))
-        )
+        self._process = _start(EXT_SIM_DRY=str(int(not exact)))
 
     def trace(self, setup: str, program: str, warm_ups: int | None = None) -> Trace:
         warm_ups = self._warm_ups if warm_ups is None else warm_ups
@@ -38,14 +40,7 @@ class Tracer:
 def cold_start(setup: str, program: str) -> ColdStart:
     """In a new process, whose GPU takes cubins as a real one does, and runs none of them."""
     with tempfile.TemporaryDirectory() as cache:
-        process = PeerProcess(
-            EXT,
-            _WORKER,
-            TORCH_EXT_TARGET="cuda",
-            TORCH_EXT_CACHE_DIR=cache,
-            EXT_SIM_DRY="1",
-            EXT_SIM_CAPABILITY="90",
-        )
+        process = _start(TORCH_EXT_CACHE_DIR=cache, EXT_SIM_DRY="1", EXT_SIM_CAPABILITY="90")
         with contextlib.closing(process):
             reply = process.ask("cold_start", setup=setup, program=program)
     return ColdStart(reply["seconds"], [Compilation(**each) for each in reply["compilations"]])

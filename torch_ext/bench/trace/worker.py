@@ -99,12 +99,12 @@ class TraceWorker(Worker):
 
     def cold_start(self, setup: str, program: str) -> dict[str, Any]:
         run = _prepared(setup, program)
-        known = len(_C.loaded_kernels())
+        known = len(_C.loaded_kernels(0))
         start = time.perf_counter()
         _settled(run)
         seconds = time.perf_counter() - start
         signal.alarm(0)
-        compilations = [_compilation(*kernel) for kernel in _C.loaded_kernels()[known:]]
+        compilations = [_compilation(*kernel) for kernel in _C.loaded_kernels(known)]
         return {"seconds": seconds, "compilations": compilations}
 
 

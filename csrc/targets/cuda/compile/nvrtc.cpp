@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "targets/cuda/compile/embedded_headers.h"
+#include "targets/cuda/libraries/declarations.h"
 #include "targets/cuda/libraries/toolkit.h"
 
 namespace ext::cuda {
@@ -16,22 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Handle = struct NvrtcProgram*;
-
-#define EXT_NVRTC_FUNCTIONS(FUNCTION)                                                      \
-  FUNCTION(nvrtcVersion, int*, int*)                                                       \
-  FUNCTION(nvrtcGetNumSupportedArchs, int*)                                                \
-  FUNCTION(nvrtcGetSupportedArchs, int*)                                                   \
-  FUNCTION(nvrtcCreateProgram, Handle*, const char*, const char*, int, const char* const*, \
-           const char* const*)                                                             \
-  FUNCTION(nvrtcDestroyProgram, Handle*)                                                   \
-  FUNCTION(nvrtcCompileProgram, Handle, int, const char* const*)                           \
-  FUNCTION(nvrtcGetProgramLogSize, Handle, size_t*)                                        \
-  FUNCTION(nvrtcGetProgramLog, Handle, char*)                                              \
-  FUNCTION(nvrtcGetPTXSize, Handle, size_t*)                                               \
-  FUNCTION(nvrtcGetPTX, Handle, char*)                                                     \
-  FUNCTION(nvrtcGetCUBINSize, Handle, size_t*)                                             \
-  FUNCTION(nvrtcGetCUBIN, Handle, char*)
+using Handle = void*;
 
 struct Nvrtc {
 #define EXT_MEMBER(name, ...) int (*name)(__VA_ARGS__);

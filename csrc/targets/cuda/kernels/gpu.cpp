@@ -21,6 +21,8 @@ Gpu::Gpu(int index) : index_(index) {
   EXT_CUDA_CALL(cuDeviceGetAttribute, &major, kComputeCapabilityMajor, device_);
   EXT_CUDA_CALL(cuDeviceGetAttribute, &minor, kComputeCapabilityMinor, device_);
   compiler_ = &Compiler::of(architecture_for(10 * major + minor));
+  // What cuBLAS's manual recommends from Hopper on, and before.
+  workspace_bytes_ = size_t{major >= 9 ? 32U : 4U} << 20;
 }
 
 Gpu::Scope::Scope(Gpu& gpu) {
@@ -66,16 +68,29 @@ CUstream Gpu::stream(Stream stream) {
   return streams_[stream.id];
 }
 
+CUdeviceptr Gpu::allocate(size_t bytes) const {
+  CUdeviceptr memory = 0;
+  with_room_on(index_, [&] { EXT_CUDA_CALL(cuMemAlloc_v2, &memory, bytes); });
+  return memory;
+}
+
+void Gpu::send(Stream owner, Gpu& peer, CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  if (!peer.has_met_[index_].exchange(true)) {
+    int is_linked = 0;
+    EXT_CUDA_CALL(cuDeviceCanAccessPeer, &is_linked, device_, peer.device_);
+    if (is_linked != 0) {
+      // Unchecked: another library may have done it, and without it the driver goes by the host.
+      driver().cuCtxEnablePeerAccess(peer.context(), 0);
+    }
+  }
+  EXT_CUDA_CALL(cuMemcpyPeerAsync, to, peer.context(), from, context(), bytes, stream(owner));
+}
+
 ReduceScratch Gpu::scratch(Stream owner) {
   const std::scoped_lock lock(launch_mutex_);
   ReduceScratch& scratch = scratches_[owner.id];
   if (scratch.tickets == 0) {
-    scratch.tickets = with_room_on(index_, [] {
-      CUdeviceptr memory = 0;
-      EXT_CUDA_CALL(cuMemAlloc_v2, &memory,
-                    ReduceScratch::kTicketBytes + ReduceScratch::kPartBytes);
-      return memory;
-    });
+    scratch.tickets = allocate(ReduceScratch::kTicketBytes + ReduceScratch::kPartBytes);
   }
   if (scratch.parts == 0) {
     EXT_CUDA_CALL(cuMemsetD8Async, scratch.tickets, 0, ReduceScratch::kTicketBytes, stream(owner));
@@ -104,8 +119,12 @@ void Gpu::multiply(Stream owner, const Gemm& gemm) {
 
 const Cublas& Gpu::cublas(Stream owner) {
   const std::scoped_lock lock(launch_mutex_);
+  CUdeviceptr& workspace = workspaces_[owner.id];
+  if (workspace == 0) {
+    workspace = allocate(workspace_bytes_);
+  }
   std::optional<Cublas>& handle = multipliers_[owner.id];
-  return handle ? *handle : handle.emplace(stream(owner));
+  return handle ? *handle : handle.emplace(stream(owner), workspace, workspace_bytes_);
 }
 
 const Cusolver& Gpu::cusolver(Stream owner) {
@@ -144,12 +163,11 @@ bool Gpu::has_function(const Source& source) {
   return functions_.contains(source.text);
 }
 
-std::vector<std::pair<std::string, std::string>> loaded_kernels() {
+std::vector<std::pair<std::string, std::string>> loaded_kernels(size_t first) {
   const std::scoped_lock lock(loaded_mutex);
   std::vector<std::pair<std::string, std::string>> kernels;
-  kernels.reserve(loaded_functions.size());
-  for (const auto* entry : loaded_functions) {
-    kernels.emplace_back(entry->second.name, entry->first);
+  for (size_t index = first; index < loaded_functions.size(); ++index) {
+    kernels.emplace_back(loaded_functions[index]->second.name, loaded_functions[index]->first);
   }
   return kernels;
 }

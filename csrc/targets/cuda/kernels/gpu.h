@@ -2,6 +2,7 @@
 // may be gone by the time static destructors run.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -43,6 +44,7 @@ class Gpu {
   // These need a Scope.
   CUstream stream(Stream stream);
   ReduceScratch scratch(Stream stream);
+  void send(Stream stream, Gpu& peer, CUdeviceptr to, CUdeviceptr from, size_t bytes);
   // Compiles and loads it the first time.
   const Function& function(Source source);
   void launch(Stream stream, const Function& function, Launch& launch);
@@ -56,10 +58,14 @@ class Gpu {
 
  private:
   CUcontext context();
+  // For good, and outside the pool.
+  CUdeviceptr allocate(size_t bytes) const;
 
   const int index_;
   CUdevice device_ = 0;
   Compiler* compiler_ = nullptr;
+  size_t workspace_bytes_ = 0;
+  std::array<std::atomic<bool>, Target::kMaxDevices> has_met_{};
 
   std::mutex handles_mutex_;  // guards the next two
   CUcontext context_ = nullptr;
@@ -70,12 +76,13 @@ class Gpu {
 
   std::mutex launch_mutex_;  // guards the rest
   std::array<ReduceScratch, Stream::kCount> scratches_{};
+  std::array<CUdeviceptr, Stream::kCount> workspaces_{};
   std::array<std::optional<Cublas>, Stream::kCount> multipliers_;
   std::array<std::optional<Cusolver>, Stream::kCount> solvers_;
   std::unordered_map<std::string, Function> functions_;  // by source
 };
 
-// The entry point and the source of each kernel that a GPU has loaded, in order.
-std::vector<std::pair<std::string, std::string>> loaded_kernels();
+// The entry point and the source of each kernel that a GPU has loaded, from the nth on.
+std::vector<std::pair<std::string, std::string>> loaded_kernels(size_t first);
 
 }  // namespace ext::cuda

@@ -62,13 +62,16 @@ std::string describe_cublas() {
   return file_containing(reinterpret_cast<const void*>(cublas().cublasCreate_v2));
 }
 
-Cublas::Cublas(CUstream stream) {
+Cublas::Cublas(CUstream stream, CUdeviceptr workspace, size_t workspace_bytes) {
   const int status = cublas().cublasCreate_v2(&handle_);
   TORCH_CHECK_WITH(OutOfMemoryError, status != kStatusNotInitialized,
                    "cublasCreate failed with CUBLAS_STATUS_NOT_INITIALIZED, which mostly means "
                    "that the GPU's memory is full.");
   check_status(status, "cublasCreate");
   EXT_CUBLAS_CALL(cublasSetStream_v2, handle_, stream);
+  // After the stream, whose setting takes the workspace away.
+  EXT_CUBLAS_CALL(cublasSetWorkspace_v2, handle_, reinterpret_cast<void*>(workspace),
+                  workspace_bytes);
   EXT_CUBLAS_CALL(cublasSetMathMode, handle_, kNoReducedPrecisionReduction);
 }
 

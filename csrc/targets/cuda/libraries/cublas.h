@@ -47,7 +47,8 @@ struct Triangular {
 // never destroyed.
 class Cublas {
  public:
-  explicit Cublas(CUstream stream);
+  // With a workspace of ours, no call allocates, or picks its algorithm by what memory is free.
+  Cublas(CUstream stream, CUdeviceptr workspace, size_t workspace_bytes);
   void multiply(const Gemm& gemm) const;
   void substitute(const Triangular& system, const void* a, void* b) const;
   // These take arrays of pointers in the GPU's memory.

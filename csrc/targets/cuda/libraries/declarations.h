@@ -1,12 +1,43 @@
-// What we use of cuBLAS, cuSOLVER and cuFFT, declared here so that a build needs no toolkit.
-// Handles and arrays are void pointers, and enumerations are ints. test/cuda/declarations.cpp
-// compares it all with NVIDIA's headers.
+// What we use of NVIDIA's libraries, declared here so that a build needs no toolkit. Handles and
+// arrays are void pointers, and enumerations are ints. test/cuda/declarations.cpp compares it all
+// with NVIDIA's headers.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 // CONSTANT(our name, NVIDIA's, value)
+#define EXT_DRIVER_CONSTANTS(CONSTANT)                                                \
+  CONSTANT(kSuccess, CUDA_SUCCESS, 0)                                                 \
+  CONSTANT(kErrorOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                            \
+  CONSTANT(kErrorNotInitialized, CUDA_ERROR_NOT_INITIALIZED, 3)                       \
+  CONSTANT(kErrorStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                            \
+  CONSTANT(kErrorUnavailable, CUDA_ERROR_DEVICE_UNAVAILABLE, 46)                      \
+  CONSTANT(kErrorNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                 \
+  CONSTANT(kErrorNoBinary, CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                         \
+  CONSTANT(kErrorEcc, CUDA_ERROR_ECC_UNCORRECTABLE, 214)                              \
+  CONSTANT(kErrorNvlink, CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)                        \
+  CONSTANT(kErrorPtxTooNew, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                  \
+  CONSTANT(kErrorContained, CUDA_ERROR_CONTAINED, 226)                                \
+  CONSTANT(kErrorNotReady, CUDA_ERROR_NOT_READY, 600)                                 \
+  CONSTANT(kErrorIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                     \
+  CONSTANT(kErrorTimeout, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                             \
+  CONSTANT(kErrorStackOverflow, CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                 \
+  CONSTANT(kErrorIllegalInstruction, CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)             \
+  CONSTANT(kErrorMisalignedAddress, CUDA_ERROR_MISALIGNED_ADDRESS, 716)               \
+  CONSTANT(kErrorAddressSpace, CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                 \
+  CONSTANT(kErrorProgramCounter, CUDA_ERROR_INVALID_PC, 718)                          \
+  CONSTANT(kErrorLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                         \
+  CONSTANT(kErrorTensorMemoryLeak, CUDA_ERROR_TENSOR_MEMORY_LEAK, 721)                \
+  CONSTANT(kErrorEndedByMps, CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)                   \
+  CONSTANT(kErrorExternalDevice, CUDA_ERROR_EXTERNAL_DEVICE, 911)                     \
+  CONSTANT(kComputeCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
+  CONSTANT(kComputeCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+  CONSTANT(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                             \
+  CONSTANT(kEventDisableTiming, CU_EVENT_DISABLE_TIMING, 2)                           \
+  CONSTANT(kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                           \
+  CONSTANT(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP, 2)
+
 #define EXT_DATA_TYPE_CONSTANTS(CONSTANT) \
   CONSTANT(kReal32, CUDA_R_32F, 0)        \
   CONSTANT(kReal64, CUDA_R_64F, 1)        \
@@ -43,11 +74,68 @@
   CONSTANT(kForward, CUFFT_FORWARD, -1)      \
   CONSTANT(kInverse, CUFFT_INVERSE, 1)
 
+// FUNCTION(name, parameters...). Where a name has a version, the bare one is an obsolete interface.
+#define EXT_DRIVER_FUNCTIONS(FUNCTION)                                                             \
+  FUNCTION(cuInit, unsigned)                                                                       \
+  FUNCTION(cuDriverGetVersion, int*)                                                               \
+  FUNCTION(cuGetErrorName, CUresult, const char**)                                                 \
+  FUNCTION(cuGetErrorString, CUresult, const char**)                                               \
+  FUNCTION(cuDeviceGetCount, int*)                                                                 \
+  FUNCTION(cuDeviceGet, CUdevice*, int)                                                            \
+  FUNCTION(cuDeviceGetName, char*, int, CUdevice)                                                  \
+  FUNCTION(cuDeviceGetAttribute, int*, int, CUdevice)                                              \
+  FUNCTION(cuDeviceCanAccessPeer, int*, CUdevice, CUdevice)                                        \
+  FUNCTION(cuDevicePrimaryCtxRetain, CUcontext*, CUdevice)                                         \
+  FUNCTION(cuCtxGetCurrent, CUcontext*)                                                            \
+  FUNCTION(cuCtxSetCurrent, CUcontext)                                                             \
+  FUNCTION(cuCtxSynchronize, void)                                                                 \
+  FUNCTION(cuCtxEnablePeerAccess, CUcontext, unsigned)                                             \
+  FUNCTION(cuCtxGetStreamPriorityRange, int*, int*)                                                \
+  FUNCTION(cuMemGetInfo_v2, size_t*, size_t*)                                                      \
+  FUNCTION(cuMemAlloc_v2, CUdeviceptr*, size_t)                                                    \
+  FUNCTION(cuMemFree_v2, CUdeviceptr)                                                              \
+  FUNCTION(cuMemHostAlloc, void**, size_t, unsigned)                                               \
+  FUNCTION(cuMemFreeHost, void*)                                                                   \
+  FUNCTION(cuMemcpyHtoDAsync_v2, CUdeviceptr, const void*, size_t, CUstream)                       \
+  FUNCTION(cuMemcpyDtoHAsync_v2, void*, CUdeviceptr, size_t, CUstream)                             \
+  FUNCTION(cuMemcpyPeerAsync, CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream)    \
+  FUNCTION(cuMemsetD8Async, CUdeviceptr, unsigned char, size_t, CUstream)                          \
+  FUNCTION(cuStreamCreateWithPriority, CUstream*, unsigned, int)                                   \
+  FUNCTION(cuStreamQuery, CUstream)                                                                \
+  FUNCTION(cuStreamSynchronize, CUstream)                                                          \
+  FUNCTION(cuStreamWaitEvent, CUstream, CUevent, unsigned)                                         \
+  FUNCTION(cuEventCreate, CUevent*, unsigned)                                                      \
+  FUNCTION(cuEventDestroy_v2, CUevent)                                                             \
+  FUNCTION(cuEventRecord, CUevent, CUstream)                                                       \
+  FUNCTION(cuEventQuery, CUevent)                                                                  \
+  FUNCTION(cuEventSynchronize, CUevent)                                                            \
+  FUNCTION(cuEventElapsedTime_v2, float*, CUevent, CUevent)                                        \
+  FUNCTION(cuModuleLoadData, CUmodule*, const void*)                                               \
+  FUNCTION(cuModuleGetFunction, CUfunction*, CUmodule, const char*)                                \
+  FUNCTION(cuLaunchKernel, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+           unsigned, CUstream, void**, void**)
+
+#define EXT_NVRTC_FUNCTIONS(FUNCTION)                                                     \
+  FUNCTION(nvrtcVersion, int*, int*)                                                      \
+  FUNCTION(nvrtcGetNumSupportedArchs, int*)                                               \
+  FUNCTION(nvrtcGetSupportedArchs, int*)                                                  \
+  FUNCTION(nvrtcCreateProgram, void**, const char*, const char*, int, const char* const*, \
+           const char* const*)                                                            \
+  FUNCTION(nvrtcDestroyProgram, void**)                                                   \
+  FUNCTION(nvrtcCompileProgram, void*, int, const char* const*)                           \
+  FUNCTION(nvrtcGetProgramLogSize, void*, size_t*)                                        \
+  FUNCTION(nvrtcGetProgramLog, void*, char*)                                              \
+  FUNCTION(nvrtcGetPTXSize, void*, size_t*)                                               \
+  FUNCTION(nvrtcGetPTX, void*, char*)                                                     \
+  FUNCTION(nvrtcGetCUBINSize, void*, size_t*)                                             \
+  FUNCTION(nvrtcGetCUBIN, void*, char*)
+
 // FUNCTION(name, result, parameters...)
 #define EXT_CUBLAS_FUNCTIONS(FUNCTION)                                                     \
   FUNCTION(cublasGetStatusName, const char*, int)                                          \
   FUNCTION(cublasCreate_v2, int, void**)                                                   \
   FUNCTION(cublasSetStream_v2, int, void*, void*)                                          \
+  FUNCTION(cublasSetWorkspace_v2, int, void*, void*, size_t)                               \
   FUNCTION(cublasSetMathMode, int, void*, int)                                             \
   FUNCTION(cublasGemmStridedBatchedEx_64, int, void*, int, int, int64_t, int64_t, int64_t, \
            const void*, const void*, int, int64_t, long long, const void*, int, int64_t,   \
@@ -115,6 +203,17 @@
 #define EXT_DECLARE_CONSTANT(ours, theirs, value) constexpr int ours = value;
 
 namespace ext::cuda {
+using CUresult = int;
+using CUdevice = int;
+using CUdeviceptr = unsigned long long;
+using CUcontext = struct CUctx_st*;
+using CUevent = struct CUevent_st*;
+using CUfunction = struct CUfunc_st*;
+using CUmodule = struct CUmod_st*;
+using CUstream = struct CUstream_st*;
+
+EXT_DRIVER_CONSTANTS(EXT_DECLARE_CONSTANT)
+
 namespace data_types {
 EXT_DATA_TYPE_CONSTANTS(EXT_DECLARE_CONSTANT)
 }

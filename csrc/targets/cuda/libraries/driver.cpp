@@ -11,9 +11,6 @@
 namespace ext::cuda {
 namespace {
 
-constexpr CUresult kErrorNotInitialized = 3;
-constexpr CUresult kErrorStubLibrary = 34;
-constexpr CUresult kErrorNoDevice = 100;
 constexpr int kOldestDriver = 13000;
 
 constexpr const char* kUseSpawn = "Start processes with the 'spawn' method.";
@@ -37,31 +34,31 @@ const char* remedy_for(CUresult result) {
     case kErrorOutOfMemory:
       return "Delete the tensors that are no longer needed, and look for other processes with "
              "nvidia-smi.";
-    case 209:  // no binary for this GPU
-    case 222:  // PTX too new for the driver
+    case kErrorNoBinary:
+    case kErrorPtxTooNew:
       return "Update the NVIDIA driver, or install an NVRTC that is no newer than the driver.";
-    case 46:  // busy or unavailable
+    case kErrorUnavailable:
       return "Another process may hold the GPU in exclusive mode. Check it with nvidia-smi.";
-    case 214:  // uncorrectable ECC error
-    case 220:  // uncorrectable NVLink error
-    case 226:  // contained hardware error
+    case kErrorEcc:
+    case kErrorNvlink:
+    case kErrorContained:
       return "The hardware has failed, and CUDA stays unusable until this process ends. Check the "
              "GPU with nvidia-smi, and restart.";
-    case 702:  // timeout
+    case kErrorTimeout:
       return "The display's watchdog has stopped a kernel, and CUDA stays unusable until this "
              "process ends. Use smaller tensors, or a GPU without a display.";
-    case 810:  // the MPS server has ended this client
-    case 911:  // a device that CUDA waited for has failed
+    case kErrorEndedByMps:
+    case kErrorExternalDevice:
       return "CUDA was stopped from outside, and stays unusable until this process ends. Restart "
              "it.";
-    case 700:  // illegal address
-    case 714:  // stack overflow
-    case 715:  // illegal instruction
-    case 716:  // misaligned address
-    case 717:  // wrong address space
-    case 718:  // bad program counter
-    case 719:  // another fault in a kernel
-    case 721:  // tensor memory left allocated
+    case kErrorIllegalAddress:
+    case kErrorStackOverflow:
+    case kErrorIllegalInstruction:
+    case kErrorMisalignedAddress:
+    case kErrorAddressSpace:
+    case kErrorProgramCounter:
+    case kErrorLaunchFailed:
+    case kErrorTensorMemoryLeak:
       return "A kernel has faulted, and CUDA stays unusable until this process ends. Restart it, "
              "and report the fault with the output of `python -m torch_ext info`.";
     default:
