@@ -21,7 +21,14 @@ namespace {
 // and its getrf then gives wrong factors.
 class AloneIfNested {
  public:
-  AloneIfNested() : earlier_(is_needed_ ? MKL_Set_Num_Threads_Local(1) : 0) {}
+  AloneIfNested() {
+    if (is_needed_) {
+      // A thread's first use of either would set the number again.
+      at::internal::lazy_init_num_threads();
+      at::get_num_threads();
+      earlier_ = MKL_Set_Num_Threads_Local(1);
+    }
+  }
   AloneIfNested(const AloneIfNested&) = delete;
   AloneIfNested& operator=(const AloneIfNested&) = delete;
   ~AloneIfNested() {
@@ -32,7 +39,7 @@ class AloneIfNested {
 
  private:
   const bool is_needed_ = MKL_Set_Num_Threads_Local != nullptr && at::in_parallel_region();
-  const int earlier_;
+  int earlier_ = 0;
 };
 
 // LAPACK's speed follows the alignment of its arrays, and so may its bits.
