@@ -14,7 +14,7 @@ from on_gpu.supervisor import Queue
 # In the order in which their files take turns: those that reach every kind of kernel come first.
 TEST_FOLDERS = (
     *("operators", "fusion", "models", "cuda"),
-    *("opinfo", "runtime", "numpy_api", "checker", "project"),
+    *("opinfo", "runtime", "numpy_api", "checker", "libraries", "project"),
 )
 # Between them, these reach every kind of kernel.
 SANITIZED_TESTS = (

@@ -42,7 +42,8 @@ LIBRARIES_FIRST = """
     import torch_ext
     print(script(use_cpu=True) == before, torch.ext.is_initialized(), script()[0])
     with safe_open("base/model.safetensors", "pt", "ext") as file:
-        print(file.get_tensor(file.keys()[0]).device, lightning.Fabric(devices=1).device)
+        print(file.get_tensor(file.keys()[0]).device)
+    print(lightning.Fabric("ext", devices=1).device, lightning.Fabric(devices=1).device)
 """
 
 
@@ -50,7 +51,7 @@ LIBRARIES_FIRST = """
 @pytest.mark.network
 def test_libraries_may_come_first_and_cpu_scripts_keep_their_bits(tmp_path):
     output = output_of(LIBRARIES_FIRST, imports=f"FOLDER = {str(tmp_path)!r}\n")
-    assert output.split() == ["True", "False", "ext", "ext:0", "ext:0"]
+    assert output.split() == ["True", "False", "ext", "ext:0", "ext:0", "cpu"]
 
 
 @pytest.mark.slow
