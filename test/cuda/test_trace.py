@@ -27,7 +27,8 @@ def test_a_sample_of_blocks_stands_for_all(program):
 
 
 def test_small_launches_still_compute():
-    trace("x = torch.arange(100, device=device)", "assert (x * 2).sum().item() == 9900")
+    counts = trace("x = torch.arange(100, device=device)", "assert (x * 2).sum().item() == 9900")
+    assert counts.reads_back
 
 
 def test_library_calls_have_their_dtypes_and_sizes():

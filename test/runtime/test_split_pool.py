@@ -2,6 +2,7 @@
 
 import textwrap
 
+import pytest
 from forked import result_of
 from harness import cases
 from tracing import trace
@@ -76,8 +77,8 @@ def test_a_gap_serves_another_stream_only_when_memory_is_short():
     assert when_split(code) == (2, [True, True], (1, 2), 16)
 
 
-def test_a_segment_shrinks_to_what_the_limit_allows():
-    assert when_split("allow(4); x = block(3); result = torch.ext.memory_reserved() / MIB") == 3
+def test_segments_have_nothing_to_spare_when_memory_is_short():
+    assert when_split("allow(40); x = block(3); result = torch.ext.memory_reserved() / MIB") == 3
 
 
 def test_live_blocks_never_overlap():
@@ -114,3 +115,9 @@ def test_a_growing_cache_needs_no_allocation_for_each_token():
             torch.ext.synchronize()
     """
     assert trace(setup, "for _ in range(8): token()").driver_allocations <= 1
+
+
+@pytest.mark.training
+def test_a_warm_training_step_needs_no_allocation():
+    setup = 'step = case_of("models", "transformer_step")'
+    assert trace(setup, "step()").driver_allocations == 0

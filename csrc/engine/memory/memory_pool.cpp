@@ -14,6 +14,7 @@ namespace ext::engine {
 namespace {
 
 constexpr size_t kGranule = 512;
+constexpr size_t kRoomForEachSpareByte = 8;
 constexpr size_t kCacheAllowance = size_t{256} << 20;
 
 size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
@@ -165,14 +166,22 @@ Piece* MemoryPool::obtain(size_t size, Stream stream) {
   std::unique_ptr<Piece> segment = Piece::create(bin);
   const auto reserved = static_cast<size_t>(stats_.reserved_bytes.current);
   const auto ask_for = [&](size_t capacity) {
-    if (capacity != segment->capacity && reserved + capacity <= limit_) {
+    if (reserved + capacity <= limit_) {
       segment->capacity = capacity;
       segment->memory = pinned_ ? target().allocate_pinned(device_, capacity)
                                 : target().allocate(device_, capacity);
     }
     return segment->memory != nullptr;
   };
-  if (!ask_for(cached_->best_segment(size, reserved)) && !ask_for(FreeLists::least_segment(size))) {
+  // The spare part of a segment in use cannot be given back, so it must not be memory that is
+  // short.
+  const auto can_spare = [&](size_t bytes) {
+    const size_t wanted = bytes * kRoomForEachSpareByte;
+    return reserved + wanted <= limit_ && (pinned_ || wanted <= target().memory_info(device_).free);
+  };
+  const size_t least = FreeLists::least_segment(size);
+  const size_t best = cached_->best_segment(size, reserved);
+  if (!(best > least && can_spare(best - least) && ask_for(best)) && !ask_for(least)) {
     return nullptr;
   }
   stats_.segments.increase(1);

@@ -32,6 +32,12 @@ def _first_output(model: Any, *inputs: torch.Tensor) -> Inference:
     return Inference(Applied(model, lambda model, *inputs: model(*inputs)[0]), inputs)
 
 
+def empty_cache_for(model: Any) -> dict[str, Any]:
+    """As a keyword argument, whose name differs between the releases of transformers 5."""
+    name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+    return {name: _transformers().DynamicCache(config=model.config)}
+
+
 def bert_query(device: str) -> Step:
     """BERT base: one query of 12 tokens"""
     model = _load("AutoModel", _BERT)
@@ -98,9 +104,7 @@ def smollm_prompt(device: str) -> Step:
 def smollm_decode(device: str, dtype: torch.dtype = torch.float32) -> Step:
     """SmolLM2 135M: 16 tokens one by one; the cache starts at 32 and grows from call to call"""
     model = _load("AutoModelForCausalLM", _SMOLLM, dtype).to(device)
-    # Its name differs between the releases of transformers 5.
-    name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
-    cache = {name: _transformers().DynamicCache(config=model.config)}
+    cache = empty_cache_for(model)
     with torch.no_grad():
         model(_tokens(1, 32).to(device), logits_to_keep=1, **cache)
     # The tokens are given, since a near tie would send two devices different ways.

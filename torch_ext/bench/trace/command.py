@@ -41,7 +41,8 @@ def _measure(case: Program, tracer: Tracer | None) -> tuple[list[str], str]:
         start = cold_start(case.setup, case.expression)
         return report.cold_summary(case.name, start), report.cold_details(start)
     trace = tracer.trace(case.setup, case.expression)
-    return report.summary(case.name, trace), report.details(trace)
+    name = f"{case.name} (reads back)" if trace.reads_back and not tracer.exact else case.name
+    return report.summary(name, trace), report.details(trace)
 
 
 def main(argv: list[str]) -> int:

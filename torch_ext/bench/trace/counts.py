@@ -44,7 +44,7 @@ class Trace:
     def of(cls, fields: dict[str, Any]) -> Self:
         launches = [Launch(**each) for each in fields["launches"]]
         calls = [LibraryCall(**each) for each in fields["library_calls"]]
-        return cls(**fields | {"launches": launches, "library_calls": calls})
+        return dataclasses.replace(cls(**fields), launches=launches, library_calls=calls)
 
     @property
     def busiest(self) -> Launch | None:
@@ -62,6 +62,11 @@ class Trace:
     @property
     def is_complete(self) -> bool:
         return not any(launch.stop for launch in self.launches)
+
+    @property
+    def reads_back(self) -> bool:
+        """In the dry mode, the program may then have gone by values that were never computed."""
+        return "cuMemcpyDtoHAsync_v2" in self.driver_calls
 
     @property
     def moved_bytes(self) -> int:

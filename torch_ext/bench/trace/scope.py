@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F  # noqa: F401
 
+from torch_ext.bench.models import pretrained
 from torch_ext.bench.models.work import Step, training
 from torch_ext.bench.operators import expressions
 from torch_ext.bench.operators import inputs as operator_inputs
@@ -60,14 +61,13 @@ def training_step(model: nn.Module, batch: torch.Tensor, labels: torch.Tensor) -
 
 def decoding_step(model: nn.Module, prompt: torch.Tensor) -> Step:
     """Each call reads one more token back."""
-    state = {"input_ids": prompt}
+    state = {"input_ids": prompt} | pretrained.empty_cache_for(model)
+    model.eval()
 
     @torch.no_grad()
     def step() -> torch.Tensor:
-        output = model.eval()(**state, use_cache=True)
-        token: torch.Tensor = output.logits[:, -1:].argmax(-1)
-        state.update(input_ids=token, past_key_values=output.past_key_values)
-        return token.cpu()
+        state["input_ids"] = model(**state).logits[:, -1:].argmax(-1)
+        return state["input_ids"].cpu()
 
     return step
 

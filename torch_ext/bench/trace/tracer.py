@@ -26,11 +26,12 @@ class Tracer:
     """An exact one interprets every block, which suits some millions of elements."""
 
     def __init__(self, exact: bool = False) -> None:
-        self._warm_ups = 0 if exact else 2
+        self.exact = exact
         self._process = _start(EXT_SIM_DRY=str(int(not exact)))
 
     def trace(self, setup: str, program: str, warm_ups: int | None = None) -> Trace:
-        warm_ups = self._warm_ups if warm_ups is None else warm_ups
+        if warm_ups is None:
+            warm_ups = 0 if self.exact else 2
         return Trace.of(self._process.ask("trace", setup=setup, program=program, warm_ups=warm_ups))
 
     def close(self) -> None:
