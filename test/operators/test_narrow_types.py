@@ -3,7 +3,7 @@
 import pytest
 import torch
 from counting import launches_of
-from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, cases
+from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, cases, fallback
 from inputs import sample, special_values
 
 pytestmark = pytest.mark.filterwarnings("ignore:ComplexHalf support is experimental")
@@ -59,6 +59,21 @@ def test_a_round_trip_is_one_kernel():
 def test_float8_moves(function):
     x, index = sample((4, 5)), torch.tensor([3, 0])
     assert_matches_cpu(lambda x, i: function(x.to(torch.float8_e4m3fn), i).float(), x, index)
+
+
+@cases("number", [0.3, 17, torch.tensor(0.3)])
+@cases("dtype", FLOAT8)
+def test_a_number_is_rounded_before_it_is_compared_with_float8(dtype, number):
+    assert_matches_cpu(lambda x, number: x.view(dtype) == number, every(torch.uint8), number)
+
+
+def test_accumulating_float8_adds_values_and_not_bytes():
+    def accumulated(x, index):
+        x = x.to(torch.float8_e4m3fn)
+        return x.index_put_((index,), x[:1].clone(), accumulate=True).float()
+
+    with fallback("allow"):
+        assert_matches_cpu(accumulated, sample((4, 5)), torch.tensor([3, 3]))
 
 
 def widened(x):

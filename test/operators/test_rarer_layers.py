@@ -69,6 +69,23 @@ def test_distances(rows, width, p):
     assert_matches_cpu(with_gradients(lambda x: torch.pdist(x, p)), b[0], match=Match.CLOSE)
 
 
+@cases("value", [torch.nan, torch.inf])
+@cases("p", [1, 2, torch.inf])
+def test_distances_of_a_point_that_is_not_finite(p, value):
+    a, b = doubles(6, 11), doubles(4, 11, seed=1)
+    a[2, 3] = value
+    assert_matches_cpu(with_gradients(lambda a, b: torch.cdist(a, b, p)), a, b, match=Match.CLOSE)
+    assert_matches_cpu(with_gradients(lambda a: torch.pdist(a, p).sum()), a, match=Match.CLOSE)
+
+
+def test_the_gradient_of_bicubic_scaling_that_keeps_the_size():
+    """CPU's is the identity, though its forward pass scales."""
+    x = doubles(1, 1, 3, 3).to(DEVICE).requires_grad_()
+    assert torch.autograd.gradcheck(
+        lambda x: functional.interpolate(x, scale_factor=1.2, mode="bicubic"), x
+    )
+
+
 @cases("zero_infinity", [False, True])
 @cases("is_padded", [False, True])
 @cases("blank", [0, 4])

@@ -88,6 +88,7 @@ def test_coalesce(dtype, dense):
         "values": lambda x, dense: -x.abs().sqrt() * 3,
         "transposed": lambda x, dense: x.t(),
         "sum": lambda x, dense: x.sum(),
+        "row": lambda x, dense: x[2],
         "plus_dense": lambda x, dense: dense.add(x, alpha=2),
         "into_dense": lambda x, dense: dense.double().add_(x),
         "plus_sparse": lambda x, dense: x.add(dense.to_sparse(layout=x.layout), alpha=0.5),
@@ -149,6 +150,15 @@ def test_addmm(width, dtype, layout):
 def test_gradients(layer, layout):
     function = with_gradients(lambda x, dense: layer(x.to_sparse(layout=layout), dense))
     assert_matches_cpu(function, holed((6, 8)), small_integers((8, 3)), match=Match.VALUE)
+
+
+@cases("is_coalesced", [False, True])
+def test_the_gradient_of_a_masked_tensor(is_coalesced):
+    def layer(x):
+        mask = uncoalesced(x.device)
+        return x.sparse_mask(mask.coalesce() if is_coalesced else mask).to_dense()
+
+    assert_matches_cpu(with_gradients(layer), small_integers((5, 6)), match=Match.VALUE)
 
 
 def test_the_gradient_of_values():
@@ -231,9 +241,19 @@ def test_an_index_out_of_bounds(function):
     assert x._values().item() == 1
 
 
+@cases("bounds, columns", [([0, 2], [0, 1]), ([0, 1, 2], [0, 1, 1])])
+def test_a_product_refuses_unchecked_arrays_of_the_wrong_lengths(bounds, columns):
+    x = torch.sparse_csr_tensor(
+        bounds, columns, [1.0, 2.0], (2, 2), device=DEVICE, check_invariants=False
+    )
+    with pytest.raises(RuntimeError, match="A CSR matrix of 2 rows and 2 values cannot have"):
+        x @ torch.ones(2, 2, device=DEVICE)
+
+
 @cases(
     "function",
     {
+        "sum_of_csr_rows": lambda x: x.to_sparse_csr().sum(1, keepdim=True),
         "softmax": lambda x: torch.sparse.softmax(x, 0),
         "blocks": lambda x: x.to_sparse_bsr((1, 1)),
         "two_sparse_factors": lambda x: torch.sparse.mm(x, x),

@@ -1,6 +1,7 @@
 #include "aten/dispatch/stand_ins.h"
 
 #include <ATen/native/TypeProperties.h>
+#include <ATen/ops/scalar_tensor.h>
 
 #include <span>
 
@@ -21,14 +22,21 @@ struct StandIns {
   // Each dtype that is replaced, and by which.
   c10::SmallVector<std::pair<at::ScalarType, at::ScalarType>, 2> dtypes;
   bool narrows_results = true;
+  // What the numbers beside float8 values become first, as 0.3 equals the float8 nearest to it.
+  std::optional<at::ScalarType> rounds_numbers_to;
 
+  c10::IValue for_number(const at::Scalar& number) const {
+    return rounds_numbers_to ? at::scalar_tensor(number, at::kDouble).to(*rounds_numbers_to).item()
+                             : number;
+  }
   at::Tensor for_argument(const at::Tensor& tensor) const {
     for (const auto& [own, other] : dtypes) {
       if (tensor.scalar_type() == own) {
         return converted(tensor, other);
       }
     }
-    return tensor;
+    const bool is_number = tensor.dim() == 0 && tensor.scalar_type() != at::kBool;
+    return rounds_numbers_to && is_number ? tensor.to(*rounds_numbers_to).to(at::kFloat) : tensor;
   }
   at::Tensor for_result(const at::Tensor& tensor) const {
     for (const auto& [own, other] : dtypes) {
@@ -51,9 +59,11 @@ StandIns stand_ins_for(const c10::FunctionSchema& schema, std::span<const c10::I
   std::optional<at::ScalarType> float8;
   std::optional<at::ScalarType> named;
   bool has_complex32 = false;
+  bool accumulates = false;
   at::native::ResultTypeState inputs;
   for (size_t i = 0; i < values.size(); ++i) {
     named = names_a_dtype(schema.arguments()[i], values[i]) ? values[i].toScalarType() : named;
+    accumulates |= schema.arguments()[i].name() == "accumulate" && values[i].toBool();
     if (values[i].isComplexDouble()) {
       inputs = at::native::update_result_type_state(values[i].toScalar(), inputs);
     }
@@ -69,12 +79,13 @@ StandIns stand_ins_for(const c10::FunctionSchema& schema, std::span<const c10::I
     });
   }
   if (float8) {
-    if (inputs.dimResult != at::ScalarType::Undefined) {
+    if (accumulates || inputs.dimResult != at::ScalarType::Undefined) {
       return {};
     }
-    return std::ranges::count(kMovers, schema.name()) > 0     ? StandIns{{{*float8, at::kByte}}}
-           : std::ranges::count(kChoosers, schema.name()) > 0 ? StandIns{{{*float8, at::kFloat}}}
-                                                              : StandIns();
+    return std::ranges::count(kMovers, schema.name()) > 0 ? StandIns{{{*float8, at::kByte}}}
+           : std::ranges::count(kChoosers, schema.name()) > 0
+               ? StandIns{{{*float8, at::kFloat}}, true, float8}
+               : StandIns();
   }
   const at::ScalarType common = at::native::result_type(inputs);
   const bool is_half = named ? named == at::kComplexHalf : common == at::kComplexHalf;
@@ -103,6 +114,10 @@ bool run_with_stand_ins(const c10::OperatorHandle& op, torch::jit::Stack* stack)
     if (names_a_dtype(formals[i], arguments[i]) &&
         arguments[i].toScalarType() == at::kComplexHalf) {
       call.emplace_back(at::kComplexFloat);
+      continue;
+    }
+    if (formals[i].type()->kind() == c10::TypeKind::NumberType) {
+      call.push_back(stand_ins.for_number(arguments[i].toScalar()));
       continue;
     }
     call.push_back(map_tensors(arguments[i], [&](const at::Tensor& tensor) {

@@ -34,8 +34,9 @@ at::Tensor in_groups(const at::Tensor& x, int64_t dim) {
 }
 
 // `a` and `b` are in groups and broadcast. `out` has size 1 along the coordinates' dimension.
+// With `skips_nan`, the largest gap is among those that are numbers, as in CPU's cdist.
 void measure_distances(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b, int64_t dim,
-                       double p) {
+                       double p, bool skips_nan = false) {
   const at::DimVector sizes = at::infer_size_dimvector(a[0].sizes(), b[0].sizes());
   Work work(out, sizes, c10::contiguous_strides(sizes));
   const bool is_largest = p == engine::kInfinity;
@@ -43,9 +44,13 @@ void measure_distances(const at::Tensor& out, const at::Tensor& a, const at::Ten
   for (int64_t i = 0; i < a.size(0); ++i) {
     const Value first = widen(work.read(a[i]));
     const Value gap = first - widen(work.read(b[i]));
+    if (p == 2) {
+      terms = i == 0 ? gap * gap : mul_add(gap, gap, terms);
+      continue;
+    }
     const Value term = p == 0       ? minimum(apply(Op::Ceil, {abs(gap)}), constant(gap, 1))
-                       : is_largest ? abs(gap)
-                                    : raised(p == 2 ? gap : abs(gap), p);
+                       : is_largest ? (skips_nan ? where(is_nan(gap), 0, abs(gap)) : abs(gap))
+                                    : raised(abs(gap), p);
     terms = i == 0 ? term : is_largest ? maximum(terms, term) : terms + term;
   }
   const Value total =
@@ -56,16 +61,23 @@ void measure_distances(const at::Tensor& out, const at::Tensor& a, const at::Ten
 // Adding across vectors is quicker than within them, so the longer of the two goes innermost.
 bool has_points_innermost(const at::Tensor& points) { return points.size(-2) >= points.size(-1); }
 
-// The gradient of the rows of `a`. The gradient and the distances are [..., a's rows, b's rows].
-void differentiate_distances(const at::Tensor& out, const at::Tensor& gradient, const at::Tensor& a,
-                             const at::Tensor& b, double p, const at::Tensor& distances) {
+bool is_smooth_norm(double p) { return p != 1 && p != engine::kInfinity; }
+
+// What all coordinates of a pair have in common in the gradient.
+at::Tensor factors_of_pairs(const at::Tensor& gradient, const at::Tensor& distances, double p) {
+  return is_smooth_norm(p) ? gradient.div(distances.pow(p - 1)).where(distances.ne(0), 0)
+                           : gradient;
+}
+
+// The gradient of the rows of `a`. The factors and the distances are [..., a's rows, b's rows].
+void differentiate_distances(const at::Tensor& out, const at::Tensor& factors, const at::Tensor& a,
+                             const at::Tensor& b, double p, const at::Tensor& distances,
+                             bool is_pdist) {
   if (p == 0 || distances.numel() == 0 || out.numel() == 0) {
     out.zero_();
     return;
   }
-  const bool is_smooth = p != 1 && p != engine::kInfinity;
-  const at::Tensor factors =
-      is_smooth ? gradient.div(distances.pow(p - 1)).where(distances.ne(0), 0) : gradient;
+  const bool is_smooth = is_smooth_norm(p);
   const bool is_turned = has_points_innermost(b);
   // Of a pair's coordinates, and of b's rows.
   const int64_t across = is_turned ? -2 : -1;
@@ -84,11 +96,16 @@ void differentiate_distances(const at::Tensor& out, const at::Tensor& gradient, 
     const Value factor = widen(work.read(weights[i]));
     Value slope = gap;
     if (p != 2) {
-      slope =
-          where(gap == 0, 0, copysign(is_smooth ? raised(abs(gap), p - 1) : constant(gap, 1), gap));
+      const Value size = is_smooth ? raised(abs(gap), p - 1) : constant(gap, 1);
+      slope = where(abs(gap) > 0, copysign(size, gap), gap);
     }
     if (is_largest) {
-      slope = where(abs(gap) == widen(work.read(largest[i])), slope, 0);
+      const Value excess = abs(gap) - widen(work.read(largest[i]));
+      slope = where(abs(excess) > 0, 0, slope + excess);
+    }
+    // pdist pairs no row with itself, where an infinity would make a NaN.
+    if (!is_smooth && is_pdist) {
+      slope = where(factor == 0, 0, slope);
     }
     terms = i == 0 ? slope * factor : mul_add(slope, factor, terms);
   }
@@ -130,10 +147,10 @@ void cdist(Outputs& outputs, const at::Tensor& a, const at::Tensor& b, double p,
     out.copy_(at::_euclidean_dist(a, b));
   } else if (has_points_innermost(b)) {
     measure_distances(out.unsqueeze(-2), in_groups(a, -1).unsqueeze(-1),
-                      in_groups(b.mT(), -2).unsqueeze(-3), out.dim() - 1, p);
+                      in_groups(b.mT(), -2).unsqueeze(-3), out.dim() - 1, p, /*skips_nan=*/true);
   } else {
     measure_distances(out.unsqueeze(-1), in_groups(a, -1).unsqueeze(-2),
-                      in_groups(b, -1).unsqueeze(-3), out.dim(), p);
+                      in_groups(b, -1).unsqueeze(-3), out.dim(), p, /*skips_nan=*/true);
   }
 }
 
@@ -144,7 +161,9 @@ void cdist_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tens
   const at::Tensor& out = outputs.prepare(
       0, is_empty ? at::DimVector(a.sizes()) : batch_of(a, b, a.sizes().slice(a.dim() - 2)), {},
       a.options());
-  differentiate_distances(out, gradient.reshape(sizes), a, b, p, distances.reshape(sizes));
+  const at::Tensor each = distances.reshape(sizes);
+  differentiate_distances(out, factors_of_pairs(gradient.reshape(sizes), each, p), a, b, p, each,
+                          /*is_pdist=*/false);
 }
 
 // Where pdist has a pair of two different rows.
@@ -172,28 +191,29 @@ void pdist(Outputs& outputs, const at::Tensor& self, double p) {
     out.zero_();
     return;
   }
-  const at::Tensor circle = create_result({rows / 2, rows}, {}, self.scalar_type(), self.device());
-  const auto turns = [&](const at::Tensor& twice, int64_t dim) {
-    return twice.slice(dim, 1, rows + rows / 2).unfold(dim, rows, 1);
+  const int64_t half = rows / 2;
+  const at::Tensor circle = create_result({rows, half}, {}, self.scalar_type(), self.device());
+  const at::Tensor own = in_groups(self, 1);
+  const auto following = [&](const at::Tensor& twice, int64_t dim) {
+    return twice.slice(dim, 1, rows + half).unfold(dim, half, 1);
   };
-  if (has_points_innermost(self)) {
+  if (half >= width) {
     const at::Tensor twice = in_groups(self.t().repeat({1, 2}), 0);
-    measure_distances(circle.unsqueeze(1), twice.slice(2, 0, rows), turns(twice, 2).transpose(1, 2),
-                      1, p);
+    measure_distances(circle.unsqueeze(1), own.unsqueeze(3), following(twice, 2).transpose(1, 2), 1,
+                      p);
   } else {
     const at::Tensor twice = in_groups(self.repeat({2, 1}), 1);
-    measure_distances(circle.unsqueeze(2), twice.slice(1, 0, rows), turns(twice, 1).mT(), 2, p);
+    measure_distances(circle.unsqueeze(2), own.unsqueeze(2), following(twice, 1).mT(), 2, p);
   }
-  // With an even count, the last turn has each pair twice.
   Work work(circle);
-  const Value i = row_number(work, 1, rows);
-  const Value ahead = i + row_number(work, 0, rows) + 1;
+  const Value i = row_number(work, 0, rows);
+  const Value turn = row_number(work, 1, rows);
+  const Value ahead = i + turn + 1;
   const Value place = place_of_pair(i, where(ahead < rows, ahead, ahead - rows), rows);
-  work.scatter({view_as(out, {}, {}),
-                where(work.position() < work.integer(out.numel()), place, -1),
-                out.numel() - 1,
-                {}},
-               work.read(circle), {});
+  // With an even count, the last turn has each pair twice.
+  work.scatter(
+      {view_as(out, {}, {}), where(turn * rows + i < out.numel(), place, -1), out.numel() - 1, {}},
+      work.read(circle), {});
   work.submit();
 }
 
@@ -219,7 +239,8 @@ void pdist_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tens
                                    where(i == j, -1, place_of_pair(i, j, rows)), pairs - 1));
     return whole;
   };
-  differentiate_distances(out, square(gradient), self, self, p, square(distances));
+  differentiate_distances(out, square(factors_of_pairs(gradient, distances, p)), self, self, p,
+                          square(distances), /*is_pdist=*/true);
 }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {

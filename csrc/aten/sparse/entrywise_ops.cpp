@@ -153,6 +153,17 @@ void sparse_mask(Outputs& outputs, const at::Tensor& self, const at::Tensor& mas
       with_entries(mask, mask._indices().clone(), values_under(mask, self), mask.is_coalesced());
 }
 
+// The gradient of sparse_mask: each entry of `self`, as often as the mask has it, or at most once.
+void project_mask(Outputs& outputs, const at::Tensor& self, const at::Tensor& mask,
+                  bool counts_repeats) {
+  const at::Tensor ones = mask._indices().new_ones(mask._values().sizes());
+  const at::Tensor counts =
+      values_under(self, with_entries(mask, mask._indices(), ones, mask.is_coalesced()));
+  const at::Tensor values = counts_repeats ? self._values() * counts : self._values();
+  outputs[0] = with_entries(self, self._indices().clone(), values.masked_fill(counts == 0, 0),
+                            self.is_coalesced());
+}
+
 void sparse_sum_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tensor& self,
                          at::IntArrayRef dims) {
   at::DimVector sizes(self.sizes());
@@ -166,6 +177,7 @@ TORCH_LIBRARY_IMPL(aten, SparsePrivateUse1, library) {
   define(library, {"", "", "add.out"}, boxed(add_sparse));
   define(library, {"mul.out"}, multiply_sparse);
   define(library, {"sparse_mask"}, boxed(sparse_mask));
+  define(library, {"_sparse_mask_projection"}, boxed(project_mask));
   define(library, {"_sparse_sum_backward"}, boxed(sparse_sum_backward));
 }
 

@@ -27,6 +27,11 @@ at::Tensor checked_indices(const at::Tensor& coo, int64_t dim) {
 BagEntries rows_as_bags(const at::Tensor& sparse) {
   if (sparse.layout() == at::kSparseCsr) {
     const at::Tensor bounds = sparse.crow_indices().to(at::kLong);
+    TORCH_CHECK(bounds.numel() == sparse.size(0) + 1 &&
+                    sparse.col_indices().numel() == sparse.values().numel(),
+                "A CSR matrix of ", sparse.size(0), " rows and ", sparse.values().numel(),
+                " values cannot have ", bounds.numel(), " crow_indices and ",
+                sparse.col_indices().numel(), " col_indices");
     return {sparse.col_indices(), sparse.values(), bounds.slice(0, 0, -1), bounds.slice(0, 1)};
   }
   const at::Tensor coo = as_coo(sparse);

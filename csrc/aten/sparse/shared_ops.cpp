@@ -41,7 +41,8 @@ TORCH_LIBRARY_IMPL(aten, SparseCsrPrivateUse1, library) {
   share_with_both_layouts(library);
   define(library,
          "resize_ fill_.Scalar crow_indices col_indices ccol_indices row_indices "
-         "_conj_physical conj_physical_ mul.out mul.Scalar mul_.Scalar sparse_mask",
+         "_conj_physical conj_physical_ mul.out mul.Scalar mul_.Scalar sparse_mask "
+         "select.int select_copy.int sum.dim_IntList",
          SharedWithSparseCpu());
 }
 

@@ -81,10 +81,10 @@ void multiply_tiny(const BoundKernel& bound, const Product& product) {
 template <class T>
 void multiply_small_batch(const BoundKernel& bound, const Product& product) {
   const SmallLoops& loops = sizeof(T) == 4 ? small_kernels().floats : small_kernels().doubles;
-  const SmallProducts products{strided_matrices(bound, Product::kLeft),
-                               strided_matrices(bound, Product::kRight),
-                               static_cast<int>(product.rows), static_cast<int>(product.columns),
-                               static_cast<int>(product.depth)};
+  const SmallProducts products{
+      strided_matrices(bound, Product::kLeft), strided_matrices(bound, Product::kRight),
+      static_cast<int>(product.rows),          static_cast<int>(product.columns),
+      static_cast<int>(product.depth),         product.batch};
   const int64_t size = product.rows * product.columns;
   const int64_t at_once = round_up(ceil_div(2 * kTile, size), kBlock);
   const int64_t items = ceil_div(product.batch, at_once);

@@ -29,7 +29,7 @@ EXT_INLINE void solve_all_sides(const PackLanes<T>& lanes, const math::SmallProb
 
 template <class T>
 void multiply_across_batch(const SmallProducts& products, void* sums, int64_t begin, int64_t end) {
-  const auto& [left, right, rows, columns, depth] = products;
+  const auto& [left, right, rows, columns, depth, batch] = products;
   for (int64_t first = begin; first < end; first += Pack<T>::kLanes) {
     Pack<T> a[kSmallOrder * kSmallOrder];
     Pack<T> b[kSmallOrder * kSmallOrder];
@@ -56,7 +56,7 @@ template <class T, int kWidth, int kDepth>
 void multiply_by_rows(const SmallProducts& products, T* __restrict sums, int64_t begin,
                       int64_t end) {
   using Row [[gnu::vector_size(kWidth * sizeof(T))]] = T;
-  const auto [left, right, rows, columns, depth] = products;
+  const auto [left, right, rows, columns, depth, batch] = products;
   for (; begin < end; ++begin) {
     const T* a = static_cast<const T*>(left.data) + begin * left.batch_stride;
     const T* const b = static_cast<const T*>(right.data) + begin * right.batch_stride;
@@ -75,16 +75,18 @@ void multiply_by_rows(const SmallProducts& products, T* __restrict sums, int64_t
 
 template <class T>
 void multiply_small(const SmallProducts& products, void* sums, int64_t begin, int64_t end) {
-  const auto& [left, right, rows, columns, depth] = products;
+  const auto& [left, right, rows, columns, depth, batch] = products;
   T* rest = static_cast<T*>(sums);
-  // Less than a row is read beyond each matrix, which is within the next. So the last one is left.
+  // Less than a row is read beyond each matrix, which is within the next. So the batch's last
+  // one is left.
   if (columns > 2 && right.column_stride == 1 && right.batch_stride >= columns) {
+    const int64_t until = end < batch ? end : batch - 1;
     with_count<kSmallOrder>(depth, [&](auto count) {
       (products.columns <= 4 ? multiply_by_rows<T, 4, count>
-                             : multiply_by_rows<T, 8, count>)(products, rest, begin, end - 1);
+                             : multiply_by_rows<T, 8, count>)(products, rest, begin, until);
     });
-    rest += (end - 1 - begin) * rows * columns;
-    begin = end - 1;
+    rest += (until - begin) * rows * columns;
+    begin = until;
   }
   multiply_across_batch<T>(products, rest, begin, end);
 }

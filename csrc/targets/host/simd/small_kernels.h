@@ -14,6 +14,7 @@ struct SmallProducts {
   int rows;
   int columns;
   int depth;
+  int64_t batch;
 };
 
 // Each takes the problems from `begin` up to `end`. Its `size` is their order or length.
