@@ -22,17 +22,20 @@ struct SlidingArguments {
   Tables tables[3];
 };
 
-// These two call visit(place, weight) for what one result reads along an axis.
+// These two call visit(place, weight) for what one result reads along an axis. `start` finds what
+// stays the same however often the outer axes make them repeat that.
 struct Gathering {
   static constexpr auto kSources = &WindowAxis::wide;
   static constexpr auto kResults = &WindowAxis::narrow;
 
+  static EXT_INLINE Index start(const WindowAxis& axis, const auto& tables, Index narrow) {
+    return tables.bounds ? tables.bounds[narrow] : narrow * Index(axis.stride.size) - axis.padding;
+  }
+
   template <class Tables, class Visit>
   static EXT_INLINE void along(const WindowAxis& axis, const Tables& tables, Index narrow,
-                               Visit visit) {
+                               Index first, Visit visit) {
     const Index size = axis.wide.size;
-    const Index first =
-        tables.bounds ? tables.bounds[narrow] : narrow * Index(axis.stride.size) - axis.padding;
     const Index taps =
         tables.bounds ? tables.bounds[axis.narrow.size + narrow] - first : Index(axis.taps.size);
 #pragma unroll 1
@@ -52,9 +55,26 @@ struct Spreading {
   static constexpr auto kSources = &WindowAxis::narrow;
   static constexpr auto kResults = &WindowAxis::wide;
 
+  // The first window that ends after this place. Windows lie evenly, so a guess is near it.
+  static EXT_INLINE Index start(const WindowAxis& axis, const auto& tables, Index wide) {
+    if (!tables.bounds || wide == 0) {
+      return 0;
+    }
+    const Index windows = axis.narrow.size;
+    const Int64* const ends = tables.bounds + windows;
+    Index narrow = min(axis.wide.quotient(wide * windows), windows - 1);
+    while (narrow > 0 && ends[narrow - 1] > wide) {
+      --narrow;
+    }
+    while (narrow < windows && ends[narrow] <= wide) {
+      ++narrow;
+    }
+    return narrow;
+  }
+
   template <class Tables, class Visit>
   static EXT_INLINE void along(const WindowAxis& axis, const Tables& tables, Index wide,
-                               Visit visit) {
+                               Index first_window, Visit visit) {
     const Index taps = axis.taps.size;
     if (!tables.bounds) {
 #pragma unroll 1
@@ -70,13 +90,9 @@ struct Spreading {
     const Index highest = wide == Index(axis.wide.size) - 1 ? math::highest<Index>() : wide;
     const Index windows = axis.narrow.size;
     const Int64* const ends = tables.bounds + windows;
-    Index narrow = 0;
-    for (Index above = windows; narrow < above;) {
-      const Index middle = (narrow + above) / 2;
-      ends[middle] > lowest ? above = middle : narrow = middle + 1;
-    }
 #pragma unroll 1
-    for (; narrow < windows && tables.bounds[narrow] <= highest; ++narrow) {
+    for (Index narrow = first_window; narrow < windows && tables.bounds[narrow] <= highest;
+         ++narrow) {
       const Index first = tables.bounds[narrow];
 #pragma unroll 1
       for (Index at = first > lowest ? first : lowest; at < ends[narrow] && at <= highest; ++at) {
@@ -103,9 +119,17 @@ EXT_INLINE void slide(const SlidingArguments<T, Outcome>& arguments, const Outco
   Index result[3];
   digits.next(result, axes, Direction::kResults);
   plane += digits.rest * sources(0) * sources(1) * sources(2) * inner;
-  Direction::along(axes[0], tables[0], result[0], [&](Index z, Outcome deep) {
-    Direction::along(axes[1], tables[1], result[1], [&](Index y, Outcome down) {
-      Direction::along(axes[2], tables[2], result[2], [&](Index x, Outcome across) {
+  const auto along = [&](int axis) {
+    return [&, axis, start = Direction::start(axes[axis], tables[axis], result[axis])](auto visit) {
+      Direction::along(axes[axis], tables[axis], result[axis], start, visit);
+    };
+  };
+  const auto along_z = along(0);
+  const auto along_y = along(1);
+  const auto along_x = along(2);
+  along_z([&](Index z, Outcome deep) {
+    along_y([&](Index y, Outcome down) {
+      along_x([&](Index x, Outcome across) {
         const Index place = (z * sources(1) + y) * sources(2) + x;
         take(converted<Outcome>(plane[place * inner]), deep * down * across, place);
       });
