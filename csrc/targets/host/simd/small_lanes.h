@@ -56,6 +56,10 @@ class PackLanes {
   [[gnu::noinline]] void store(void* array, int64_t size, int64_t first, const Number* from,
                                int count) const {
     T* const to = static_cast<T*>(array) + first_ * size + first;
+    if (size == count && fills_most_of_a_square(count)) {
+      store_short_runs(to, from, count);
+      return;
+    }
     const int done = for_each_square(count, [&](int part, int at) EXT_INLINE_LAMBDA {
       Vector<T> square[kLanes<T>];
       unrolled<kLanes<T>>([&](auto i) EXT_INLINE_LAMBDA { square[i] = from[at + i].part[part]; });
@@ -96,7 +100,51 @@ class PackLanes {
     return taken;
   }
 
+  // A wide register holds more than a 3x3 matrix. With narrow ones, single moves are as quick.
+  EXT_INLINE bool fills_most_of_a_square(int count) const {
+    return kLanes<T> >= 16 && count_ == Number::kLanes && count < kLanes<T> &&
+           2 * count > kLanes<T>;
+  }
+
+  EXT_INLINE static void load_short_runs(Number* to, const T* from, int64_t stride, int count) {
+    for (int part = 0; part < EXT_PACK_REGISTERS; ++part) {
+      Vector<T> square[kLanes<T>];
+      unrolled<kLanes<T>>([&](auto lane) EXT_INLINE_LAMBDA {
+        square[lane] = load_first<T>(from, count);
+        from += stride;
+      });
+      transpose_square<T>(square);
+      unrolled<kLanes<T>>([&](auto i) EXT_INLINE_LAMBDA {
+        if (i < count) {
+          to[i].part[part] = square[i];
+        }
+      });
+    }
+  }
+
+  // The runs are adjacent. Each overwrites what the one before has spilt, so they go by a buffer.
+  EXT_INLINE static void store_short_runs(T* to, const Number* from, int count) {
+    T runs[(Number::kLanes + 1) * kLanes<T>];
+    T* next = runs;
+    for (int part = 0; part < EXT_PACK_REGISTERS; ++part) {
+      Vector<T> square[kLanes<T>];
+      unrolled<kLanes<T>>([&](auto i) EXT_INLINE_LAMBDA {
+        square[i] = i < count ? from[i].part[part] : Vector<T>{};
+      });
+      transpose_square<T>(square);
+      unrolled<kLanes<T>>([&](auto lane) EXT_INLINE_LAMBDA {
+        EXT_ISA::store(next, square[lane]);
+        next += count;
+      });
+    }
+    __builtin_memcpy(to, runs, (next - runs) * sizeof(T));
+  }
+
   [[gnu::noinline]] void load_run(Number* to, const T* from, int64_t stride, int count) const {
+    if (stride != 0 && fills_most_of_a_square(count)) {
+      load_short_runs(to, from, stride, count);
+      return;
+    }
     const int done =
         for_each_square(stride == 0 ? 0 : count, [&](int part, int at) EXT_INLINE_LAMBDA {
           Vector<T> square[kLanes<T>];
