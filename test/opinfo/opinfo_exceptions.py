@@ -23,6 +23,7 @@ from opinfo_checks import (
     mpmath_decides,
     nan_has_no_rank,
     no_further_from_float64,
+    overlaps_itself,
     rounded_from_float64,
     with_copies_at,
     with_wider_dtype_on_cpu,
@@ -116,7 +117,15 @@ EXCEPTIONS = [
     Excused("native_layer_norm native_group_norm", any_unbounded_mean(2), "so it does in these"),
     Excused("*.embedding", without_overlap_at(0), "max_norm writes, so an overlap is undefined"),
     Excused("*.batch_norm", without_overlap_at(1, 2), "so it is in running statistics"),
-    Excused("*native_batch_norm*", without_overlap_at(3, 4), "and in these"),
+    Excused(
+        "*native_batch_norm* _batch_norm_with_update", without_overlap_at(3, 4), "and in these"
+    ),
+    Excused(
+        """cauchy exponential geometric log_normal normal.in_place uniform diagonal_scatter
+        select_scatter slice_scatter""",
+        with_copies_at(0, when=lambda x, _: overlaps_itself(x) and 0 not in x.stride()),
+        "and in these, where no stride of 0 gives it away; on a GPU it is a race",
+    ),
     Excused(
         "*.logsigmoid",
         with_copies_at(0, when=is_under_cpus_out),

@@ -19,6 +19,10 @@ def hand_over(release="__threadfence();", acquire="__threadfence();"):
 # The kernels run 2 blocks of 64 threads. `data` holds 130 zeros, and `one` is 1.
 RACES = {
     "store after store": ("data[i / 2] = i;", "store .* no barrier since the store by thread 0;"),
+    "store of the old value": (
+        "if (i < 2) data[i / (one + 1)] = one - i;",
+        "store .* by thread 0;",
+    ),
     "stores of two blocks": ("data[t] = i;", "store .* no fence .* thread 0 of another block"),
     "shift in place": ("data[i] = data[i + one] + 1;", "store .* since the load by thread 0;"),
     "byte of a vector": (
@@ -40,6 +44,7 @@ SOUND = {
     "neighbouring bytes": "((char*)data)[i] = i;",
     "barrier": "data[i] = i; __syncthreads(); int x = data[i ^ 63]; __syncthreads(); data[i] = x;",
     "warp barrier": "data[i] = i; __syncwarp(); if (t % 2) data[i] += data[i - one];",
+    "stores of one value": "data[t / 4] = t / 4 + one;",
     "atomics": "atomicAdd(data, i);",
     "volatile flag": "((volatile int*)data)[0] = i;",
     "ticket between fences": hand_over(),

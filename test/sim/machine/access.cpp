@@ -171,6 +171,27 @@ class Request {
     return allocation_->owner() == kHost || allocation_->owner() == launch_.device;
   }
 
+  std::array<uint8_t, kMaxAccessBytes> bytes_stored_by(int lane) const {
+    std::array<uint8_t, kMaxAccessBytes> bytes = {};
+    const uint64_t size = bytes_ / instruction_.elements;
+    for (int element = 0; element < instruction_.elements; ++element) {
+      std::memcpy(&bytes[element * size], &warp_[instruction_.slots[1 + element]][lane], size);
+    }
+    return bytes;
+  }
+
+  // The lanes of this very store have not reached the memory yet.
+  bool is_rewrite() const {
+    const auto bytes = bytes_stored_by(lane_);
+    const Lanes& bases = warp_[instruction_.slots[0]];
+    for (const int other : LanesOf{located_ & ~lane_bit(lane_)}) {
+      if (bases[other] == bases[lane_]) {
+        return bytes_stored_by(other) == bytes;
+      }
+    }
+    return std::memcmp(allocation_->storage(address_, bytes_), bytes.data(), bytes_) == 0;
+  }
+
   void note_global_access() {
     // An aligned access lies in one sector.
     sectors_[global_lanes_++] = address_ / kSectorBytes;
@@ -179,8 +200,14 @@ class Request {
     }
     Block& block = warp_.block();
     const Visit visit = block.ordering.visit_by(warp_.thread(lane_), instruction_.is_strong);
-    if (const auto race =
-            block.global_races.record(access_ != Access::Load, visit, address_, bytes_)) {
+    using enum GlobalRaces::Use;
+    located_ |= lane_bit(lane_);
+    auto race =
+        block.global_races.record(access_ == Access::Load ? Read : Write, visit, address_, bytes_);
+    if (race && access_ == Access::Store && is_rewrite()) {
+      race = block.global_races.record(Rewrite, visit, address_, bytes_);
+    }
+    if (race) {
       const bool is_near = block.ordering.is_of_this_block(race->visit);
       fail(Status::LaunchFailed, "race in a",
            text(launch_.memory.describe(address_), ", with no ", is_near ? "barrier" : "fence",
@@ -229,6 +256,7 @@ class Request {
   Allocation* allocation_ = nullptr;  // The previous lane's, and most likely the next one's.
   std::array<uint64_t, kWarpSize> sectors_;
   int global_lanes_ = 0;
+  Mask located_ = 0;  // Of those in global memory.
 };
 
 }  // namespace

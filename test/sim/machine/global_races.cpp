@@ -14,8 +14,8 @@ void GlobalRaces::Page::refine(int new_shift) {
   shift = new_shift;
 }
 
-std::optional<GlobalRaces::Conflict> GlobalRaces::record(bool is_write, Visit visit,
-                                                         uint64_t address, uint64_t bytes) {
+std::optional<GlobalRaces::Conflict> GlobalRaces::record(Use use, Visit visit, uint64_t address,
+                                                         uint64_t bytes) {
   if (last_page_ == nullptr || address / kPageBytes != last_number_) {
     last_number_ = address / kPageBytes;
     last_page_ = &pages_[last_number_];
@@ -26,10 +26,10 @@ std::optional<GlobalRaces::Conflict> GlobalRaces::record(bool is_write, Visit vi
   }
   for (History& history :
        std::span(page.histories).subspan(address % kPageBytes >> page.shift, bytes >> page.shift)) {
-    if (races(history.write, visit)) {
+    if (use != Use::Rewrite && races(history.write, visit)) {
       return Conflict{true, history.write};
     }
-    if (!is_write) {
+    if (use == Use::Read) {
       remember(history.reads, visit);
       continue;
     }

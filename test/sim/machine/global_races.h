@@ -20,8 +20,11 @@ class GlobalRaces {
 
   explicit GlobalRaces(const Ordering& ordering) : ordering_(ordering) {}
 
+  // A Rewrite stores the bytes that are there, so its order with another write does not matter.
+  enum class Use { Read, Write, Rewrite };
+
   // Notes an aligned access, and gives an earlier one that it races with.
-  std::optional<Conflict> record(bool is_write, Visit visit, uint64_t address, uint64_t bytes);
+  std::optional<Conflict> record(Use use, Visit visit, uint64_t address, uint64_t bytes);
 
  private:
   static constexpr uint64_t kPageBytes = 4096;
