@@ -266,3 +266,17 @@ def test_the_bits_do_not_depend_on_the_threads(name):
             assert_same_tensor(found, expected)
     finally:
         torch.set_num_threads(earlier)
+
+
+def test_a_product_whose_sums_are_overwritten_leaves_a_map():
+    def overwrite(x):
+        columns = x[:, 1::2]
+        columns.add_(x.clone() @ columns.clone())
+        columns.fill_(2)
+
+    x = small_integers((33, 33)).bfloat16()
+    assert_matches_cpu(overwrite, x)
+    on_device = x.to(DEVICE)
+    with torch.ext.explain() as explanation:
+        overwrite(on_device)
+    assert "matmul" not in [kernel.kind for kernel in explanation.kernels]

@@ -60,6 +60,13 @@ void prune(Kernel& kernel) {
     prune_program(kernel.body, {&scatter->value, &scatter->displacement});
   } else {
     prune_program(kernel.body, {});
+    // Sums that a later step overwrites leave only a map.
+    if (std::ranges::none_of(kernel.arrays, &Array::is_written) &&
+        std::ranges::count(kernel.body.code, Op::Reduced, &Instruction::op) == 0) {
+      kernel.kind = Map();
+      kernel.arrays.clear();
+      kernel.numbers.clear();
+    }
   }
 }
 
