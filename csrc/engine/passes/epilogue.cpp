@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/passes/distinct_ops.h"
 #include "engine/passes/fuser.h"
 
 namespace ext::engine {
@@ -17,7 +18,7 @@ bool is_epilogue_of(const Node& node, const Node& map) {
   const Program& more = map.kernel.body;
   if (finish.code.size() + more.code.size() > target().limits().instructions / 4 ||
       finish.accesses.size() + more.accesses.size() > target().limits().streams / 2 ||
-      !shape_of(finish).include(map.shape())) {
+      !shape_of(finish).include(map.shape()) || !ops_fit_one_launch(node, map)) {
     return false;
   }
   // Results are finished while others are still being added up, so the two may meet only there.

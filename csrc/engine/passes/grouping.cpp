@@ -4,6 +4,10 @@
 // Nodes form groups, and each group has a depth. A dependency whose two sides align element for
 // element may stay inside a group; any other must lead from a deeper group to a shallower one.
 // So groups of equal depth are independent, and merging them can never make a cycle.
+//
+// A group ends where its kernel is full, which in a loop is at another step each time. For a target
+// that would have to compile all of those, a first walk knows no such limit. The groups that are
+// too long are then cut into pieces at their seams, and a second walk keeps to those.
 #include "engine/passes/grouping.h"
 
 #include <c10/util/ArrayRef.h>
@@ -11,7 +15,9 @@
 #include <algorithm>
 #include <queue>
 
+#include "engine/passes/distinct_ops.h"
 #include "engine/passes/fuser.h"
+#include "engine/passes/seams.h"
 
 namespace ext::engine {
 namespace {
@@ -20,6 +26,8 @@ namespace {
 constexpr size_t kSiblingsToAsk = 4;
 // Beyond so many, a buffer's uses are summed up in one, or planning would take quadratic time.
 constexpr size_t kMaxUses = 96;
+
+constexpr int kNoPiece = -1;
 
 using Ids = c10::SmallVector<int, 4>;
 
@@ -53,9 +61,12 @@ struct Budget {
   // have dropped one before making the next; the kernel needs them all at once.
   int64_t awaited_bytes = 0;
   c10::SmallVector<Footprint, 4> streams;
+  DistinctOps ops;
+  int piece = kNoPiece;
 
   static Budget of(const Node& node) {
     Budget budget{node.shape(), node.kernel.body.code.size(), weight_of(node)};
+    budget.ops = DistinctOps(node);
     if (const Reduction* reduction = node.reduction()) {
       budget.kept = &node.kept;
       budget.result_shape = shape_of(reduction->finish);
@@ -80,7 +91,7 @@ struct Budget {
   }
 
   // False if the two cannot be one kernel.
-  bool absorb(const Budget& other) {
+  bool absorb(const Budget& other, size_t most_instructions) {
     instructions += other.instructions;
     weight += other.weight;
     welcomes_siblings &= other.welcomes_siblings;
@@ -88,10 +99,16 @@ struct Budget {
     if (other.kept != nullptr && *other.kept != *kept) {
       return false;
     }
+    piece = piece != kNoPiece ? piece : other.piece;
+    if (other.piece != kNoPiece && other.piece != piece) {
+      return false;
+    }
+    ops.include(other.ops);
     awaited_bytes += other.awaited_bytes;
     std::ranges::for_each(other.streams, [&](const Footprint& stream) { add_stream(stream); });
     return shape.include(other.shape) && result_shape.include(other.result_shape) &&
-           weight <= Folding::kMaxFolds && instructions <= target().limits().instructions;
+           weight <= Folding::kMaxFolds && instructions <= most_instructions &&
+           ops.fit_one_launch();
   }
 };
 
@@ -129,21 +146,53 @@ int64_t temporary_bytes(const Footprints& footprints) {
 
 class Grouping {
  public:
-  Grouping(std::span<const Node> nodes, size_t slots)
-      : nodes_(nodes), placements_(nodes.size()), futures_(slots) {
+  // `pieces`: for each node, or empty.
+  Grouping(std::span<const Node> nodes, size_t slots, size_t most_instructions,
+           std::span<const int> pieces = {})
+      : nodes_(nodes),
+        most_instructions_(most_instructions),
+        pieces_(pieces),
+        groups_of_pieces_(pieces.size(), kDropped),
+        placements_(nodes.size()),
+        futures_(slots) {
     groups_.reserve(nodes.size());
     for (size_t i = nodes.size(); i-- > 0;) {
       place(nodes[i], placements_[i]);
     }
   }
 
-  std::vector<Node> fused_nodes() {
-    std::vector<c10::SmallVector<int, 12>> members(groups_.size());
-    for (size_t i = 0; i < nodes_.size(); ++i) {
-      if (placements_[i].group != kDropped) {
-        members[root(placements_[i].group)].push_back(i);
+  // For each node of a group with more instructions than that, the first node of its piece. Empty
+  // if there is no such group.
+  std::vector<int> cut_into_pieces(size_t limit) {
+    std::vector<int> pieces;
+    const auto members = members_of_groups();
+    for (size_t group = 0; group < groups_.size(); ++group) {
+      if (members[group].size() < 2 || groups_[group].budget.instructions <= limit) {
+        continue;
+      }
+      pieces.resize(nodes_.size(), kNoPiece);
+      std::vector<const Node*> run;
+      for (const int member : members[group]) {
+        run.push_back(&nodes_[member]);
+      }
+      const Seams seams(run);
+      for (size_t first = 0; first < run.size();) {
+        size_t end = first + 1;
+        for (size_t size = run[first]->kernel.body.code.size();
+             end < run.size() && (size += run[end]->kernel.body.code.size()) <= limit;) {
+          ++end;
+        }
+        end = end < run.size() ? seams.best((first + end + 1) / 2, end) : end;
+        for (const int piece = members[group][first]; first < end; ++first) {
+          pieces[members[group][first]] = piece;
+        }
       }
     }
+    return pieces;
+  }
+
+  std::vector<Node> fused_nodes() {
+    const auto members = members_of_groups();
     std::vector<Node> fused;
     for (const int group : execution_order()) {
       if (members[group].empty()) {
@@ -166,6 +215,20 @@ class Grouping {
     StoreMask needed_stores = 0;
   };
 
+  std::vector<c10::SmallVector<int, 12>> members_of_groups() {
+    std::vector<c10::SmallVector<int, 12>> members(groups_.size());
+    for (size_t i = 0; i < nodes_.size(); ++i) {
+      if (placements_[i].group != kDropped) {
+        members[root(placements_[i].group)].push_back(i);
+      }
+    }
+    return members;
+  }
+
+  int piece_of(const Node& node) const {
+    return pieces_.empty() ? kNoPiece : pieces_[&node - nodes_.data()];
+  }
+
   void place(const Node& node, Placement& placement) {
     const Footprints footprints = node.footprints();
     if (!node.may_raise() && std::ranges::none_of(footprints, [&](const Footprint& footprint) {
@@ -173,7 +236,11 @@ class Grouping {
         })) {
       return;
     }
-    const auto dependents = dependents_of(footprints);
+    auto dependents = dependents_of(footprints);
+    const int piece = piece_of(node);
+    if (piece != kNoPiece && groups_of_pieces_[piece] != kDropped) {
+      dependents.push_back({root(groups_of_pieces_[piece]), /*aligned=*/true});
+    }
     int depth = 0;
     for (const Dependent& dependent : dependents) {
       depth = std::max(depth, groups_[dependent.group].depth + (dependent.aligned ? 0 : 1));
@@ -194,6 +261,9 @@ class Grouping {
     }
     join_siblings(node, footprints, partners, depth, budget, placement);
     placement.group = merge(partners, depth, std::move(budget));
+    if (piece != kNoPiece) {
+      groups_of_pieces_[piece] = placement.group;
+    }
     Ids successors;
     for (const Dependent& dependent : dependents) {
       if (root(dependent.group) != placement.group &&
@@ -272,8 +342,9 @@ class Grouping {
   bool fits(const Node& node, const Footprints& footprints, const Ids& partners, Budget& budget,
             Placement& placement) {
     budget = Budget::of(node);
+    budget.piece = piece_of(node);
     for (const int partner : partners) {
-      if (!budget.absorb(groups_[partner].budget)) {
+      if (!budget.absorb(groups_[partner].budget, most_instructions_)) {
         return false;
       }
     }
@@ -409,6 +480,9 @@ class Grouping {
   Future& future_of(const Buffer* buffer) { return futures_[buffer->planning.slot]; }
 
   std::span<const Node> nodes_;
+  size_t most_instructions_;
+  std::span<const int> pieces_;
+  std::vector<int> groups_of_pieces_;  // where the latest node of each was placed
   std::vector<Placement> placements_;
   std::vector<Group> groups_;
   std::vector<Future> futures_;
@@ -417,7 +491,14 @@ class Grouping {
 }  // namespace
 
 std::vector<Node> fuse_aligned(std::span<const Node> nodes, size_t slots) {
-  return Grouping(nodes, slots).fused_nodes();
+  const Limits& limits = target().limits();
+  if (!limits.compiles_kernels) {
+    return Grouping(nodes, slots, limits.instructions).fused_nodes();
+  }
+  Grouping unbounded(nodes, slots, SIZE_MAX);
+  const std::vector<int> pieces = unbounded.cut_into_pieces(limits.instructions);
+  return pieces.empty() ? unbounded.fused_nodes()
+                        : Grouping(nodes, slots, limits.instructions, pieces).fused_nodes();
 }
 
 }  // namespace ext::engine

@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "engine/passes/seams.h"
+
 namespace ext::engine {
 namespace {
 
@@ -60,6 +62,13 @@ size_t nodes_to_start(std::span<const Node> nodes, double additions) {
   const auto latest_best =
       std::min_element(crossing.rbegin() + nodes.size() / 4, crossing.rend() - nodes.size() / 2);
   return crossing.rend() - latest_best - 1;
+}
+
+size_t nodes_before_a_seam(std::span<const Node> nodes) {
+  std::vector<const Node*> all(nodes.size());
+  std::iota(all.begin(), all.end(), nodes.data());
+  // The last ones stay, since the caller may still hold their temporaries.
+  return Seams(all).best(nodes.size() * 3 / 4, nodes.size() * 15 / 16);
 }
 
 }  // namespace ext::engine

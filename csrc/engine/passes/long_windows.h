@@ -18,4 +18,7 @@ double additions_of(const Kernel& kernel);
 // where the fewest bytes need memory that they might not have needed later.
 size_t nodes_to_start(std::span<const Node> nodes, double additions);
 
+// How many of a full window's nodes should run, so that a loop's next window begins alike.
+size_t nodes_before_a_seam(std::span<const Node> nodes);
+
 }  // namespace ext::engine

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "engine/passes/distinct_ops.h"
 #include "engine/passes/fuser.h"
 #include "engine/passes/relayout.h"
 
@@ -116,7 +117,8 @@ class Recomputation {
       std::optional<Node> view =
           load.is_elementwise ? seen_through(map, *store.access, *load.access) : std::nullopt;
       instructions += map.kernel.body.code.size();
-      if (!view || instructions > target().limits().instructions) {
+      if (!view || instructions > target().limits().instructions ||
+          !ops_fit_one_launch(reader, map)) {
         return std::nullopt;
       }
       const auto& accesses = view->kernel.body.accesses;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/passes/distinct_ops.h"
+
 namespace ext::engine {
 namespace {
 
@@ -65,6 +67,7 @@ std::optional<Launch> as_sequence(std::span<const Node> nodes,
   Launch launch{.rows = 0};
   c10::SmallVector<Footprint, 16> footprints;
   size_t instructions = 0;
+  DistinctOps ops;
   for (const Node& node : nodes) {
     if (!reduces_rows(node) && (!node.is_map() || node.is_transfer)) {
       return std::nullopt;
@@ -73,10 +76,16 @@ std::optional<Launch> as_sequence(std::span<const Node> nodes,
         std::gcd(launch.rows, node.is_map() ? node.kernel.numel : node.reduction()->slabs.outer);
     footprints.append(node.footprints());
     instructions += node.kernel.body.code.size();
+    ops.include(DistinctOps(node));
   }
+  // To a compiler, each step's own loops are like a long operation.
+  constexpr int kCostOfAReduction = 200;
+  constexpr int kCostOfAnArray = 12;
+  const int64_t reductions = std::ranges::count_if(nodes, reduces_rows);
   if (instructions > target().limits().instructions ||
+      !ops.fit_one_launch(reductions * kCostOfAReduction + footprints.size() * kCostOfAnArray) ||
       footprints.size() > 2 * target().limits().streams ||
-      std::ranges::count_if(nodes, reduces_rows) > target().limits().reductions ||
+      reductions > target().limits().reductions ||
       !std::ranges::all_of(nodes,
                            [&](const Node& node) { return is_fit_for(node, launch.rows); })) {
     return std::nullopt;

@@ -169,10 +169,7 @@ void launch_sequence(Launch& work, Stream stream, MemoryPool& pool, int64_t* fau
 
 }  // namespace
 
-void prepare(std::span<const Launch> all, int device) {
-  if (all.size() < 2) {
-    return;
-  }
+bool prepare(std::span<const Launch> all, int device) {
   std::vector<std::vector<BoundKernel>> outlines(all.size());
   std::vector<Job> jobs;
   for (size_t i = 0; i < all.size(); ++i) {
@@ -181,7 +178,7 @@ void prepare(std::span<const Launch> all, int device) {
     }
     jobs.push_back({outlines[i], all[i].rows});
   }
-  target().prepare(device, jobs);
+  return target().prepare(device, jobs);
 }
 
 void launch(Launch& work, Stream stream, MemoryPool& pool, int64_t* faults) {

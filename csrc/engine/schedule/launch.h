@@ -8,8 +8,8 @@
 
 namespace ext::engine {
 
-// Lets the target get ready for all of them at once.
-void prepare(std::span<const Launch> launches, int device);
+// Tells the target of them. Returns whether it has some still to compile.
+bool prepare(std::span<const Launch> launches, int device);
 
 // Allocates everything before anything is written, so what throws can be launched again.
 void launch(Launch& work, Stream stream, MemoryPool& pool, int64_t* faults);

@@ -8,6 +8,7 @@
 #include "engine/passes/grouping.h"
 #include "engine/passes/recompute.h"
 #include "engine/passes/row_sequence.h"
+#include "engine/passes/segments.h"
 
 namespace ext::engine {
 namespace {
@@ -36,28 +37,47 @@ std::vector<Launch> fuse(std::span<const Node> recorded, size_t slots) {
 
 }  // namespace
 
-std::span<Launch> Planner::plan(std::span<Node> nodes, int device) {
-  describe(nodes);
-  bool is_new = false;
+std::optional<std::span<Launch>> Planner::plan(std::span<Node> nodes, size_t length, int device,
+                                               bool may_put_off) {
+  Plan* found = &plan_for(nodes.first(length), device);
+  if (awaits_compiler_) {
+    if (may_put_off) {
+      return std::nullopt;
+    }
+    References earlier;
+    for (std::span<Node> rest = nodes; !rest.empty();) {
+      const size_t next = length_of_first_segment(rest);
+      plan_for(rest.first(next), device, &earlier);
+      rest = rest.subspan(next);
+    }
+    found = &plan_for(nodes.first(length), device);
+    awaits_compiler_ = false;
+  }
+  fill_in(*found);
+  return found->launches;
+}
+
+Planner::Plan& Planner::plan_for(std::span<Node> segment, int device, References* earlier) {
+  describe(segment, earlier);
   const auto make = [&] {
-    Plan made = make_plan(nodes);
-    fill_in(made);
-    prepare(made.launches, device);
-    is_new = true;
+    Plan made = make_plan(segment);
+    if (target().limits().compiles_kernels) {
+      fill_in(made);
+      awaits_compiler_ |= prepare(made.launches, device);
+      for (Launch& launch : made.launches) {
+        std::ranges::for_each(launch.nodes, [](Node& node) { node.buffers.clear(); });
+      }
+    }
     ++plans;
     return made;
   };
-  Plan& found = plans_.find_or_make(key_, make, nodes.size());
-  if (!is_new) {
-    fill_in(found);
-  }
-  return found.launches;
+  return plans_.find_or_make(key_, make, segment.size());
 }
 
 int64_t Planner::plans_made() { return plans; }
 
 // Everything that planning looks at, which is all but the constants and the buffers' identities.
-void Planner::describe(std::span<Node> nodes) {
+void Planner::describe(std::span<Node> nodes, References* earlier) {
   key_.clear();
   key_.add_words(are_wide_indices_forced());
   buffers_.clear();
@@ -85,11 +105,13 @@ void Planner::describe(std::span<Node> nodes) {
   }
   for (Buffer* buffer : buffers_) {
     auto& [slot, is_temporary, is_fresh] = buffer->planning;
+    const size_t own = references[slot];
+    const size_t gone_by_then = earlier == nullptr ? 0 : ((*earlier)[buffer] += own) - own;
     // A further reference is that of a later segment, or of a task that is about to record its
     // read.
     is_temporary =
-        buffer->is_dead() && c10::raw::intrusive_ptr::use_count(buffer) == references[slot];
-    is_fresh = !buffer->has_memory();
+        buffer->is_dead() && c10::raw::intrusive_ptr::use_count(buffer) == own + gone_by_then;
+    is_fresh = !buffer->has_memory() && gone_by_then == 0;
     key_.add_words(buffer->bytes() << 2 | is_temporary << 1 | is_fresh);
   }
 }

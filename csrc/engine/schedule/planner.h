@@ -2,6 +2,9 @@
 // structure.
 #pragma once
 
+#include <optional>
+#include <unordered_map>
+
 #include "engine/schedule/launch.h"
 #include "targets/ir/cache.h"
 
@@ -9,8 +12,14 @@ namespace ext::engine {
 
 class Planner {
  public:
-  // The launches stay the planner's. Clear their nodes' buffers before the next call.
-  std::span<Launch> plan(std::span<Node> nodes, int device);
+  // Of the segment that the first `length` nodes make. The launches stay the planner's. Clear their
+  // nodes' buffers before the next call.
+  //
+  // If the target has kernels to compile, it hears of those of the later nodes too, and can compile
+  // them all at once. With `may_put_off` there are no launches then, so that more nodes can gather.
+  std::optional<std::span<Launch>> plan(std::span<Node> nodes, size_t length, int device,
+                                        bool may_put_off);
+  bool has_put_off() const { return awaits_compiler_; }
 
   void forget_plans() { plans_.clear(); }
 
@@ -26,7 +35,12 @@ class Planner {
     std::vector<uint32_t> sources;
   };
 
-  void describe(std::span<Node> nodes);
+  // How many nodes of the segments that have still to run before this one refer to a buffer.
+  using References = std::unordered_map<const Buffer*, size_t>;
+
+  // Adds the segment's references to the earlier ones, unless those are null.
+  Plan& plan_for(std::span<Node> segment, int device, References* earlier = nullptr);
+  void describe(std::span<Node> nodes, References* earlier);
   Plan make_plan(std::span<Node> nodes) const;
   void fill_in(Plan& plan) const;
 
@@ -35,6 +49,7 @@ class Planner {
   std::vector<Buffer*> buffers_;
   std::vector<uint64_t> constants_;
 
+  bool awaits_compiler_ = false;
   Cache<Plan> plans_{1 << 14};  // by their nodes, of about a kilobyte each
 };
 

@@ -159,6 +159,9 @@ void Window::raise_faults() {
 }
 
 void Window::make_room_for(Stream stream) {
+  if (nodes_.size() >= kCapacity && target().limits().compiles_kernels && !has_leftovers_) {
+    run_to_a_seam();
+  }
   if (stream != stream_ || nodes_.size() >= kCapacity || reserved_.size() >= kCapacity) {
     run_pending(stream != stream_ ? Ending::OtherStream : Ending::Full);
     stream_ = stream;
@@ -180,6 +183,9 @@ void Window::make_room_for_doubts() {
 }
 
 void Window::note_effort(const Node& node) {
+  if (planner_.has_put_off()) {
+    return;
+  }
   if (node.takes_whole_arrays()) {
     if (effort_ >= kEffortWorthStarting && !has_leftovers_) {
       // The last segment stays, since the caller may still hold its temporaries.
@@ -290,11 +296,20 @@ void Window::run_in_little_memory(Ending ending) {
   }
 }
 
-void Window::run_early(size_t count) {
+void Window::run_to_a_seam() {
+  try {
+    drop_unread(nodes_);
+    run_early(nodes_before_a_seam(nodes_), Ending::Full);
+  } catch (const std::bad_alloc&) {
+    run_pending(Ending::Full);
+  }
+}
+
+void Window::run_early(size_t count, Ending ending) {
   if (count > 0) {
     has_leftovers_ = true;
     try {
-      run_first(count, Ending::EnoughWork);
+      run_first(count, ending);
       has_leftovers_ = false;
     } catch (const c10::OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch)
       // The error is for whoever needs those results.
@@ -309,7 +324,6 @@ void Window::run_first(size_t count, Ending ending) {
   if (count == 0) {
     return;
   }
-  trace_flush(ending);
   size_t planned = 0;
   const auto drop_the_planned = c10::make_scope_exit([&] {
     erase_spent(nodes_);
@@ -318,7 +332,15 @@ void Window::run_first(size_t count, Ending ending) {
   while (planned < count) {
     const std::span rest = std::span(nodes_).subspan(planned, count - planned);
     const std::span segment = rest.first(length_of_first_segment(rest));
-    unfinished_ = planner_.plan(segment, stream_.device);
+    const auto launches = planner_.plan(rest, segment.size(), stream_.device,
+                                        /*may_put_off=*/ending == Ending::EnoughWork);
+    if (!launches) {
+      return;
+    }
+    if (planned == 0) {
+      trace_flush(ending);
+    }
+    unfinished_ = *launches;
     planned += segment.size();
     for (Node& node : segment) {
       node.buffers.clear();

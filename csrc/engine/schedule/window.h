@@ -12,7 +12,7 @@ namespace ext::engine {
 
 // It is flushed when memory is needed or read, when it is full, and when work arrives for another
 // stream or mode of denormals than it holds work for. Once enough work is waiting, its older part
-// runs.
+// runs, unless that would have to be compiled.
 //
 // It holds buffers, never tensors or storages, or nothing would die. Nothing under its lock takes
 // Python's. If a flush throws, the work that has not run stays for the next one.
@@ -52,7 +52,8 @@ class Window {
   void run_needed_for(const Buffer& buffer, Use use);
   void run_nodes(Ending ending);
   void run_in_little_memory(Ending ending);
-  void run_early(size_t count);
+  void run_to_a_seam();
+  void run_early(size_t count, Ending ending = Ending::EnoughWork);
   void run_first(size_t count, Ending ending);
   void launch_unfinished();
   void take_back_unfinished();

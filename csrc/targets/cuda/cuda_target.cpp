@@ -98,11 +98,12 @@ class CudaTarget final : public DiscreteTarget {
 
   const Limits& limits() const override {
     // Several blocks add a long row, unless there are many.
-    static constexpr Limits kLimits{.rows_to_keep_order = kBlocksToFill,
+    static constexpr Limits kLimits{.rows_to_keep_order = kFewestBlocks,
                                     .pending_additions = 0x1p40,
                                     .has_least_squares = false,
                                     .prefers_gathers = true,
-                                    .compiles_kernels = true};
+                                    .compiles_kernels = true,
+                                    .cost_of_distinct_ops = 1000};
     return kLimits;
   }
 
@@ -143,18 +144,13 @@ class CudaTarget final : public DiscreteTarget {
   bool prepare(int device, std::span<const Job> jobs) override {
     Gpu& gpu = gpus_[device];
     const Gpu::Scope scope(gpu);
-    std::vector<std::string> sources;
+    bool must_compile = false;
     for (const Job& job : jobs) {
-      for (Source& source : sources_of(job)) {
-        if (!gpu.has_function(source)) {
-          sources.push_back(std::move(source.text));
-        }
+      for (const Source& source : sources_of(job)) {
+        must_compile |= !gpu.has_function(source) && gpu.compiler().expect(source.text);
       }
     }
-    if (sources.size() > 1) {
-      gpu.compiler().prepare(sources);
-    }
-    return sources.size() == 1;
+    return must_compile;
   }
 
   void upload(Stream stream, std::byte* to, const std::byte* from, size_t bytes) override {
@@ -187,7 +183,7 @@ class CudaTarget final : public DiscreteTarget {
     const Gpu::Scope scope(gpu);
     Queue queue(gpu, stream, prepared);
     if (job.is_sequence()) {
-      queue.start_generated(job, sequence_launch(job));
+      queue.start_generated(job, sequence_launch(job, queue.generated(job).spare_shared_bytes));
       return Author::Us;
     }
     const BoundKernel& bound = job.steps[0];

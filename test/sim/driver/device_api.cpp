@@ -25,6 +25,7 @@ enum class Attribute : int {
   UnifiedAddressing = 41,
   ComputeCapabilityMajor = 75,
   ComputeCapabilityMinor = 76,
+  MaxSharedMemoryPerBlockOptin = 97,
 };
 
 int value_of(Attribute attribute, const Settings& settings) {
@@ -46,6 +47,7 @@ int value_of(Attribute attribute, const Settings& settings) {
       {UnifiedAddressing, 1},
       {ComputeCapabilityMajor, settings.capability / 10},
       {ComputeCapabilityMinor, settings.capability % 10},
+      {MaxSharedMemoryPerBlockOptin, kMaxSharedBytesOnRequest},
   };
   for (const auto& [candidate, value] : values) {
     if (candidate == attribute) {

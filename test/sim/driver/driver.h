@@ -24,6 +24,7 @@ namespace sim {
 struct Function {
   int device;
   Kernel kernel;
+  uint64_t most_shared_bytes = kMaxSharedBytes;  // of a launch, with the kernel's own
 };
 
 struct Module {

@@ -73,7 +73,7 @@ void check_limit(const Kernel& kernel, const char* what, uint64_t value, uint64_
   }
 }
 
-void check_limits(const Launch& launch) {
+void check_limits(const Launch& launch, uint64_t most_shared_bytes) {
   const Kernel& kernel = launch.kernel;
   for (int axis = 0; axis < 3; ++axis) {
     check_limit(kernel, "a grid dimension", launch.grid_size[axis], 1, kMaxGrid[axis]);
@@ -81,7 +81,7 @@ void check_limits(const Launch& launch) {
   }
   check_limit(kernel, "the block size", volume(launch.block_size), 1, kernel.max_threads);
   check_limit(kernel, "the shared memory size", kernel.shared_bytes + launch.dynamic_shared_bytes,
-              0, kMaxSharedBytes);
+              0, most_shared_bytes);
 }
 
 std::vector<uint8_t> copy_arguments(const Kernel& kernel, void** arguments) {
@@ -138,6 +138,27 @@ SIM_EXPORT Status cuModuleGetFunction(const Function** handle, const Module* mod
   });
 }
 
+SIM_EXPORT Status cuFuncGetAttribute(int* value, int attribute, const Function* function) {
+  return enter(__func__, Needs::Context, [&](Driver& driver) {
+    constexpr int kSharedSizeBytes = 1;
+    require(driver.functions.contains(function), Status::InvalidHandle, "unknown function");
+    require(attribute == kSharedSizeBytes, Status::InvalidValue, "unknown attribute");
+    output(value) = function->kernel.shared_bytes;
+  });
+}
+
+SIM_EXPORT Status cuFuncSetAttribute(Function* function, int attribute, int value) {
+  return enter(__func__, Needs::Context, [&](Driver& driver) {
+    constexpr int kMaxDynamicSharedSizeBytes = 8;
+    require(driver.functions.contains(function), Status::InvalidHandle, "unknown function");
+    require(attribute == kMaxDynamicSharedSizeBytes, Status::InvalidValue, "unknown attribute");
+    const Kernel& kernel = function->kernel;
+    check_limit(kernel, "the dynamic shared memory size", value, 0,
+                kMaxSharedBytesOnRequest - kernel.shared_bytes);
+    function->most_shared_bytes = kernel.shared_bytes + value;
+  });
+}
+
 SIM_EXPORT Status cuLaunchKernel(const Function* function, unsigned grid_x, unsigned grid_y,
                                  unsigned grid_z, unsigned block_x, unsigned block_y,
                                  unsigned block_z, unsigned shared_bytes, Stream* handle,
@@ -159,7 +180,7 @@ SIM_EXPORT Status cuLaunchKernel(const Function* function, unsigned grid_x, unsi
         .is_dry = driver.settings.is_dry,
         .finds_races = driver.settings.finds_races,
     };
-    check_limits(launch);
+    check_limits(launch, function->most_shared_bytes);
     driver.enqueue(stream,
                    [&driver, launch = std::move(launch)]() mutable { run(driver, launch); });
   });

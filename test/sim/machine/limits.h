@@ -21,6 +21,7 @@ inline constexpr int kMaxBlockThreads = 1024;
 inline constexpr Dim3 kMaxBlock = {1024, 1024, 64};
 inline constexpr Dim3 kMaxGrid = {0x7fffffff, 65535, 65535};
 inline constexpr int kMaxSharedBytes = 48 * 1024;
+inline constexpr int kMaxSharedBytesOnRequest = 227 * 1024;
 inline constexpr int kMaxParameterBytes = 32764;
 inline constexpr int kMaxAccessBytes = 16;
 inline constexpr int kSectorBytes = 32;

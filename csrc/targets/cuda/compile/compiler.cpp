@@ -7,6 +7,7 @@
 #include <atomic>
 #include <functional>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "targets/cuda/compile/nvrtc.h"
@@ -79,34 +80,36 @@ Compiler::Compiler(std::string architecture)
     : architecture_(std::move(architecture)),
       fingerprint_(compiler_fingerprint(architecture_) + "\n") {}
 
-void Compiler::prepare(std::span<const std::string> sources) {
+bool Compiler::expect(const std::string& source) {
   const std::scoped_lock lock(mutex_);
-  obtain(sources);
+  return is_missing(source);
+}
+
+// The disk is left to the calling thread, whose warnings reach Python.
+bool Compiler::is_missing(const std::string& source) {
+  if (images_.contains(source)) {
+    return false;
+  }
+  if (!expected_.contains(source)) {
+    if (auto cached = disk_cache_.read(fingerprint_ + source)) {
+      images_.emplace(source, *std::move(cached));
+      return false;
+    }
+    expected_.insert(source);
+  }
+  return true;
 }
 
 const std::string& Compiler::image_of(const std::string& source) {
   const std::scoped_lock lock(mutex_);
-  if (const std::exception_ptr error = obtain({&source, 1})) {
-    std::rethrow_exception(error);
+  if (!is_missing(source)) {
+    return images_.at(source);
   }
-  return images_.at(source);
-}
-
-// The disk is left to the calling thread, whose warnings reach Python.
-std::exception_ptr Compiler::obtain(std::span<const std::string> sources) {
+  const std::unordered_set<std::string> sources = std::exchange(expected_, {});
   std::vector<Compilation> pending;
-  for (const std::string& source : sources) {
-    if (images_.contains(source) ||
-        std::ranges::any_of(pending, [&](const Compilation& compilation) {
-          return *compilation.source == source;
-        })) {
-      continue;
-    }
-    if (auto cached = disk_cache_.read(fingerprint_ + source)) {
-      images_.emplace(source, *std::move(cached));
-    } else {
-      pending.push_back({&source});
-    }
+  pending.reserve(sources.size());
+  for (const std::string& each : sources) {
+    pending.push_back({&each});
   }
   // The longest first, so that the threads end together.
   std::ranges::sort(pending, std::greater(),
@@ -121,13 +124,16 @@ std::exception_ptr Compiler::obtain(std::span<const std::string> sources) {
   std::exception_ptr error;
   for (Compilation& compilation : pending) {
     if (compilation.error) {
-      error = compilation.error;
+      error = *compilation.source == source ? compilation.error : error;
     } else {
       disk_cache_.write(fingerprint_ + *compilation.source, compilation.image);
       images_.emplace(*compilation.source, std::move(compilation.image));
     }
   }
-  return error;
+  if (error) {
+    std::rethrow_exception(error);
+  }
+  return images_.at(source);
 }
 
 }  // namespace ext::cuda

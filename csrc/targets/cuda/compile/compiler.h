@@ -2,8 +2,8 @@
 #pragma once
 
 #include <mutex>
-#include <span>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "targets/cuda/compile/disk_cache.h"
 
@@ -20,14 +20,15 @@ class Compiler {
 
   explicit Compiler(std::string architecture);
 
-  // Compiles in parallel. A source that fails is left for image_of to report.
-  void prepare(std::span<const std::string> sources);
-  // A cubin, or PTX. It stays valid.
+  // Notes a source that will be wanted. Returns whether it has still to be compiled.
+  bool expect(const std::string& source);
+  // A cubin, or PTX. It stays valid. If it must be compiled, so are all that are expected, in
+  // parallel; one of those that fails is left for its own call to report.
   const std::string& image_of(const std::string& source);
 
  private:
-  // Needs mutex_. Returns an error, if any source had one.
-  std::exception_ptr obtain(std::span<const std::string> sources);
+  // Needs mutex_.
+  bool is_missing(const std::string& source);
 
   const std::string architecture_;
   const std::string fingerprint_;
@@ -35,6 +36,7 @@ class Compiler {
   std::mutex mutex_;  // guards the rest, and is held while compiling
   DiskCache disk_cache_;
   std::unordered_map<std::string, std::string> images_;  // by source
+  std::unordered_set<std::string> expected_;
 };
 
 }  // namespace ext::cuda

@@ -1,6 +1,5 @@
 #include "targets/cuda/compile/source.h"
 
-#include <c10/util/Exception.h>
 #include <c10/util/FunctionRef.h>
 #include <c10/util/StringUtil.h>
 
@@ -11,19 +10,11 @@ namespace ext::cuda {
 namespace {
 
 // Unrolling a longer program costs more in registers and compile time than it gains.
-constexpr size_t kShortProgram = 16;
+constexpr int kShortCode = 24;
 
-int map_width(const Program& body) {
-  int widest = 1;
-  for (const Instruction& instruction : body.code) {
-    if (reads_memory(instruction.op) || instruction.op == Op::Store) {
-      widest = std::max(widest, size_of(instruction.dtype));
-    }
-  }
-  const int limit = body.code.size() <= kShortProgram       ? 16
-                    : body.code.size() <= 4 * kShortProgram ? 8
-                                                            : 4;
-  return std::min(16 / widest, limit);
+// Enough for a few loads to be on their way at once. Each lane takes registers for its offsets.
+int strided_lanes(const Program& program) {
+  return program.accesses.size() <= 3 ? 4 : program.accesses.size() <= 6 ? 2 : 1;
 }
 
 // The way to one of several values in nested Pairs.
@@ -43,7 +34,31 @@ std::string nested(std::span<const Fold> folds, std::string_view open, std::stri
                                       nested(folds.subspan(1), open, close, write), close);
 }
 
-void write_expression(std::ostream& out, const Instruction& instruction, size_t folds) {
+struct ProgramRole {
+  std::string name;
+  bool is_heavy;
+  int copies = 1;  // that the compiler makes of it even then
+  std::string_view more_parameters;
+  std::span<const Fold> results;  // only their values count
+  std::optional<ValueId> displacement;
+  size_t folds = 0;  // that a finish reads
+  bool is_in_sequence = false;
+};
+
+// Whether a heavy program would hold too much of this operation's code.
+bool is_called(const Instruction& instruction, const Program& program, const ProgramRole& role) {
+  const int size = code_size(instruction);
+  if (!role.is_heavy || instruction.op < Op::Cast || size == 1) {
+    return false;
+  }
+  const int64_t copies =
+      role.copies * std::ranges::count(program.code, instruction.op, &Instruction::op);
+  return (copies > 1 || role.is_in_sequence) && copies * size > kLightCode;
+}
+
+void write_expression(std::ostream& out, const Instruction& instruction, const Program& program,
+                      const ProgramRole& role) {
+  const size_t folds = role.folds;
   const std::string_view type = name_of(instruction.dtype);
   const int slot = instruction.slot;
   const int first = instruction.operands[0];
@@ -52,7 +67,7 @@ void write_expression(std::ostream& out, const Instruction& instruction, size_t 
       out << "run" << slot << "[lane]";
       return;
     case Op::Index:
-      out << "lanes.index(" << slot << ", lane)";
+      out << "Int64(lanes.space.bases[" << slot << "]) + lanes.offset(" << slot << ", lane)";
       return;
     case Op::Constant:
       out << "lanes.space.template constant<" << type << ">(" << slot << ")";
@@ -78,7 +93,11 @@ void write_expression(std::ostream& out, const Instruction& instruction, size_t 
       out << "Cast<" << type << ">::apply(v" << first << ")";
       return;
     default:
-      out << name_of(instruction.op) << "::apply(v" << first;
+      if (is_called(instruction, program, role)) {
+        out << "apart<" << name_of(instruction.op) << ">(v" << first;
+      } else {
+        out << name_of(instruction.op) << "::apply(v" << first;
+      }
       for (int i = 1; i < arity(instruction.op); ++i) {
         out << ", v" << instruction.operands[i];
       }
@@ -86,8 +105,9 @@ void write_expression(std::ostream& out, const Instruction& instruction, size_t 
   }
 }
 
-void write_statement(std::ostream& out, const Instruction& instruction, size_t value,
-                     size_t folds) {
+void write_statement(std::ostream& out, const Program& program, size_t value,
+                     const ProgramRole& role) {
+  const Instruction& instruction = program.code[value];
   out << "      ";
   if (instruction.op == Op::Store) {
     out << "run" << instruction.slot << "[lane] = v" << instruction.operands[0];
@@ -97,54 +117,50 @@ void write_statement(std::ostream& out, const Instruction& instruction, size_t v
         << "]] = v" << instruction.operands[1];
   } else {
     out << "const " << name_of(instruction.dtype) << " v" << value << " = ";
-    write_expression(out, instruction, folds);
+    write_expression(out, instruction, program, role);
   }
   out << ";\n";
 }
 
-struct ProgramRole {
-  std::string name;
-  int width;
-  std::string_view more_parameters;
-  std::span<const Fold> results;  // only their values count
-  std::optional<ValueId> displacement;
-  size_t folds = 0;  // that a finish reads
-};
-
 // All loads, then the arithmetic of each lane, then all stores.
-void write_program(std::ostream& out, const Program& program, const Bindings& bindings,
-                   const Variant& variant, const ProgramRole& role) {
-  const auto shift_of = [&](int slot) {
-    return bindings.row_bytes(program.accesses[slot]) > 0
-               ? c10::str(", local_shift(lanes, ", slot, ")")
-               : "";
-  };
+void write_program(std::ostream& out, const Program& program, const Variant& variant,
+                   const ProgramRole& role) {
   out << "struct " << role.name << " {\n"
-      << "  using Space = cuda::Space<" << slots(program.accesses.size()) << ", "
-      << slots(program.constants.size()) << ", " << variant.max_rank << ">;\n"
-      << "  static constexpr int kWidth = " << role.width << ";\n"
-      << "  static constexpr int kUnroll = " << (program.code.size() <= kShortProgram ? 4 : 1)
-      << ";\n"
-      << "  static EXT_INLINE auto apply(const auto& lanes, Word fault" << role.more_parameters
+      << "  using Space = cuda::" << (role.is_in_sequence ? "RowSpace<" : "Space<")
+      << slots(program.accesses.size()) << ", " << slots(program.constants.size()) << ", "
+      << variant.max_rank << ">;\n";
+  if (!role.results.empty()) {
+    out << "  using Value = " << nested(role.results, "Pair<", ">", [&](const Fold& fold) {
+      return std::string(name_of(program.code[fold.value].dtype));
+    }) << ";\n";
+  }
+  const bool is_unrolled = code_size(program) <= kShortCode && !role.is_in_sequence;
+  out << "  static constexpr int kWidth = " << variant.width << ";\n"
+      << "  static constexpr int kUnroll = " << (is_unrolled ? 4 : 1) << ";\n"
+      << "  static constexpr int kStridedLanes = "
+      << (role.is_heavy ? 1 : std::min(variant.width, strided_lanes(program))) << ";\n"
+      << "  static constexpr bool kIsHeavy = " << role.is_heavy << ";\n"
+      << "  template <class Lanes>\n"
+      << "  static EXT_INLINE auto apply(const Lanes& lanes, Word fault" << role.more_parameters
       << ") {\n";
-  for (const Instruction& instruction : program.code) {
-    if (instruction.op == Op::Load) {
-      out << "    const auto run" << instruction.slot << " = lanes.template load<"
-          << name_of(instruction.dtype) << ">(" << instruction.slot << shift_of(instruction.slot)
-          << ");\n";
-    } else if (instruction.op == Op::Store) {
-      out << "    Run<" << name_of(instruction.dtype) << ", kWidth> run" << instruction.slot
-          << ";\n";
+  // Those that are turned wait at barriers, so the others start first.
+  for (const bool is_turned : {false, true}) {
+    for (const Instruction& load : program.code) {
+      if (load.op == Op::Load && variant.turning.turns(load.slot) == is_turned) {
+        out << "    const auto run" << load.slot << " = lanes.template load"
+            << (is_turned ? "_turned<" : "<") << name_of(load.dtype) << ">(" << load.slot << ");\n";
+      }
     }
   }
-  if (!role.results.empty()) {
-    out << "    Run<" << nested(role.results, "Pair<", ">", [&](const Fold& fold) {
-      return std::string(name_of(program.code[fold.value].dtype));
-    }) << ", kWidth> result;\n";
+  for (const Instruction& store : program.code) {
+    if (store.op == Op::Store) {
+      out << "    Run<" << name_of(store.dtype) << ", Lanes::kLanes> run" << store.slot << ";\n";
+    }
   }
-  out << "#pragma unroll\n    for (int lane = 0; lane < kWidth; ++lane) {\n";
+  out << (role.results.empty() ? "" : "    Run<Value, Lanes::kLanes> result;\n")
+      << "#pragma unroll\n    for (int lane = 0; lane < Lanes::kLanes; ++lane) {\n";
   for (size_t value = 0; value < program.code.size(); ++value) {
-    write_statement(out, program.code[value], value, role.folds);
+    write_statement(out, program, value, role);
   }
   if (!role.results.empty()) {
     out << "      result[lane] = " << nested(role.results, "{", "}", [](const Fold& fold) {
@@ -157,35 +173,37 @@ void write_program(std::ostream& out, const Program& program, const Bindings& bi
   out << "    }\n";
   for (const Instruction& instruction : program.code) {
     if (instruction.op == Op::Store) {
-      out << "    lanes.store(" << instruction.slot << ", run" << instruction.slot
-          << shift_of(instruction.slot) << ");\n";
+      out << "    lanes.store(" << instruction.slot << ", run" << instruction.slot << ");\n";
     }
   }
   out << (role.results.empty() ? "" : "    return result;\n") << "  }\n};\n\n";
 }
 
 // Writes Body, and Finish if there is one, with a suffix to their names.
-void write_programs(std::ostream& out, const BoundKernel& bound, const std::string& suffix) {
-  const Program& body = bound.kernel->body;
-  const Variant variant = variant_for(*bound.kernel, bound.bindings);
-  const auto write = [&](const Program& program, const ProgramRole& role) {
-    write_program(out, program, bound.bindings, variant, role);
-  };
-  if (const auto* scatter = bound.kernel->as<Scatter>()) {
-    const Fold result{.value = scatter->value};
-    write(body, {"Body", 1, ", Int64& displacement", {&result, 1}, scatter->displacement});
-  } else if (const Folding* reduction = bound.kernel->folding()) {
-    write(body, {"Body" + suffix, variant.width, "", reduction->folds});
-    write(reduction->finish,
-          {"Finish" + suffix,
-           reduces_rows(*reduction) && bound.kernel->as<Scan>() == nullptr ? 1 : variant.width,
-           ", const auto& reduced, const auto& reduced_index",
-           {},
-           {},
-           reduction->folds.size()});
-  } else {
-    write(body, {"Body" + suffix, variant.width, ""});
+Variant write_programs(std::ostream& out, const Job& job, size_t step) {
+  const auto& [kernel, bindings] = job.steps[step];
+  const std::string suffix = job.is_sequence() ? std::to_string(step) : "";
+  const Variant variant = variant_for(*kernel, bindings, job.steps.size());
+  ProgramRole body{
+      .name = "Body" + suffix, .is_heavy = variant.is_heavy, .is_in_sequence = job.is_sequence()};
+  Fold scattered{};
+  if (const auto* scatter = kernel->as<Scatter>()) {
+    scattered.value = scatter->value;
+    body.more_parameters = ", Int64& displacement";
+    body.results = {&scattered, 1};
+    body.displacement = scatter->displacement;
+  } else if (const Folding* folding = kernel->folding()) {
+    body.results = folding->folds;
+    write_program(out, folding->finish, variant,
+                  {.name = "Finish" + suffix,
+                   .is_heavy = is_heavy(folding->finish, job.steps.size()),
+                   .copies = reduces_rows(*folding) ? 1 : variant.width,
+                   .more_parameters = ", const auto& reduced, const auto& reduced_index",
+                   .folds = folding->folds.size(),
+                   .is_in_sequence = job.is_sequence()});
   }
+  write_program(out, kernel->body, variant, body);
+  return variant;
 }
 
 // The template arguments of a Partial.
@@ -227,12 +245,13 @@ std::string entry_point_of(const std::string& kind, const Kernel& kernel) {
   return name;
 }
 
-Source sequence_source(std::span<const BoundKernel> steps, std::ostringstream& programs) {
+Source sequence_source(const Job& job, std::ostringstream& programs) {
+  const std::span<const BoundKernel> steps = job.steps;
   std::string members;
   std::string calls;
   for (size_t i = 0; i < steps.size(); ++i) {
     const std::string suffix = std::to_string(i);
-    write_programs(programs, steps[i], suffix);
+    write_programs(programs, job, i);
     const auto* reduction = steps[i].kernel->as<Reduction>();
     members += c10::str(
         "  StepArguments<",
@@ -245,34 +264,15 @@ Source sequence_source(std::span<const BoundKernel> steps, std::ostringstream& p
                  "(arguments.step", suffix, ", first, end);\n");
   }
   programs << "struct SequenceArguments {\n  RowArguments rows;\n" << members << "};\n\n";
-  return wrap("rows", steps[0].bindings.wide_indices, entry_point_of("rows", *steps[0].kernel),
-              programs.str(), "SequenceArguments",
-              "for_each_turn(arguments.rows, [&](Index first, Index end) {\n" + calls + "  })");
+  Source source =
+      wrap("rows", steps[0].bindings.wide_indices, entry_point_of("rows", *steps[0].kernel),
+           programs.str(), "SequenceArguments",
+           "for_each_turn(arguments.rows, [&](Index first, Index end) {\n" + calls + "  })");
+  source.takes_spare_shared_memory = true;
+  return source;
 }
 
 }  // namespace
-
-Sizes shape_of(const Program& program, int64_t numel) {
-  CommonShape shape;
-  shape.include(Layout::contiguous(numel));
-  for (const Access& access : program.accesses) {
-    TORCH_INTERNAL_ASSERT(shape.include(access.layout));
-  }
-  return numel == 1 ? Sizes{1} : shape.sizes();
-}
-
-Variant variant_for(const Kernel& kernel, const Bindings& bindings) {
-  // Room for 8 dimensions at least, so that ordinary shapes never need another kernel.
-  constexpr size_t kRankStep = 8;
-  size_t rank = shape_of(kernel.body, kernel.numel).size();
-  if (const Folding* folding = kernel.folding()) {
-    rank = std::max(rank, shape_of(folding->finish, kernel.results()).size());
-  }
-  return {kernel.folding() != nullptr       ? kReduceWidth
-          : kernel.as<Scatter>() != nullptr ? 1
-                                            : map_width(kernel.body),
-          static_cast<int>((rank + kRankStep - 1) / kRankStep * kRankStep), bindings.wide_indices};
-}
 
 Source generate_source(const Job& job) {
   const std::span<const BoundKernel> steps = job.steps;
@@ -280,11 +280,11 @@ Source generate_source(const Job& job) {
   programs.imbue(std::locale::classic());
   programs << std::boolalpha;
   if (job.is_sequence()) {
-    return sequence_source(steps, programs);
+    return sequence_source(job, programs);
   }
   const Kernel& kernel = *steps[0].kernel;
-  write_programs(programs, steps[0], "");
-  const std::string kind(name_of(kernel.kind));  // also its file in device/
+  const bool turns = write_programs(programs, job, 0).turning.across > 0;
+  const std::string kind(turns ? "turn" : name_of(kernel.kind));  // also its file in device/
   const auto finish = [&](const std::string& arguments, const std::string& call) {
     return wrap(kind, steps[0].bindings.wide_indices, entry_point_of(kind, kernel), programs.str(),
                 arguments, call);
@@ -305,7 +305,7 @@ Source generate_source(const Job& job) {
                         c10::str("Reduce<Body, Finish, ", partial_of(*reduction, kernel.body), ", ",
                                  rows, ">(arguments).run()"));
   }
-  return finish("MapArguments<Body>", "map(arguments)");
+  return finish(turns ? "TurnArguments<Body>" : "MapArguments<Body>", kind + "(arguments)");
 }
 
 Source step_source(std::string_view kind, std::string_view step, const std::string& arguments,

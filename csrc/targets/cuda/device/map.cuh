@@ -9,27 +9,45 @@ template <class Body>
 struct MapArguments {
   Word fault;
   Word numel;
+  Word
+      gap;  // between a thread's lanes where runs are broken; kThreads, unless a block takes a part
+  Divisor blocks_per_gap;
   Body::Space space;
 };
 
-// The run at a position, as far as it lies before `end`.
+// The block's runs from `first` on, as far as they lie before `end`.
 template <class Body>
-EXT_INLINE void map_run(const MapArguments<Body>& arguments, Index position, Index end) {
+EXT_INLINE void map_runs(const MapArguments<Body>& arguments, Index first, Index end) {
+  using Space = Body::Space;
   constexpr int kWidth = Body::kWidth;
-  const Index remaining = end - position;
-  if (arguments.space.is_dense && remaining >= kWidth) {
-    Body::apply(DenseLanes<typename Body::Space, kWidth>{arguments.space, position},
-                arguments.fault);
-  } else {
-    for_each_row<kWidth>(arguments.space, position, remaining < kWidth ? int(remaining) : kWidth,
-                         [&](const auto& lanes) { Body::apply(lanes, arguments.fault); });
+  if constexpr (!Body::kIsHeavy) {
+    if (arguments.space.runs != Runs::Broken && end - first >= kThreads * kWidth) {
+      Body::apply(WholeLanes<Space, kWidth>(arguments.space, first + Index(threadIdx.x) * kWidth),
+                  arguments.fault);
+      return;
+    }
+  }
+  constexpr int kLanes = Body::kStridedLanes;
+  const auto gap = Index(arguments.gap);
+  Index position = first + Index(threadIdx.x);
+#pragma unroll 1
+  for (int done = 0; done < kWidth && position < end; done += kLanes) {
+    const auto positions = evenly_spaced<kLanes>(position, gap);
+    Body::apply(
+        StridedLanes<Space, kLanes>(arguments.space, positions, count_before(positions, end)),
+        arguments.fault);
+    position += kLanes * gap;
   }
 }
 
 template <class Body>
 EXT_INLINE void map(const MapArguments<Body>& arguments) {
-  map_run(arguments, (Index(blockIdx.x) * kThreads + Index(threadIdx.x)) * Body::kWidth,
-          Index(arguments.numel));
+  const auto gap = Index(arguments.gap);
+  const Index group = arguments.blocks_per_gap.quotient(blockIdx.x);
+  const Index part = (Index(blockIdx.x) - group * Index(arguments.blocks_per_gap.size)) * kThreads;
+  if (part + Index(threadIdx.x) < gap) {
+    map_runs(arguments, group * gap * Body::kWidth + part, Index(arguments.numel));
+  }
 }
 
 }  // namespace ext::cuda

@@ -13,22 +13,26 @@ class Reduce : Team<Body, Finish, Partial, kRows> {
  public:
   using Base::Base;
 
+  template <bool kMaySplit = true>
   EXT_INLINE void run() {
     Partial totals[kWidth];
     if (outputs_ > 0) {
       accumulate(totals);
     }
     if constexpr (kRows) {
+      if (arguments_.is_striped) {
+        unstripe(totals);
+      }
 #pragma unroll
       for (int lane = 1; lane < kWidth; ++lane) {
         totals[0].merge(totals[lane]);
       }
     }
     combine_team(totals);
-    if (gridDim.y > 1 && !collect_parts(totals)) {
+    if (kMaySplit && gridDim.y > 1 && !collect_parts(totals)) {
       return;
     }
-    if (member_ == 0) {
+    if (member_ == 0 && outputs_ > 0) {
       finish(totals);
     }
   }
@@ -41,25 +45,26 @@ class Reduce : Team<Body, Finish, Partial, kRows> {
     const auto steps = Index(arguments_.steps);
     const Index begin = Index(blockIdx.y) * Index(arguments_.steps_per_block);
     const Index end = min(steps, begin + Index(arguments_.steps_per_block));
-    for (Index first = begin + member_; first < end; first += kFanIn * team_) {
+#pragma unroll 1
+    for (Index first = begin; first < end; first += kFanIn * team_) {
       Partial subtotals[kWidth];
       const Index last = min(end, first + kFanIn * team_);
-      Index step = first;
-      if (arguments_.body.is_dense) {
+      Index step = first + member_;
+      if constexpr (!Body::kIsHeavy) {
         // Only a row's last run can be short.
         const Index whole = kRows ? min(last, Index(arguments_.length) / kWidth) : last;
-        const int count = int((whole - first + team_ - 1) >> int(arguments_.team_shift));
-#pragma unroll Body::kUnroll
-        for (int i = 0; i < count; ++i, step += team_) {
-          absorb(subtotals,
-                 DenseLanes<typename Body::Space, kWidth>{arguments_.body, position_of(step)},
-                 step);
+        if (Body::kUnroll > 1 && arguments_.body.runs == Runs::Dense) {
+          absorb_runs<Runs::Dense, Body::kUnroll>(subtotals, step, whole);
+        } else if (arguments_.body.runs != Runs::Broken) {
+          absorb_runs<Runs::Whole, 1>(subtotals, step, whole);
         }
       }
 #pragma unroll 1
-      for (; step < last; step += team_) {
-        for_each_row<kWidth>(arguments_.body, position_of(step), lanes_at(step),
-                             [&](const auto& lanes) { absorb(subtotals, lanes, step); });
+      for (; step - lag_ < last; step += team_) {
+        const int count = lanes_at(step);
+        const auto values = strided_values(
+            step, count, [&](const auto& lanes) { return Body::apply(lanes, arguments_.fault); });
+        absorb(subtotals, values, indices_at(step), count);
       }
 #pragma unroll
       for (int lane = 0; lane < kWidth; ++lane) {
@@ -68,13 +73,48 @@ class Reduce : Team<Body, Finish, Partial, kRows> {
     }
   }
 
-  template <class Lanes>
-  EXT_INLINE void absorb(Partial (&partials)[kWidth], const Lanes& lanes, Index step) const {
-    const auto values = Body::apply(lanes, arguments_.fault);
+  template <Runs kRuns, int kUnroll>
+  EXT_INLINE void absorb_runs(Partial (&partials)[kWidth], Index& step, Index end) const {
+    const int count = int((end - step + team_ - 1) >> int(arguments_.team_shift));
+#pragma unroll kUnroll
+    for (int i = 0; i < count; ++i, step += team_) {
+      const WholeLanes<typename Body::Space, kWidth, kRuns> lanes(arguments_.body, start_of(step));
+      absorb(partials, Body::apply(lanes, arguments_.fault),
+             evenly_spaced<kWidth>(kRows ? step * kWidth : step, kRows), kWidth);
+    }
+  }
+
+  static EXT_INLINE void absorb(Partial (&partials)[kWidth], const auto& values,
+                                const Run<Index, kWidth>& indices, int count) {
 #pragma unroll
     for (int lane = 0; lane < kWidth; ++lane) {
-      if (lanes.is_active(lane)) {
-        partials[lane].merge(Partial::of(values[lane], kRows ? step * kWidth + lane : step));
+      if (lane < count) {
+        partials[lane].merge(Partial::of(values[lane], indices[lane]));
+      }
+    }
+  }
+
+  // Hands each total to the lane that would have made it from whole runs. Every thread of the warp
+  // must call it.
+  EXT_INLINE void unstripe(Partial (&totals)[kWidth]) const {
+    Partial stripes[kWidth];
+#pragma unroll
+    for (int lane = 0; lane < kWidth; ++lane) {
+      stripes[lane] = totals[lane];
+    }
+#pragma unroll 1
+    for (int first = 0; first < kWidth * gap_; first += gap_) {
+      const Partial stripe = stripes[0];
+#pragma unroll
+      for (int lane = 0; lane < kWidth; ++lane) {
+        const int source = lag_ * kWidth + lane - first;
+        const Partial total = stripe.moved([&](auto field) {
+          return decltype(field)(__shfl_sync(~0U, +field, source & (gap_ - 1), gap_));
+        });
+        if (source >= 0) {
+          totals[lane] = total;
+        }
+        stripes[lane] = stripes[min(lane + 1, kWidth - 1)];
       }
     }
   }
@@ -113,12 +153,24 @@ class Reduce : Team<Body, Finish, Partial, kRows> {
     }
   }
 
+  // Volatile, to read past this multiprocessor's cache.
+  static EXT_INLINE Partial published(const Partial& part) {
+    if constexpr (sizeof(Partial) == sizeof(Word)) {
+      return from_bits<Partial>(Word(*reinterpret_cast<const volatile Word*>(&part)));
+    } else {
+      return part.moved(
+          []<class T>(const T& field) -> T { return *static_cast<const volatile T*>(&field); });
+    }
+  }
+
   // Publishes this block's part. In the block that ends last, combines all parts and returns true.
   EXT_INLINE bool collect_parts(Partial (&totals)[kWidth]) const {
     if (member_ == 0 && outputs_ > 0) {
 #pragma unroll
       for (int output = 0; output < kOutputs; ++output) {
-        part(blockIdx.y, output) = totals[output];
+        if (output < outputs_) {
+          part(blockIdx.y, output) = totals[output];
+        }
       }
       __threadfence();
     }
@@ -140,10 +192,9 @@ class Reduce : Team<Body, Finish, Partial, kRows> {
     for (int block = member_; outputs_ > 0 && block < gridDim.y; block += team_) {
 #pragma unroll
       for (int output = 0; output < kOutputs; ++output) {
-        // Volatile, to read past this multiprocessor's cache.
-        totals[output].merge(part(block, output).moved([]<class T>(const T& field) -> T {
-          return *static_cast<const volatile T*>(&field);
-        }));
+        if (output < outputs_) {
+          totals[output].merge(published(part(block, output)));
+        }
       }
     }
     combine_team(totals);
@@ -158,9 +209,16 @@ class Reduce : Team<Body, Finish, Partial, kRows> {
       values[output] = totals[output].result();
       indices[output] = totals[output].position();
     }
-    for_each_row<kOutputs>(arguments_.finish, first_output_, outputs_, [&](const auto& lanes) {
-      Finish::apply(lanes, arguments_.fault, values, indices);
-    });
+    using Space = Finish::Space;
+    if constexpr (!kRows && !Finish::kIsHeavy) {
+      if (arguments_.finish.runs != Runs::Broken) {
+        Finish::apply(WholeLanes<Space, kOutputs>(arguments_.finish, first_output_),
+                      arguments_.fault, values, indices);
+        return;
+      }
+    }
+    Finish::apply(StridedLanes<Space, kOutputs>(arguments_.finish, first_output_, gap_, outputs_),
+                  arguments_.fault, values, indices);
   }
 };
 

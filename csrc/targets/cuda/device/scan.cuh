@@ -24,7 +24,7 @@ class Scan : Team<Body, Finish, Partial, kRows> {
     for (int first = 0; !is_rehearsal && first < blockIdx.y; first += team_) {
 #pragma unroll
       for (int output = 0; output < kOutputs; ++output) {
-        const bool has_part = outputs_ > 0 && first + member_ < blockIdx.y;
+        const bool has_part = output < outputs_ && first + member_ < blockIdx.y;
         before[output] = has_part ? part(first + member_, output) : Partial();
       }
       take_turns(before);
@@ -47,36 +47,38 @@ class Scan : Team<Body, Finish, Partial, kRows> {
       }
     }
 
-    if (is_rehearsal && member_ == 0 && outputs_ > 0) {
+    if (is_rehearsal && member_ == 0) {
 #pragma unroll
       for (int output = 0; output < kOutputs; ++output) {
-        part(blockIdx.y, output) = carried_[output];
+        if (output < outputs_) {
+          part(blockIdx.y, output) = carried_[output];
+        }
       }
     }
   }
 
  private:
-  template <class Space, class Visit>
-  EXT_INLINE void for_lanes(const Space& space, Index step, int count, Visit visit) const {
-    if (space.is_dense && count == kWidth) {
-      visit(DenseLanes<Space, kWidth>{space, position_of(step)});
-    } else {
-      for_each_row<kWidth>(space, position_of(step), count, visit);
+  EXT_INLINE auto values_at(Index step, int count, bool is_rehearsal) const {
+    const auto apply = [&]<class Lanes>(const Lanes& lanes) {
+      return Body::apply(Rehearsable<Lanes>{lanes, is_rehearsal}, arguments_.fault);
+    };
+    if constexpr (!Body::kIsHeavy) {
+      if (arguments_.body.runs != Runs::Broken && count == kWidth) {
+        return apply(WholeLanes<typename Body::Space, kWidth>(arguments_.body, start_of(step)));
+      }
     }
+    return strided_values(step, count, apply);
   }
 
   // In a row, the run is scanned by itself.
   EXT_INLINE void read(Partial (&running)[kWidth], Index step, int count, bool is_rehearsal) const {
-    for_lanes(arguments_.body, step, count, [&]<class Lanes>(const Lanes& lanes) {
-      const auto values = Body::apply(Rehearsable<Lanes>{lanes, is_rehearsal}, arguments_.fault);
+    const auto values = values_at(step, count, is_rehearsal);
 #pragma unroll
-      for (int lane = 0; lane < kWidth; ++lane) {
-        if (lanes.is_active(lane)) {
-          running[lane] = Partial::of(decltype(Partial::value)(values[lane]),
-                                      kRows ? step * kWidth + lane : step);
-        }
+    for (int lane = 0; lane < kWidth; ++lane) {
+      if (lane < count) {
+        running[lane] = Partial::of(decltype(Partial::value)(values[lane]), indices_at(step)[lane]);
       }
-    });
+    }
 #pragma unroll
     for (int lane = 1; kRows && lane < kWidth; ++lane) {
       running[lane] = lane < count ? joined(running[lane - 1], running[lane]) : running[lane - 1];
@@ -93,8 +95,14 @@ class Scan : Team<Body, Finish, Partial, kRows> {
       values[lane] = T(result.value);
       indices[lane] = result.position();
     }
-    for_lanes(arguments_.finish, step, count,
-              [&](const auto& lanes) { Finish::apply(lanes, arguments_.fault, values, indices); });
+    using Space = Finish::Space;
+    if (arguments_.finish.runs != Runs::Broken && count == kWidth) {
+      Finish::apply(WholeLanes<Space, kWidth>(arguments_.finish, start_of(step)), arguments_.fault,
+                    values, indices);
+    } else {
+      Finish::apply(StridedLanes<Space, kWidth>(arguments_.finish, positions_at(step), count),
+                    arguments_.fault, values, indices);
+    }
   }
 
   // Replaces each member's value by all that comes before it, and carries the team's total on.

@@ -1,7 +1,9 @@
 // How a thread finds, reads and writes its elements.
 //
-// A thread works on a run of consecutive positions of the iteration, so that it can move 128 bits
-// at a time. The generated source defines Index, a 32-bit or 64-bit integer, before this file.
+// Where it can, a thread works on a run of consecutive positions of the iteration, so that it moves
+// 128 bits at a time. Where it cannot, its lanes lie apart, and neighbouring threads take
+// neighbouring positions. The generated source defines Index, a 32-bit or 64-bit integer, before
+// this file.
 #pragma once
 
 #include "targets/cuda/device/primitives.cuh"
@@ -36,12 +38,12 @@ template <int kAccessCount, int kConstantCount, int kMaxRank>
 struct Space {
   static constexpr int kAccesses = kAccessCount;
 
-  Word is_dense;  // every access is contiguous and aligned for whole runs, or displaced and flat
+  Runs runs;
   Word rank;
   Divisor sizes[kMaxRank];
   Word strides[kMaxRank][kAccesses];
   void* bases[kAccesses];  // for an Index, its offset
-  Word spans[kAccesses];   // for a local of a row sequence, the elements in a row
+  Word spans[kAccesses];
   Word constants[kConstantCount];
 
   template <class T>
@@ -87,118 +89,162 @@ template <class T, int kWidth>
 using Carrier = typename Pick<(sizeof(T) < 4 && sizeof(T) * kWidth >= 4),
                               Run<UInt32, (sizeof(T) * kWidth + 3) / 4>, Run<T, kWidth>>::Type;
 
-template <class T, int kWidth>
-EXT_INLINE Run<T, kWidth> load_run(const T* memory) {
-  const Carrier<T, kWidth> carrier = *reinterpret_cast<const Carrier<T, kWidth>*>(memory);
-  return from_bits<Run<T, kWidth>>(carrier);
+// Adds each access's offset at each of the positions.
+template <class Space, int kCount>
+EXT_INLINE void add_offsets(const Space& space, Run<Index, kCount> positions,
+                            Index (&offsets)[kCount][Space::kAccesses]) {
+  const auto add = [&](int lane, int dim, Index coordinate) {
+#pragma unroll
+    for (int slot = 0; slot < Space::kAccesses; ++slot) {
+      offsets[lane][slot] += coordinate * Index(space.strides[dim][slot]);
+    }
+  };
+  const int outermost = int(space.rank) - 1;
+#pragma unroll 1
+  for (int dim = 0; dim < outermost; ++dim) {
+#pragma unroll
+    for (int lane = 0; lane < kCount; ++lane) {
+      const Index outside = space.sizes[dim].quotient(positions[lane]);
+      add(lane, dim, positions[lane] - outside * Index(space.sizes[dim].size));
+      positions[lane] = outside;
+    }
+  }
+#pragma unroll
+  for (int lane = 0; lane < kCount; ++lane) {
+    add(lane, outermost, positions[lane]);
+  }
 }
 
-template <class T, int kWidth>
-EXT_INLINE void store_run(T* memory, const Run<T, kWidth>& run) {
-  *reinterpret_cast<Carrier<T, kWidth>*>(memory) = from_bits<Carrier<T, kWidth>>(run);
-}
+// A whole run, in a space whose runs are at least kRuns.
+template <class Space, int kWidth, Runs kRuns = Runs::Whole>
+struct WholeLanes {
+  static constexpr int kLanes = kWidth;
 
-// A whole run in a dense space.
-template <class Space, int kWidth>
-struct DenseLanes {
   const Space& space;
-  Index position;
+  Index offsets[1][Space::kAccesses] = {};
+
+  EXT_INLINE WholeLanes(const Space& space, Index position) : space(space) {
+    if constexpr (kRuns == Runs::Dense) {
+      offsets[0][0] = position;
+    } else {
+      add_offsets<Space, 1>(space, {position}, offsets);
+    }
+  }
 
   EXT_INLINE bool is_active(int) const { return true; }
-  EXT_INLINE Int64 index(int slot, int lane) const {
-    return Int64(space.bases[slot]) + (position + lane);
+  EXT_INLINE Index offset(int slot, int lane) const {
+    const auto stride = Index(space.strides[0][slot]);
+    return kRuns == Runs::Dense ? (offsets[0][0] + lane) * stride
+                                : offsets[0][slot] + lane * stride;
   }
   template <class T>
   EXT_INLINE T* element(int slot, int lane) const {
-    return space.template pointer<T>(slot) + (position + lane) * Index(space.strides[0][slot]);
+    return space.template pointer<T>(slot) + offset(slot, lane);
   }
 
   template <class T>
-  EXT_INLINE Run<T, kWidth> load(int slot, Index moved = 0) const {
-    return load_run<T, kWidth>(space.template pointer<const T>(slot) + (position - moved));
+  EXT_INLINE Run<T, kWidth> load(int slot) const {
+    Carrier<T, kWidth> carrier;
+    if (kRuns == Runs::Dense || Index(space.strides[0][slot]) != 0) {
+      carrier = *reinterpret_cast<const Carrier<T, kWidth>*>(start<T>(slot));
+    } else {
+      const T value = *start<T>(slot);
+      Run<T, kWidth> run;
+#pragma unroll
+      for (int lane = 0; lane < kWidth; ++lane) {
+        run[lane] = value;
+      }
+      carrier = from_bits<Carrier<T, kWidth>>(run);
+    }
+    return from_bits<Run<T, kWidth>>(carrier);
   }
   template <class T>
-  EXT_INLINE void store(int slot, const Run<T, kWidth>& run, Index moved = 0) const {
-    store_run(space.template pointer<T>(slot) + (position - moved), run);
+  EXT_INLINE void store(int slot, const Run<T, kWidth>& run) const {
+    *reinterpret_cast<Carrier<T, kWidth>*>(start<T>(slot)) = from_bits<Carrier<T, kWidth>>(run);
+  }
+
+ private:
+  template <class T>
+  EXT_INLINE T* start(int slot) const {
+    return space.template pointer<T>(slot) + offsets[0][kRuns == Runs::Dense ? 0 : slot];
   }
 };
 
-// The lanes from `first` up to `last` of a run: those that lie in one innermost row.
+template <int kWidth>
+EXT_INLINE Run<Index, kWidth> evenly_spaced(Index first, Index gap) {
+  Run<Index, kWidth> positions;
+#pragma unroll
+  for (int lane = 0; lane < kWidth; ++lane) {
+    positions[lane] = first + lane * gap;
+  }
+  return positions;
+}
+
+// Of rising positions.
+template <int kWidth>
+EXT_INLINE int count_before(const Run<Index, kWidth>& positions, Index end) {
+  int count = 0;
+#pragma unroll
+  for (int lane = 0; lane < kWidth; ++lane) {
+    count += positions[lane] < end;
+  }
+  return count;
+}
+
+// Lanes that lie anywhere, of which the first `count` are active.
 template <class Space, int kWidth>
 struct StridedLanes {
+  static constexpr int kLanes = kWidth;
+
   const Space& space;
-  int first;
-  int last;
-  Index offsets[Space::kAccesses] = {};  // of the first active lane
+  int count;
+  Index offsets[kWidth][Space::kAccesses] = {};
 
-  EXT_INLINE StridedLanes(const Space& space, Index position, int first, int count)
-      : space(space), first(first), last(count) {
-    Index rest = position + first;
-#pragma unroll 1
-    for (int dim = 0; dim < int(space.rank); ++dim) {
-      const auto size = Index(space.sizes[dim].size);
-      const Index outside = space.sizes[dim].quotient(rest);
-      const Index coordinate = rest - outside * size;
-      if (dim == 0 && size - coordinate < count - first) {
-        last = first + int(size - coordinate);
-      }
-#pragma unroll
-      for (int slot = 0; slot < Space::kAccesses; ++slot) {
-        offsets[slot] += coordinate * Index(space.strides[dim][slot]);
-      }
-      rest = outside;
-    }
+  // Without their offsets yet.
+  explicit EXT_INLINE StridedLanes(const Space& space) : space(space) {}
+  EXT_INLINE StridedLanes(const Space& space, const Run<Index, kWidth>& positions, int count)
+      : space(space), count(count) {
+    add_offsets(space, positions, offsets);
   }
+  EXT_INLINE StridedLanes(const Space& space, Index first, Index gap, int count)
+      : StridedLanes(space, evenly_spaced<kWidth>(first, gap), count) {}
 
-  EXT_INLINE bool is_active(int lane) const { return lane >= first && lane < last; }
-  EXT_INLINE Int64 index(int slot, int lane) const {
-    return Int64(space.bases[slot]) + offsets[slot] + step(slot, lane);
-  }
+  EXT_INLINE bool is_active(int lane) const { return lane < count; }
+  EXT_INLINE Index offset(int slot, int lane) const { return offsets[lane][slot]; }
   template <class T>
   EXT_INLINE T* element(int slot, int lane) const {
-    return space.template pointer<T>(slot) + offsets[slot] + step(slot, lane);
+    return space.template pointer<T>(slot) + offset(slot, lane);
   }
 
   template <class T>
-  EXT_INLINE Run<T, kWidth> load(int slot, Index moved = 0) const {
-    const T* memory = space.template pointer<const T>(slot) + (offsets[slot] - moved);
-    if (is_whole_run(slot, memory)) {
-      return load_run<T, kWidth>(memory);
-    }
+  EXT_INLINE Run<T, kWidth> load(int slot) const {
     Run<T, kWidth> run = {};
 #pragma unroll
     for (int lane = 0; lane < kWidth; ++lane) {
-      if (is_active(lane)) {
-        run[lane] = memory[step(slot, lane)];
+      if (is_active(lane) && !repeats_first(slot, lane)) {
+        run[lane] = *element<const T>(slot, lane);
       }
+    }
+#pragma unroll
+    for (int lane = 1; lane < kWidth; ++lane) {
+      run[lane] = repeats_first(slot, lane) ? run[0] : run[lane];
     }
     return run;
   }
 
   template <class T>
-  EXT_INLINE void store(int slot, const Run<T, kWidth>& run, Index moved = 0) const {
-    T* memory = space.template pointer<T>(slot) + (offsets[slot] - moved);
-    if (is_whole_run(slot, memory)) {
-      store_run(memory, run);
-      return;
-    }
+  EXT_INLINE void store(int slot, const Run<T, kWidth>& run) const {
 #pragma unroll
     for (int lane = 0; lane < kWidth; ++lane) {
       if (is_active(lane)) {
-        memory[step(slot, lane)] = run[lane];
+        *element<T>(slot, lane) = run[lane];
       }
     }
   }
 
  private:
-  EXT_INLINE Int64 step(int slot, int lane) const {
-    return Int64(lane - first) * Index(space.strides[0][slot]);
-  }
-
-  template <class T>
-  EXT_INLINE bool is_whole_run(int slot, const T* memory) const {
-    return kWidth > 1 && last - first == kWidth && Index(space.strides[0][slot]) == 1 &&
-           reinterpret_cast<UInt64>(memory) % alignof(Run<T, kWidth>) == 0;
+  EXT_INLINE bool repeats_first(int slot, int lane) const {
+    return lane > 0 && offset(slot, lane) == offset(slot, 0);
   }
 };
 
@@ -231,15 +277,10 @@ EXT_INLINE Int64 search(const Lanes& lanes, int slot, int lane, T x) {
   return left.first;
 }
 
-// Calls `visit` with the lanes of the first `count` positions of a run, one row at a time.
-template <int kWidth, class Space, class Visit>
-EXT_INLINE void for_each_row(const Space& space, Index position, int count, Visit visit) {
-#pragma unroll 1
-  for (int first = 0; first < count;) {
-    const StridedLanes<Space, kWidth> lanes(space, position, first, count);
-    visit(lanes);
-    first = lanes.last;
-  }
+// One copy of a long operation, for all the places that call it.
+template <class Operation, class... Operands>
+EXT_APART auto apart(Operands... operands) {
+  return Operation::apply(operands...);
 }
 
 }  // namespace ext::cuda

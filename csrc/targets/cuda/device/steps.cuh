@@ -5,6 +5,28 @@ namespace ext::cuda {
 
 constexpr int kThreads = 256;
 
+// How a program's loads and stores lie along a run.
+enum class Runs : unsigned long long {
+  Broken,  // anyhow
+  Whole,   // each is contiguous and aligned, or repeats one element
+  Dense    // none repeats, and there is only one dimension
+};
+
+// The positions that a block turns at once, where a map reads a transposed array.
+constexpr int kTurnedTileShift = 10;
+
+// Where an array of a row sequence lies while a block has some of its rows.
+struct RowHome {
+  static constexpr int kMost = 32;
+
+  char* memory = nullptr;
+  long long row_bytes = 0;
+  long long common_bytes = 0;  // of an array that all rows read alike
+  long long kept_at = -1;      // in shared memory; else it is a local, in the block's own part
+  int is_fetched = 0;
+  int is_written_back = 0;
+};
+
 // The keys that one block sorts or moves, and the bits of one radix pass.
 constexpr int kSortTile = 2048;
 constexpr int kDigitBits = 8;

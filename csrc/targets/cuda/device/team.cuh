@@ -3,16 +3,19 @@
 // A unit is what one team of threads combines: one row when the combined dimension is innermost,
 // else a run of adjacent columns. Either way, neighbouring threads read neighbouring runs. Where
 // units are too few to fill the GPU, several blocks split each unit.
+//
+// Where runs are broken, the same positions are dealt out in stripes instead: neighbouring threads
+// take neighbouring elements. What is combined with what stays the same.
 #pragma once
 
 #include "targets/cuda/device/space.cuh"
 
 // A class template does not see the members of such a base by itself.
-#define EXT_USING_TEAM                                                                   \
-  using Base = Team<Body, Finish, Partial, kRows>;                                       \
-  using Base::kWidth, Base::kOutputs, Base::position_of, Base::lanes_at, Base::part,     \
-      Base::arguments_, Base::team_, Base::member_, Base::spacing_, Base::first_output_, \
-      Base::outputs_
+#define EXT_USING_TEAM                                                                      \
+  using Base = Team<Body, Finish, Partial, kRows>;                                          \
+  using Base::kWidth, Base::kOutputs, Base::start_of, Base::positions_at, Base::indices_at, \
+      Base::lanes_at, Base::strided_values, Base::part, Base::arguments_, Base::team_,      \
+      Base::member_, Base::spacing_, Base::lag_, Base::gap_, Base::first_output_, Base::outputs_
 
 namespace ext::cuda {
 
@@ -20,10 +23,10 @@ template <class Body, class Finish>
 struct ReduceArguments {
   Word fault;
   Word length;
-  Word inner;
-  Word units;
-  Divisor units_per_slab;  // for columns: the runs in `inner`
-  Word steps;              // the runs that make up a unit
+  Divisor inner;
+  Word outputs;
+  Word is_striped;
+  Word steps;  // the runs that make up a unit
   Word steps_per_block;
   Word team_shift;  // log2 of the threads in a team
   void* parts;      // scratch: a Partial for each block and output
@@ -120,32 +123,29 @@ class Team {
   using Arguments = ReduceArguments<Body, Finish>;
 
   explicit EXT_INLINE Team(const Arguments& arguments)
-      : Team(arguments, Index(blockIdx.x) * (kThreads >> int(arguments.team_shift)),
-             Index(arguments.units)) {}
+      : Team(arguments, Index(blockIdx.x) * (kThreads >> int(arguments.team_shift)) * kOutputs,
+             Index(arguments.outputs)) {}
 
-  // The block's teams take a unit each from `first` on, as far as they lie before `end`.
+  // The block's teams take the outputs from `first` on, as far as they lie before `end`.
   EXT_INLINE Team(const Arguments& arguments, Index first, Index end)
       : arguments_(arguments), team_(1 << int(arguments.team_shift)) {
     const int teams = kThreads >> int(arguments.team_shift);
-    const int team = kRows ? threadIdx.x >> int(arguments.team_shift) : threadIdx.x & (teams - 1);
+    const int team = team_number();
     member_ = kRows ? threadIdx.x & (team_ - 1)
                     : threadIdx.x >> (kThreadsShift - int(arguments.team_shift));
     spacing_ = kRows ? 1 : teams;
-    unit_ = first + team;
+    gap_ = !arguments.is_striped ? 1 : kRows ? min(team_, 32) : teams;
+    lag_ = kRows ? member_ & (gap_ - 1) : 0;
+    first_output_ = first + (arguments.is_striped ? team : team * kOutputs);
+    const auto outputs = evenly_spaced<kOutputs>(first_output_, gap_);
+    outputs_ = count_before(outputs, end);
     const auto length = Index(arguments.length);
-    const auto inner = Index(arguments.inner);
-    if (unit_ >= end) {
-      outputs_ = 0;
-    } else if constexpr (kRows) {
-      first_position_ = unit_ * length;
-      first_output_ = unit_;
-      outputs_ = 1;
-    } else {
-      const Index slab = arguments.units_per_slab.quotient(unit_);
-      const Index column = (unit_ - slab * Index(arguments.units_per_slab.size)) * kWidth;
-      first_position_ = slab * length * inner + column;
-      first_output_ = slab * inner + column;
-      outputs_ = inner - column < kWidth ? int(inner - column) : kWidth;
+#pragma unroll
+    for (int output = 0; output < kOutputs; ++output) {
+      const Index own = min(outputs[output], end - 1);
+      starts_[output] =
+          kRows ? own * length
+                : own + arguments.inner.quotient(own) * (length - 1) * Index(arguments.inner.size);
     }
   }
 
@@ -154,27 +154,81 @@ class Team {
   static constexpr int kOutputs = kRows ? 1 : kWidth;
   static constexpr int kThreadsShift = 8;
 
-  EXT_INLINE Index position_of(Index step) const {
-    return first_position_ + step * (kRows ? Index(kWidth) : Index(arguments_.inner));
+  // Within the block.
+  EXT_INLINE int team_number() const {
+    const int shift = int(arguments_.team_shift);
+    return kRows ? threadIdx.x >> shift : threadIdx.x & ((kThreads >> shift) - 1);
+  }
+
+  // The position of a whole run.
+  EXT_INLINE Index start_of(Index step) const {
+    return starts_[0] + step * (kRows ? Index(kWidth) : Index(arguments_.inner.size));
+  }
+
+  // Along the combined dimension.
+  EXT_INLINE Run<Index, kWidth> indices_at(Index step) const {
+    return kRows ? evenly_spaced<kWidth>((step - lag_) * kWidth + lag_, gap_)
+                 : evenly_spaced<kWidth>(step, 0);
+  }
+
+  EXT_INLINE Run<Index, kWidth> positions_at(Index step) const {
+    Run<Index, kWidth> positions = indices_at(step);
+#pragma unroll
+    for (int lane = 0; lane < kWidth; ++lane) {
+      positions[lane] = kRows ? starts_[0] + positions[lane]
+                              : starts_[lane % kOutputs] + step * Index(arguments_.inner.size);
+    }
+    return positions;
   }
 
   EXT_INLINE int lanes_at(Index step) const {
-    return kRows ? int(min(Index(kWidth), Index(arguments_.length) - step * kWidth)) : outputs_;
+    return kRows ? count_before(indices_at(step), Index(arguments_.length)) : outputs_;
+  }
+
+  // What `apply` gives for the first lanes, of which the body may take only some at a time.
+  EXT_INLINE auto strided_values(Index step, int count, auto apply) const {
+    constexpr int kLanes = Body::kStridedLanes;
+    using Lanes = StridedLanes<typename Body::Space, kLanes>;
+    Run<Index, kWidth> positions = positions_at(step);
+    if constexpr (kLanes == kWidth) {
+      return apply(Lanes(arguments_.body, positions, count));
+    } else {
+      Run<typename Body::Value, kWidth> values = {};
+#pragma unroll 1
+      for (int done = 0; done < count; done += kLanes) {
+        Run<Index, kLanes> next;
+#pragma unroll
+        for (int lane = 0; lane < kLanes; ++lane) {
+          next[lane] = positions[lane];
+        }
+        const auto some =
+            apply(Lanes(arguments_.body, next, kLanes == 1 ? 1 : min(count - done, kLanes)));
+#pragma unroll
+        for (int lane = 0; lane < kWidth; ++lane) {
+          values[lane] = lane >= done ? some[lane % kLanes] : values[lane];
+          positions[lane] = positions[min(lane + kLanes, kWidth - 1)];
+        }
+      }
+      return values;
+    }
   }
 
   // What one of the blocks that split this unit made of it.
   EXT_INLINE Partial& part(int block, int output) const {
+    const int teams = kThreads >> int(arguments_.team_shift);
     return static_cast<Partial*>(
-        arguments_.parts)[(block * kOutputs + output) * Index(arguments_.units) + unit_];
+        arguments_
+            .parts)[((block * kOutputs + output) * gridDim.x + blockIdx.x) * teams + team_number()];
   }
 
   const Arguments& arguments_;
   const int team_;
   int member_;
   int spacing_;  // the distance in threads between a team's members
-  Index unit_;
-  Index first_position_ = 0;
-  Index first_output_ = 0;
+  int gap_;      // between a thread's lanes
+  int lag_;      // in a striped row: the steps between the first thread of its stripes and this one
+  Index starts_[kOutputs];
+  Index first_output_;
   int outputs_;
 };
 

@@ -12,6 +12,9 @@ namespace ext::cuda {
 // A reduction splits its units only until it has about this many blocks. It is not taken from the
 // GPU at hand, so that all GPUs add in the same order.
 constexpr int64_t kBlocksToFill = 1024;
+// So many blocks keep a GPU busy, three on each multiprocessor of a large one. With as many rows, a
+// reduction splits none.
+constexpr int64_t kFewestBlocks = 396;
 
 // Scratch for reductions that split; each stream has its own.
 struct ReduceScratch {
@@ -27,6 +30,7 @@ struct Launch {
   int64_t blocks_x = 1;
   int64_t blocks_y = 1;
   c10::SmallVector<uint64_t, 128> words;
+  int64_t shared_bytes = 0;  // besides the kernel's own variables
 
   // Integers, enumerators and pointers.
   void add(auto... arguments) { words.append({uint64_t(arguments)...}); }
@@ -61,7 +65,8 @@ struct RowDivision {
   explicit RowDivision(const Job& sequence);
 };
 
-Launch sequence_launch(const Job& sequence);
+// `room`: the most that Launch::shared_bytes may be.
+Launch sequence_launch(const Job& sequence, int64_t room);
 
 Launch scatter_launch(const Kernel& kernel, const ScatterPass& pass, const Variant& variant,
                       const Bindings& bindings);

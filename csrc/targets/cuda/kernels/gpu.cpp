@@ -106,7 +106,7 @@ void Gpu::launch(Stream owner, const Function& function, Launch& launch) {
   with_room_on(index_, [&] {
     const CUresult result =
         driver().cuLaunchKernel(function.handle, launch.blocks_x, launch.blocks_y, 1, kThreads, 1,
-                                1, 0, stream(owner), &parameter, nullptr);
+                                1, launch.shared_bytes, stream(owner), &parameter, nullptr);
     if (result != kSuccess) {
       check(result, "cuLaunchKernel of " + function.name);
     }
@@ -138,6 +138,17 @@ void Gpu::transform(Stream owner, const DenseTransform& transform, TakeScratch t
   with_room_on(index_, [&] { cufft_.transform(stream(owner), transform, take_scratch); });
 }
 
+int Gpu::allow_all_shared_memory(CUfunction function) const {
+  int most = 0;
+  int taken = 0;
+  EXT_CUDA_CALL(cuDeviceGetAttribute, &most, kMostSharedBytes, device_);
+  EXT_CUDA_CALL(cuFuncGetAttribute, &taken, kStaticSharedBytes, function);
+  // The dynamic part is aligned, which the count may leave out.
+  const int spare = most - static_cast<int>(round_up(taken, 16));
+  EXT_CUDA_CALL(cuFuncSetAttribute, function, kMostDynamicSharedBytes, spare);
+  return spare;
+}
+
 const Function& Gpu::function(Source source) {
   const std::scoped_lock lock(launch_mutex_);
   if (const auto found = functions_.find(source.text); found != functions_.end()) {
@@ -151,9 +162,11 @@ const Function& Gpu::function(Source source) {
   with_room_on(index_, [&] {
     EXT_CUDA_CALL(cuModuleGetFunction, &function, module, source.entry_point.c_str());
   });
-  const auto& entry =
-      *functions_.emplace(std::move(source.text), Function{function, std::move(source.entry_point)})
-           .first;
+  const int spare = source.takes_spare_shared_memory ? allow_all_shared_memory(function) : 0;
+  const auto& entry = *functions_
+                           .emplace(std::move(source.text),
+                                    Function{function, std::move(source.entry_point), spare})
+                           .first;
   const std::scoped_lock list_lock(loaded_mutex);
   return loaded_functions.emplace_back(&entry)->second;
 }

@@ -19,6 +19,7 @@ namespace ext::cuda {
 struct Function {
   CUfunction handle;
   std::string name;
+  int spare_shared_bytes = 0;  // that a launch may ask for
 };
 
 class Gpu {
@@ -60,6 +61,8 @@ class Gpu {
   CUcontext context();
   // For good, and outside the pool.
   CUdeviceptr allocate(size_t bytes) const;
+  // Returns how much it is.
+  int allow_all_shared_memory(CUfunction function) const;
 
   const int index_;
   CUdevice device_ = 0;

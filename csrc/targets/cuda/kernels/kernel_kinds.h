@@ -13,6 +13,7 @@ class Queue {
   Queue(Gpu& gpu, Stream stream, std::unique_ptr<Prepared>& prepared);
 
   // A job has at most two functions: one of its own programs, and one for a step before them.
+  const Function& generated(const Job& job);
   void start_generated(const Job& job, Launch launch);
   void start_step(c10::function_ref<Source()> source, Launch launch);
   // For a job of many steps, whose functions are looked up each time.

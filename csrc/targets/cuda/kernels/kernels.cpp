@@ -9,11 +9,15 @@ Queue::Queue(Gpu& gpu, Stream stream, std::unique_ptr<Prepared>& prepared)
       functions_(static_cast<Functions&>(
           *(prepared ? prepared : prepared = std::make_unique<Functions>()))) {}
 
-void Queue::start_generated(const Job& job, Launch launch) {
+const Function& Queue::generated(const Job& job) {
   if (functions_.generated == nullptr) {
     functions_.generated = &gpu.function(generate_source(job));
   }
-  gpu.launch(stream, *functions_.generated, launch);
+  return *functions_.generated;
+}
+
+void Queue::start_generated(const Job& job, Launch launch) {
+  gpu.launch(stream, generated(job), launch);
 }
 
 void Queue::start_step(c10::function_ref<Source()> source, Launch launch) {

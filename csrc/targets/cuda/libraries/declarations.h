@@ -7,35 +7,38 @@
 #include <cstdint>
 
 // CONSTANT(our name, NVIDIA's, value)
-#define EXT_DRIVER_CONSTANTS(CONSTANT)                                                \
-  CONSTANT(kSuccess, CUDA_SUCCESS, 0)                                                 \
-  CONSTANT(kErrorOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                            \
-  CONSTANT(kErrorNotInitialized, CUDA_ERROR_NOT_INITIALIZED, 3)                       \
-  CONSTANT(kErrorStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                            \
-  CONSTANT(kErrorUnavailable, CUDA_ERROR_DEVICE_UNAVAILABLE, 46)                      \
-  CONSTANT(kErrorNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                 \
-  CONSTANT(kErrorNoBinary, CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                         \
-  CONSTANT(kErrorEcc, CUDA_ERROR_ECC_UNCORRECTABLE, 214)                              \
-  CONSTANT(kErrorNvlink, CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)                        \
-  CONSTANT(kErrorPtxTooNew, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                  \
-  CONSTANT(kErrorContained, CUDA_ERROR_CONTAINED, 226)                                \
-  CONSTANT(kErrorNotReady, CUDA_ERROR_NOT_READY, 600)                                 \
-  CONSTANT(kErrorIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                     \
-  CONSTANT(kErrorTimeout, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                             \
-  CONSTANT(kErrorStackOverflow, CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                 \
-  CONSTANT(kErrorIllegalInstruction, CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)             \
-  CONSTANT(kErrorMisalignedAddress, CUDA_ERROR_MISALIGNED_ADDRESS, 716)               \
-  CONSTANT(kErrorAddressSpace, CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                 \
-  CONSTANT(kErrorProgramCounter, CUDA_ERROR_INVALID_PC, 718)                          \
-  CONSTANT(kErrorLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                         \
-  CONSTANT(kErrorTensorMemoryLeak, CUDA_ERROR_TENSOR_MEMORY_LEAK, 721)                \
-  CONSTANT(kErrorEndedByMps, CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)                   \
-  CONSTANT(kErrorExternalDevice, CUDA_ERROR_EXTERNAL_DEVICE, 911)                     \
-  CONSTANT(kComputeCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
-  CONSTANT(kComputeCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
-  CONSTANT(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                             \
-  CONSTANT(kEventDisableTiming, CU_EVENT_DISABLE_TIMING, 2)                           \
-  CONSTANT(kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                           \
+#define EXT_DRIVER_CONSTANTS(CONSTANT)                                                  \
+  CONSTANT(kSuccess, CUDA_SUCCESS, 0)                                                   \
+  CONSTANT(kErrorOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                              \
+  CONSTANT(kErrorNotInitialized, CUDA_ERROR_NOT_INITIALIZED, 3)                         \
+  CONSTANT(kErrorStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                              \
+  CONSTANT(kErrorUnavailable, CUDA_ERROR_DEVICE_UNAVAILABLE, 46)                        \
+  CONSTANT(kErrorNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                   \
+  CONSTANT(kErrorNoBinary, CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                           \
+  CONSTANT(kErrorEcc, CUDA_ERROR_ECC_UNCORRECTABLE, 214)                                \
+  CONSTANT(kErrorNvlink, CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)                          \
+  CONSTANT(kErrorPtxTooNew, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                    \
+  CONSTANT(kErrorContained, CUDA_ERROR_CONTAINED, 226)                                  \
+  CONSTANT(kErrorNotReady, CUDA_ERROR_NOT_READY, 600)                                   \
+  CONSTANT(kErrorIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                       \
+  CONSTANT(kErrorTimeout, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                               \
+  CONSTANT(kErrorStackOverflow, CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                   \
+  CONSTANT(kErrorIllegalInstruction, CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)               \
+  CONSTANT(kErrorMisalignedAddress, CUDA_ERROR_MISALIGNED_ADDRESS, 716)                 \
+  CONSTANT(kErrorAddressSpace, CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                   \
+  CONSTANT(kErrorProgramCounter, CUDA_ERROR_INVALID_PC, 718)                            \
+  CONSTANT(kErrorLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                           \
+  CONSTANT(kErrorTensorMemoryLeak, CUDA_ERROR_TENSOR_MEMORY_LEAK, 721)                  \
+  CONSTANT(kErrorEndedByMps, CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)                     \
+  CONSTANT(kErrorExternalDevice, CUDA_ERROR_EXTERNAL_DEVICE, 911)                       \
+  CONSTANT(kComputeCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)   \
+  CONSTANT(kComputeCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)   \
+  CONSTANT(kMostSharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+  CONSTANT(kStaticSharedBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                  \
+  CONSTANT(kMostDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+  CONSTANT(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                               \
+  CONSTANT(kEventDisableTiming, CU_EVENT_DISABLE_TIMING, 2)                             \
+  CONSTANT(kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                             \
   CONSTANT(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP, 2)
 
 #define EXT_DATA_TYPE_CONSTANTS(CONSTANT) \
@@ -112,6 +115,8 @@
   FUNCTION(cuEventElapsedTime_v2, float*, CUevent, CUevent)                                        \
   FUNCTION(cuModuleLoadData, CUmodule*, const void*)                                               \
   FUNCTION(cuModuleGetFunction, CUfunction*, CUmodule, const char*)                                \
+  FUNCTION(cuFuncGetAttribute, int*, int, CUfunction)                                              \
+  FUNCTION(cuFuncSetAttribute, CUfunction, int, int)                                               \
   FUNCTION(cuLaunchKernel, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
            unsigned, CUstream, void**, void**)
 
