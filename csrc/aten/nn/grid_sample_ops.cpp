@@ -57,6 +57,7 @@ class GridSampler {
   std::vector<Tap> taps_in(Work& work, bool spreads_nan, int64_t derived_axis = -1) const {
     const int64_t rank = std::ssize(plane_);
     std::vector<std::vector<Neighbour>> axes;
+    axes.reserve(rank);
     for (int64_t axis = 0; axis < rank; ++axis) {
       axes.push_back(along(widen(work.read(points_.select(2, rank - 1 - axis))), axis));
     }
@@ -148,6 +149,7 @@ class GridSampler {
       return {neighbour(below, 1 - fraction, -x.slope), neighbour(below + 1, fraction, x.slope)};
     }
     std::vector<Neighbour> four;
+    four.reserve(4);
     for (int tap = 0; tap < 4; ++tap) {
       four.push_back(neighbour(brought_inside({below + (tap - 1), half}, size).place,
                                cubic_weight(tap, fraction), cubic_slope(tap, fraction) * half));

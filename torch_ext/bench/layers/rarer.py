@@ -48,9 +48,10 @@ def _bags(mode: str, way: Callable[..., Step], device: str) -> Step:
 
 def _ctc(way: Callable[..., Step], device: str) -> Step:
     targets = torch.randint(1, 32, (32, 40)).to(device)
+    lengths = torch.full((32,), 200), torch.full((32,), 40)
 
     def loss(x: torch.Tensor) -> torch.Tensor:
-        return functional.ctc_loss(x.log_softmax(2), targets, (200,) * 32, (40,) * 32)
+        return functional.ctc_loss(x.log_softmax(2), targets, *lengths)
 
     return way(loss, noise((200, 32, 32)), device)
 
@@ -98,7 +99,7 @@ LAYERS: dict[str, Builder] = _with_gradients(_RESAMPLED) | {
     "nearest_exact": _given(noise(_IMAGES), _doubled("nearest-exact")),
     "unpool": _given(
         lambda: list(functional.max_pool2d(torch.randn(_IMAGES), 2, return_indices=True)),
-        lambda x, places: functional.max_unpool2d(x, places, 2),
+        lambda x, places: functional.max_unpool2d(x, places, [2, 2]),
     ),
     "channel_shuffle": _given(noise(_IMAGES), lambda x: functional.channel_shuffle(x, 4)),
     "embedding_bag": functools.partial(_bags, "sum", forward),

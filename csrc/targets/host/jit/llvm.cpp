@@ -68,7 +68,8 @@ class Llvm {
   template <class Result = void, class... Arguments>
   Result call(const char* name, Arguments... arguments) const {
     Result (*function)(Arguments...) = nullptr;
-    library_->bind(function, name, "llvmlite");
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() checks
+    library_.value().bind(function, name, "llvmlite");
     return function(arguments...);
   }
 

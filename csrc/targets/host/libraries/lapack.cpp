@@ -238,8 +238,8 @@ class Lapack {
 
   void ldl_solve() {
     int* const pivots = steps<int>();
-    for (int k = 0; k < m_; ++k) {
-      if (pivots[k] < 0 && (++k == m_ || pivots[k] > 0)) {
+    for (int k = 0; k < m_; k += pivots[k] < 0 ? 2 : 1) {
+      if (pivots[k] < 0 && (k + 1 == m_ || pivots[k + 1] > 0)) {
         std::fill_n(result_, int64_t{m_} * width_, T(std::numeric_limits<Real>::quiet_NaN()));
         return;
       }

@@ -53,7 +53,7 @@ EXT_INLINE V combined(V outcome, V x, V weight, bool is_first) {
     return is_first ? x : x > outcome ? x : outcome;
   } else {
     const V better = (kResult == Min ? x < outcome : x > outcome) ? x : outcome;
-    return x != x ? x : better;
+    return math::is_nan(x) ? x : better;
   }
 }
 

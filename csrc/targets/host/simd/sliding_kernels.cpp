@@ -99,7 +99,7 @@ bool find_max(const TermLists<T>& lists, const T* from, T* to) {
       lists, from, math::lowest<T>(), to,
       [](auto best, auto x, auto) EXT_INLINE_LAMBDA {
         const auto larger = x > best ? x : best;
-        return x != x ? x : larger;
+        return math::is_nan(x) ? x : larger;
       },
       [&](auto best) EXT_INLINE_LAMBDA { lowest = Bits(best) < lowest ? Bits(best) : lowest; });
   const auto negative_zeros = Bits(Lanes<T>::all(-T(0)));
@@ -129,11 +129,11 @@ void find_place(const TermLists<T>& lists, const T* from, const T* from_places, 
         const auto earlier = place < chosen ? place : chosen;
         const auto later = place > chosen ? place : chosen;
         const auto among_numbers = x > best ? place : x == best ? earlier : chosen;
-        const auto among_nans = best != best ? later : place;
-        chosen = x != x ? among_nans : among_numbers;
+        const auto among_nans = math::is_nan(best) ? later : place;
+        chosen = math::is_nan(x) ? among_nans : among_numbers;
         const auto of_equals = place == chosen ? x : best;
         const auto larger = x > best ? x : x == best ? of_equals : best;
-        best = x != x ? x : larger;
+        best = math::is_nan(x) ? x : larger;
       }
       L::write(to + result, best);
       L::write(to_places + result, chosen);
