@@ -79,8 +79,8 @@ std::optional<Launch> as_sequence(std::span<const Node> nodes,
     ops.include(DistinctOps(node));
   }
   // To a compiler, each step's own loops are like a long operation.
-  constexpr int kCostOfAReduction = 200;
-  constexpr int kCostOfAnArray = 12;
+  constexpr int kCostOfAReduction = 230;
+  constexpr int kCostOfAnArray = 20;
   const int64_t reductions = std::ranges::count_if(nodes, reduces_rows);
   if (instructions > target().limits().instructions ||
       !ops.fit_one_launch(reductions * kCostOfAReduction + footprints.size() * kCostOfAnArray) ||

@@ -134,11 +134,13 @@ void write_program(std::ostream& out, const Program& program, const Variant& var
       return std::string(name_of(program.code[fold.value].dtype));
     }) << ";\n";
   }
+  // A sequence has several programs to compile, and finds most of its arrays in shared memory.
+  const bool takes_one_lane = role.is_heavy || (role.is_in_sequence && program.code.size() > 8);
   const bool is_unrolled = code_size(program) <= kShortCode && !role.is_in_sequence;
   out << "  static constexpr int kWidth = " << variant.width << ";\n"
       << "  static constexpr int kUnroll = " << (is_unrolled ? 4 : 1) << ";\n"
       << "  static constexpr int kStridedLanes = "
-      << (role.is_heavy ? 1 : std::min(variant.width, strided_lanes(program))) << ";\n"
+      << (takes_one_lane ? 1 : std::min(variant.width, strided_lanes(program))) << ";\n"
       << "  static constexpr bool kIsHeavy = " << role.is_heavy << ";\n"
       << "  template <class Lanes>\n"
       << "  static EXT_INLINE auto apply(const Lanes& lanes, Word fault" << role.more_parameters
