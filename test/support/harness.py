@@ -59,8 +59,9 @@ def cases(names, values):
     """Like pytest.mark.parametrize, with readable ids. A dict's keys name its values."""
     if isinstance(values, dict):
         return pytest.mark.parametrize(names, values.values(), ids=values.keys())
+    # An address would differ between the workers.
     return pytest.mark.parametrize(
-        names, list(values), ids=lambda value: str(value).replace("torch.", "").replace(" ", "")
+        names, list(values), ids=lambda value: re.sub(r"torch\.| at 0x\w+| ", "", str(value))
     )
 
 
