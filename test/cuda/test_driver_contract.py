@@ -139,4 +139,7 @@ def test_what_the_array_interface_cannot_describe_is_refused():
         with pytest.raises(RuntimeError, match="Use detach"):
             tensor.__cuda_array_interface__  # noqa: B018
     assert not hasattr(x.cpu(), "__cuda_array_interface__")
+    assert not hasattr(
+        torch._subclasses.FakeTensorMode().from_tensor(x), "__cuda_array_interface__"
+    )
     assert not hasattr(torch.ones(2).to(torch.float8_e5m2).to(DEVICE), "__cuda_array_interface__")

@@ -45,3 +45,12 @@ def test_many_entries_of_few_elements_are_added_in_short_pieces():
         exact=True,
     )
     assert counts.steps <= 1024
+
+
+def test_a_scatter_just_below_the_limit_of_narrow_indices_still_runs():
+    counts = trace(
+        "x, i, v = randn(15_000_000, 4, 8), indices(4, 17), randn(15_000_000, 17, 8)",
+        "x.index_add_(1, i, v)",
+    )
+    assert counts.is_complete
+    assert counts.moved_bytes >= 15_000_000 * 17 * 8 * 4

@@ -43,7 +43,8 @@ LIBRARIES_FIRST = """
     print(script(use_cpu=True) == before, torch.ext.is_initialized(), script()[0])
     with safe_open("base/model.safetensors", "pt", "ext") as file:
         print(file.get_tensor(file.keys()[0]).device)
-    print(lightning.Fabric("ext", devices=1).device, lightning.Fabric(devices=1).device)
+    print(lightning.Fabric(accelerator="ext").device)
+    print(lightning.Fabric(devices=1).device)
 """
 
 

@@ -29,6 +29,8 @@ def _interface_of(tensor: torch.Tensor) -> dict[str, Any]:
         raise AttributeError(
             f"__cuda_array_interface__ cannot describe {tensor.dtype} in {tensor.layout}"
         )
+    if tensor.untyped_storage().device.type != "ext":
+        raise AttributeError("__cuda_array_interface__ needs memory, and a fake tensor has none")
     if tensor.requires_grad or tensor.is_conj() or tensor.is_neg():
         raise RuntimeError(
             "__cuda_array_interface__ cannot describe a tensor that requires grad, or has a "

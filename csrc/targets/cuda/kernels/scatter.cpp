@@ -52,7 +52,7 @@ class Scattering {
     }
     // A small scatter has time for some steps, and none for a sort's launches.
     const int64_t steps = bound_.kernel->numel < (1 << 20) ? 4 * kShort : kShort;
-    if (slabs_.length <= kShort || (slabs_.inner >= 32 && lanes_ >= kEnoughThreads) ||
+    if (slabs_.length <= kShort || (slabs_.inner >= 8 && lanes_ >= kEnoughThreads) ||
         (slabs_.inner >= 32 && slabs_.length <= steps)) {
       return Lanes;
     }
@@ -62,7 +62,12 @@ class Scattering {
     }
     const bool is_dense =
         reach_.highest - reach_.lowest < kClaimsForAnEntry * rows_ * slabs_.length;
-    return !scatter_.reducer && is_dense && slabs_.length <= UINT32_MAX ? Claim : Segments;
+    if (!scatter_.reducer && is_dense && slabs_.length <= UINT32_MAX) {
+      return Claim;
+    }
+    // Segments have more threads than there are positions. Only many lanes can make that too many.
+    const int64_t threads = lanes_ * (slabs_.length + ceil_div(slabs_.length, kPiece));
+    return bound_.bindings.wide_indices || threads <= INT32_MAX - kThreads ? Segments : Lanes;
   }
 
   size_t claim_bytes() const { return (reach_.highest - reach_.lowest + 1) * sizeof(uint32_t); }
