@@ -344,10 +344,49 @@ def zero_where_all_terms_vanish(function):
     def checked(x, q, **kwargs):
         power, first = (torch.as_tensor(each).cpu().double() for each in (x, q))
         vanishes = (power > 1) & (first > 1) & (first.pow(1 - power) == 0)
-        vanishes &= power.isfinite() | first.isfinite()
+        vanishes &= first.isfinite() & (power.isfinite() | (first < 2**53))
         result = function(x, q, **kwargs)
         if result.is_cpu:
             return result.masked_fill_(vanishes, 0)
         return result
+
+    return checked
+
+
+def nan_gives_nan(function):
+    """For a polynomial of some degree."""
+
+    def checked(x, degree, **kwargs):
+        is_nan, steps = torch.as_tensor(x).cpu().isnan(), torch.as_tensor(degree).cpu().double()
+        result = function(x, degree, **kwargs)
+        if result.is_cpu:
+            result.masked_fill_(is_nan & (steps >= 2) & (steps < 2**63), math.nan)
+        return result
+
+    return checked
+
+
+def limits_for_extreme_shapes(is_upper):
+    """The lower incomplete gamma tends to 1 for a tiny shape, and to 0 for a huge one."""
+
+    def wrap(function):
+        def checked(a, x, **kwargs):
+            shape, point = (torch.as_tensor(each).cpu().double() for each in (a, x))
+            result = function(a, x, **kwargs)
+            if result.is_cpu:
+                is_usual = (point > 0) & (point < 1e30)
+                result.masked_fill_(is_usual & (shape > 0) & (shape < 1e-37), not is_upper)
+                result.masked_fill_(is_usual & (shape > 1e37) & shape.isfinite(), is_upper)
+            return result
+
+        return checked
+
+    return wrap
+
+
+def any_nonfinite_in_bicubic(function):
+    def checked(x, grid, mode, *args):
+        result = function(x, grid, mode, *args)
+        return result.where(result.isfinite(), math.nan) if mode == 2 else result
 
     return checked

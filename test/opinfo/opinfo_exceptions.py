@@ -13,6 +13,7 @@ from opinfo_checks import (
     any_imaginary_part_of_an_infinite_variance,
     any_index_of_a_tie,
     any_infinity_on_overflow,
+    any_nonfinite_in_bicubic,
     any_of_the_scattered_values,
     any_order_of_ties,
     any_unbounded_mean,
@@ -20,7 +21,9 @@ from opinfo_checks import (
     any_values_if_drawn,
     cpu_writes_a_contiguous_out,
     is_under_cpus_out,
+    limits_for_extreme_shapes,
     mpmath_decides,
+    nan_gives_nan,
     nan_has_no_rank,
     no_further_from_float64,
     overlaps_itself,
@@ -151,7 +154,17 @@ EXCEPTIONS = [
         "a huge angle has no correct digit, so the quadrant depends on the C library",
         COMPLEX,
     ),
+    Excused(
+        "grid_sampler_2d",
+        any_nonfinite_in_bicubic,
+        "CPU weighs rows first, so infinities meet in another order",
+    ),
     # CPU is the less exact one.
+    Excused("special.*_polynomial_*", nan_gives_nan, "CPU returns an unset variable"),
+    *[
+        Excused(name, limits_for_extreme_shapes(name == "igammac"), "CPU's lgamma overflows")
+        for name in ("igamma", "igammac")
+    ],
     Excused(
         "pow __rpow__",
         no_further_from_float64,
@@ -231,6 +244,7 @@ EXCEPTIONS = [
         "CPU rounds places to the half type, and reads outside a large image",
         HALVES,
     ),
+    Excused("*.grid_sample", no_further_from_float64, "as in float32, places lose digits", HALVES),
     Excused(
         "hash_tensor",
         with_wider_dtype_on_cpu(dict.fromkeys(WIDE_UNSIGNED, torch.int64)),
@@ -253,6 +267,15 @@ EXCEPTIONS = [
             "bessel_j1": mpmath.j1,
             "bessel_y0": functools.partial(mpmath.bessely, 0),
             "bessel_y1": functools.partial(mpmath.bessely, 1),
+        }.items()
+    ],
+    *[
+        Excused(f"special.{name}", mpmath_decides(exact), "CPU halves a tiny x to 0", FLOATS)
+        for name, exact in {
+            "modified_bessel_k0": functools.partial(mpmath.besselk, 0),
+            "modified_bessel_k1": functools.partial(mpmath.besselk, 1),
+            "scaled_modified_bessel_k0": lambda x: mpmath.besselk(0, x) * mpmath.exp(x),
+            "scaled_modified_bessel_k1": lambda x: mpmath.besselk(1, x) * mpmath.exp(x),
         }.items()
     ],
     # Last, so that these see the results with all free choices taken out.

@@ -116,6 +116,7 @@ def in_forms(name, dtype, calls, in_turn=False):
 # The device finds these while a kernel runs, and words them in its own way.
 ERROR_IN_THE_DATA = re.compile(
     r"ind(ex|ices).* out of (DATA )?(bounds|range)|out of range: tried|ZeroDivision"
+    r"|Expected idx >= 0|setStorage.* storage of size 0"
     r"|target -?\d+ is out of bounds|should be between 0 and 1",
     re.I,
 )

@@ -216,7 +216,8 @@ SHAPES = {
 # In float64, where the order of a longer sum does not show. Those left out need sorted values,
 # grow as a power of the length, or would uncover memory that was never written. CPU's innermost
 # batch and group norms read past sizes that do not fit, so nn.functional's stand for them.
-# PyTorch's _chunk_cat dies of a 0-dim tensor, and CPU's lu_unpack reads past too few pivots.
+# PyTorch's _chunk_cat dies of a 0-dim tensor, CPU's lu_unpack reads past too few pivots, and its
+# segment_reduce past data that the segments do not fit.
 @cases("shape", SHAPES.keys())
 @cases(
     "name, dtype",
@@ -224,7 +225,7 @@ SHAPES = {
         (name, main_dtype(name, torch.float64))
         for name in without(
             """bucketize searchsorted combinations resize* *native_batch_norm* native_group_norm
-            _chunk_cat lu_unpack""",
+            _batch_norm_with_update _chunk_cat lu_unpack _segment_reduce.*""",
             WITH_TENSORS,
         )
     ],

@@ -159,7 +159,9 @@ void index_reduce(Outputs& outputs, const at::Tensor& self, int64_t dim, const a
   }
   const at::Tensor slices = at_least_1d(source);
   const int64_t size = at_least_1d(self).size(dim);
-  TORCH_CHECK_INDEX(size > 0, "index_reduce(): an index is out of bounds for size 0");
+  constexpr const char* kNoElements = "index_reduce(): an index is out of bounds for size 0";
+  TORCH_CHECK(size > 0 || includes_self, kNoElements);  // CPU's type of error
+  TORCH_CHECK_INDEX(size > 0, kNoElements);
   Work check(index);
   const Value given = check.read(index, at::kLong);
   raise_if_bad_index(cast(given, DType::UInt64) >= check.constant(DType::UInt64, size), given, size,

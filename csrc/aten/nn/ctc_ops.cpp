@@ -61,12 +61,14 @@ class Alignment {
     all.slice(0, -kGap).fill_(-kInfinity);
     const at::Tensor leaps = create(labels_.sizes(), type);
     const at::Tensor starts = create(labels_.sizes(), type);
+    const at::Tensor ends = create(labels_.sizes(), type);
     const at::Tensor leapt_from = labels_.view(-1).roll(kGap * way).view(labels_.sizes());
     Work rules(leaps);
     const Value label = rules.read(labels_);
     rules.write(leaps,
                 where(label == rules.read(leapt_from), -kInfinity, rules.cast_number(0, type)));
     const Value state = rules.coordinate(1) - kGap;
+    rules.write(ends, where(label >= 0, rules.read(durations_), 0));
     rules.submit(starts, is_backward ? where(state >= rules.read(lengths_) * 2 - 1,
                                              rules.read(durations_) - 1, -1)
                                      : where(state < 2, 0, rules.integer(-1)));
@@ -87,7 +89,8 @@ class Alignment {
       const Value emission = work.load(row_of(emissions_, step * row));
       const Value chance = where(work.load(row_of(starts)) == step, emission, arriving + emission);
       // A NaN must not cross a gap.
-      work.store(row_of(all, (kGap + step) * row), where(emission == -kInfinity, emission, chance));
+      work.store(row_of(all, (kGap + step) * row),
+                 where(work.load(row_of(ends)) > step, chance, emission));
       work.submit();
     }
     return states_of(all.narrow(0, kGap, steps()));

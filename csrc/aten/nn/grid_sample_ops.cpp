@@ -102,10 +102,12 @@ class GridSampler {
   bool has_slopes() const { return interpolation_ != Interpolation::Nearest; }
 
  private:
-  // NaN goes to 0.
-  static Moving clipped(Moving x, double size) {
+  // As on CPU, NaN goes to the start of an image and to the end of a volume.
+  Moving clipped(Moving x, double size) const {
     const Value is_inside = (x.place > 0) & (x.place < size - 1);
-    return {minimum(where(x.place > 0, x.place, 0), constant(x.place, size - 1)),
+    const Value last = constant(x.place, size - 1);
+    return {plane_.size() == 3 ? maximum(where(x.place < last, x.place, last), constant(last, 0))
+                               : minimum(where(x.place > 0, x.place, 0), last),
             where(is_inside, x.slope, 0)};
   }
 

@@ -33,6 +33,10 @@ void channel_shuffle(Outputs& outputs, const at::Tensor& self, int64_t groups) {
   const int64_t channels = self.size(1);
   TORCH_CHECK(channels % groups == 0, "Number of channels must be divisible by groups. Got ",
               channels, " channels and ", groups, " groups.");
+  if (self.numel() == 0) {
+    outputs[0] = self.alias();
+    return;
+  }
   prepare_like(outputs, self, self.sizes())
       .unflatten(1, {channels / groups, groups})
       .copy_(self.unflatten(1, {groups, channels / groups}).transpose(1, 2));

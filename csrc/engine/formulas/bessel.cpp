@@ -40,7 +40,10 @@ Value far_bessel(Value x, int order, bool is_second_kind) {
 
 Value near_k(Value x, int order) {
   const Value u = near_argument(x, kFarDecaying);
-  const Value logarithm = log(x * 0.5);
+  // Half of the smallest number would vanish.
+  const Value is_tiny = x < 1e-30;
+  const Value logarithm =
+      log(where(is_tiny, x, x * 0.5)) - where(is_tiny, constant(x, std::numbers::ln2), 0);
   const Value result =
       order == 0 ? EXT_FITTED(u, NearK0) - logarithm * EXT_FITTED(u, NearI0)
                  : mul_add(logarithm * x, EXT_FITTED(u, NearI1), EXT_FITTED(u, NearK1) / x);
