@@ -284,6 +284,13 @@ def test_all_pairs_of_edge_values(name, dtype):
         # Where the quotient overflows CPU gives NaN, and no wider dtype can stand in for it.
         kept = (left.abs().log2() - right.abs().log2()).abs().nan_to_num(0, 0).lt(1000)
         left, right = left[kept], right[kept]
+    if (
+        name in ("special.laguerre_polynomial_l", "special.legendre_polynomial_p")
+        and dtype in INTEGERS
+    ):
+        # CPU takes a step for each degree, and would never end.
+        kept = right.double() < 2**24
+        left, right = left[kept], right[kept]
     assert_calls_match(name, dtype, [("pairs", binary_call(name, left, right))])
 
 
