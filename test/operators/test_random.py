@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import DEVICE, Match, assert_same_values, cases, fallback, to_device
+from harness import DEVICE, Match, assert_same_values, cases, to_device
 from inputs import COMPLEX, FLOATS, INTEGERS, WIDE_UNSIGNED, sample
 
 COUNT = 40_000
@@ -308,12 +308,6 @@ def test_dropout(dropout, shape):
     assert_same_values(gradient != 0, kept)
 
 
-@pytest.fixture
-def with_fallback():
-    with fallback("allow"):
-        yield
-
-
 def test_rrelu():
     assert_follows(F.rrelu(full(-1), 0.125, 0.5, training=True), uniform(-0.5, -0.125))
 
@@ -336,7 +330,7 @@ def test_fractional_pooling_picks_at_random(name):
 
 
 @cases("name", ["svd_lowrank", "pca_lowrank"])
-def test_low_rank_factors_give_the_matrix_back(name, with_fallback):
+def test_low_rank_factors_give_the_matrix_back(name):
     x = sample((9, 3), torch.float64) @ sample((3, 7), torch.float64, seed=1)
     x -= x.mean(0)
     u, s, v = getattr(torch, name)(to_device(x), q=4)

@@ -8,9 +8,7 @@ Value Displacement::checked(Value index, int64_t size) {
   TORCH_CHECK_INDEX(size > 0 || fault_ != engine::Fault::Index, op_, kNoElements);
   TORCH_CHECK(size > 0, op_, kNoElements);
   const Value given = cast(index, DType::Int64);
-  index = wraps_
-              ? given + (apply(Op::RightShift, {given, constant(given, 63)}) & work_.integer(size))
-              : given;
+  index = wraps_ ? given + ((given >> 63) & work_.integer(size)) : given;
   const Value is_bad = cast(index, DType::UInt64) >= work_.constant(DType::UInt64, size);
   raise_if_bad_index(is_bad, given, size, op_, fault_);
   is_bad_ = is_bad_ ? *is_bad_ | is_bad : is_bad;

@@ -6,6 +6,7 @@
 #include <ATen/ops/searchsorted.h>
 
 #include "aten/indexing/bags.h"
+#include "aten/indexing/indices.h"
 #include "aten/support/boxed.h"
 #include "aten/support/results.h"
 #include "aten/support/shapes.h"
@@ -16,6 +17,22 @@ namespace {
 
 using at::native::ReductionType;
 using Initial = std::optional<at::Scalar>;
+
+// A mean is a sum at first.
+Bags::Result result_for(ReductionType type) {
+  using enum Bags::Result;
+  return type == ReductionType::MAX    ? Max
+         : type == ReductionType::MIN  ? Min
+         : type == ReductionType::PROD ? Prod
+                                       : Sum;
+}
+
+Value combined(ReductionType type, Value a, Value b) {
+  return type == ReductionType::MAX    ? maximum(a, b)
+         : type == ReductionType::MIN  ? minimum(a, b)
+         : type == ReductionType::PROD ? a * b
+                                       : a + b;
+}
 
 // Along the last dimension of their bounds.
 struct Segments {
@@ -42,7 +59,6 @@ struct Segments {
   }
 
   at::Tensor reduce(ReductionType type, const at::Tensor& data, const Initial& initial = {}) const {
-    using enum Bags::Result;
     check_dtype("segment_reduce", Dtypes::Floating, data.scalar_type());
     TORCH_CHECK(ends.sizes().slice(0, dim()) == data.sizes().slice(0, dim()),
                 "segment_reduce(): segments of sizes ", ends.sizes(), " do not fit data of sizes ",
@@ -50,26 +66,19 @@ struct Segments {
     at::DimVector sizes(data.sizes());
     sizes[dim()] = ends.size(-1);
     at::Tensor out = create_result(sizes, {}, data.scalar_type(), data.device());
-    const Bags::Result result = type == ReductionType::MAX    ? Max
-                                : type == ReductionType::MIN  ? Min
-                                : type == ReductionType::PROD ? Prod
-                                                              : Sum;
     const at::Tensor lengths =
         type == ReductionType::MEAN ? beside(data, ends - begins) : at::Tensor();
-    combine_bags(result, out, data, dim(), {{}, {}, begins, ends}, [&](Work& work, Value x) {
-      if (initial) {
-        const Op op = result == Max    ? Op::Maximum
-                      : result == Min  ? Op::Minimum
-                      : result == Prod ? Op::Mul
-                                       : Op::Add;
-        x = apply(op, {widen(work.number(*initial, data.scalar_type())), x});
-      }
-      if (!lengths.defined()) {
-        return x;
-      }
-      const Value length = work.read(lengths, real_type_for(data));
-      return x / (initial ? maximum(length, constant(length, 1)) : length);
-    });
+    combine_bags(result_for(type), out, data, dim(), {{}, {}, begins, ends},
+                 [&](Work& work, Value x) {
+                   if (initial) {
+                     x = combined(type, widen(work.number(*initial, data.scalar_type())), x);
+                   }
+                   if (!lengths.defined()) {
+                     return x;
+                   }
+                   const Value length = work.read(lengths, real_type_for(data));
+                   return x / (initial ? maximum(length, constant(length, 1)) : length);
+                 });
     return out;
   }
 
@@ -123,25 +132,17 @@ at::Tensor segments_gradient(const at::Tensor& gradient, const at::Tensor& resul
 
 // Long slices pay for a sort, after which each is combined whole.
 void reduce_sorted(const at::Tensor& out, const at::Tensor& self, int64_t dim,
-                   const at::Tensor& index, const at::Tensor& source, std::string_view reduce,
+                   const at::Tensor& index, const at::Tensor& source, ReductionType type,
                    bool includes_self) {
-  using enum Bags::Result;
-  const Bags::Result result = reduce == "amax"   ? Max
-                              : reduce == "amin" ? Min
-                              : reduce == "prod" ? Prod
-                                                 : Sum;
-  const Op op = result == Max    ? Op::Maximum
-                : result == Min  ? Op::Minimum
-                : result == Prod ? Op::Mul
-                                 : Op::Add;
   const BagEntries entries = sorted_into_bags(index.reshape(-1), self.size(dim));
   const at::Tensor counts =
       along(entries.ends.sub(entries.begins).to(real_type_for(self)), dim, self.dim());
-  combine_bags(result, out, source, dim, entries, [&](Work& work, Value x) {
+  combine_bags(result_for(type), out, source, dim, entries, [&](Work& work, Value x) {
     const Value own = widen(work.read(self));
     const Value count = work.read(counts);
-    x = includes_self ? apply(op, {own, x}) : x;
-    return where(count == 0, own, result == Sum ? x / (includes_self ? count + 1 : count) : x);
+    x = includes_self ? combined(type, own, x) : x;
+    return where(count == 0, own,
+                 type == ReductionType::MEAN ? x / (includes_self ? count + 1 : count) : x);
   });
 }
 
@@ -159,18 +160,18 @@ void index_reduce(Outputs& outputs, const at::Tensor& self, int64_t dim, const a
   }
   const at::Tensor slices = at_least_1d(source);
   const int64_t size = at_least_1d(self).size(dim);
-  constexpr const char* kNoElements = "index_reduce(): an index is out of bounds for size 0";
-  TORCH_CHECK(size > 0 || includes_self, kNoElements);  // CPU's type of error
-  TORCH_CHECK_INDEX(size > 0, kNoElements);
+  // CPU's type of error for an empty dimension depends on include_self.
+  const engine::Fault fault =
+      size > 0 || includes_self ? engine::Fault::Index : engine::Fault::Runtime;
   Work check(index);
   const Value given = check.read(index, at::kLong);
-  raise_if_bad_index(cast(given, DType::UInt64) >= check.constant(DType::UInt64, size), given, size,
-                     "index_reduce", engine::Fault::Index);
+  Displacement(check, "index_reduce", fault, /*wraps=*/false).add(given, size, 1);
   const at::Tensor checked = create_result(index.sizes(), {}, at::kLong, index.device());
   check.submit(checked, minimum(maximum(given, check.integer(0)), check.integer(size - 1)));
   if (self.is_floating_point() &&
       c10::multiply_integers(slices.sizes().slice(dim + 1)) >= kLongSlice) {
-    reduce_sorted(out, self, dim, checked, source, reduce, includes_self);
+    reduce_sorted(out, self, dim, checked, source, at::native::get_reduction_enum(reduce),
+                  includes_self);
   } else {
     at_least_1d(out.copy_(self))
         .scatter_reduce_(dim, along(checked, dim, slices.dim()).expand_as(slices), slices, reduce,

@@ -80,7 +80,7 @@ void pack_int4(Outputs& outputs, const at::Tensor& weight, int64_t tiles) {
   Work work(packed);
   const Value shift = cast((1 - work.coordinate(2)) * 4, DType::UInt8);
   const auto number_in = [&](int half) {
-    return apply(Op::RightShift, {work.read(halves.select(1, half)), shift}) & 15;
+    return (work.read(halves.select(1, half)) >> shift) & 15;
   };
   const Value low = number_in(0);
   work.submit(packed, low | (number_in(1) * 16));

@@ -185,7 +185,7 @@ class Alignment {
     const Value exists = (state >= 0) & (state <= work.read(lengths_) * 2);
     Value label = work.integer(blank);
     if (targets.numel() > 0) {
-      const Value place = work.read(starts) + apply(Op::RightShift, {state, work.integer(1)});
+      const Value place = work.read(starts) + (state >> 1);
       label = where(exists & ((state & 1) != 0),
                     work.gather(view_as(targets, {}, {}), place, targets.numel() - 1), label);
       Displacement(work, "ctc_loss", engine::Fault::Runtime, /*wraps=*/false)

@@ -177,10 +177,12 @@ void max_pool_backward(Outputs& outputs, const at::Tensor& gradient, const at::T
   Inferred<Meta>(outputs).meta(gradient, self, size, stride, padding, dilation, ceil_mode, places);
   const Slides slides{size, stride, padding, dilation};
   const int64_t windows = windows_to_gather(outputs[0], slides, kRank);
-  windows > 0 && places.scalar_type() == at::kLong&& places.sizes() == gradient.sizes() &&
-          gradient.dtype() == self.dtype()
-      ? gather_from_windows(outputs[0], gradient, places, slides, kRank, windows)
-      : put_at_places(outputs[0], gradient, places, kRank, /*accumulates=*/true);
+  if (windows > 0 && places.scalar_type() == at::kLong && places.sizes() == gradient.sizes() &&
+      gradient.dtype() == self.dtype()) {
+    gather_from_windows(outputs[0], gradient, places, slides, kRank, windows);
+  } else {
+    put_at_places(outputs[0], gradient, places, kRank, /*accumulates=*/true);
+  }
 }
 
 // Sums over boxes, and what each is divided by.

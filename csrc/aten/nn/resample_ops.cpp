@@ -266,10 +266,8 @@ void resample_bytes(const at::Tensor& out, const at::Tensor& image, Axes axes, i
   axes[1 - axis] = {};
   slide(Sum, out, image, axes, at::kInt, [&](Work& work, Value sum) {
     const Value shift = work.read(bits, at::kInt);
-    const Value half =
-        apply(Op::RightShift, {apply(Op::LeftShift, {constant(sum, 1), shift}), constant(sum, 1)});
-    return minimum(apply(Op::RightShift, {maximum(sum + half, constant(sum, 0)), shift}),
-                   constant(sum, 255));
+    const Value half = (1 << shift) >> 1;
+    return minimum(maximum(sum + half, constant(sum, 0)) >> shift, constant(sum, 255));
   });
 }
 

@@ -169,7 +169,7 @@ void cdist_backward(Outputs& outputs, const at::Tensor& gradient, const at::Tens
 // Where pdist has a pair of two different rows.
 Value place_of_pair(Value i, Value j, int64_t rows) {
   const Value low = minimum(i, j);
-  const Value skipped = apply(Op::RightShift, {low * (2 * rows - 3 - low), constant(low, 1)});
+  const Value skipped = (low * (2 * rows - 3 - low)) >> 1;
   return cast(skipped + maximum(i, j) - 1, DType::Int64);
 }
 

@@ -103,12 +103,10 @@ at::Tensor& multiply_sparse(const at::Tensor& self, const at::Tensor& other, at:
     return at::native::mul_out_sparse_cpu(self, other, out);
   }
   check_on_one_device({self, other, out});
-  if (!out.is_sparse() || self.sizes() != other.sizes() ||
-      self.sparse_dim() != other.sparse_dim()) {
-    TORCH_CHECK_NOT_IMPLEMENTED(false,
-                                "On the ext device, mul takes two sparse tensors only if they have "
-                                "the same sizes and sparse dimensions.");
-  }
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      out.is_sparse() && self.sizes() == other.sizes() && self.sparse_dim() == other.sparse_dim(),
+      "On the ext device, mul takes two sparse tensors only if they have "
+      "the same sizes and sparse dimensions.");
   const at::Tensor a = self.coalesce();
   const at::Tensor b = other.coalesce();
   if (b._nnz() == 0) {

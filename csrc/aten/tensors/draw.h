@@ -64,8 +64,8 @@ class Draw : public Work {
       number = number & (size - 1);
     } else if (range < UINT32_MAX) {
       // The high word of the 128-bit product, which needs no division.
-      const Value carry = shifted((number & UINT32_MAX) * size, 32);
-      number = shifted(mul_add(shifted(number, 32), size, carry), 32);
+      const Value carry = ((number & UINT32_MAX) * size) >> 32;
+      number = mul_add(number >> 32, size, carry) >> 32;
     } else {
       number = apply(Op::Fmod, {number, size});
     }
@@ -73,15 +73,11 @@ class Draw : public Work {
   }
 
  private:
-  static Value shifted(Value word, int count) {
-    return apply(Op::RightShift, {word, engine::constant(word, count)});
-  }
-
   // The word's high bits, as a fraction: a float for up to 31 of them, else a double.
   static Value scaled(Value word, int kept) {
     const bool is_wide = kept > 31;
     const Value whole =
-        cast(shifted(word, 8 * size_of(word.dtype) - kept), is_wide ? DType::Int64 : DType::Int32);
+        cast(word >> (8 * size_of(word.dtype) - kept), is_wide ? DType::Int64 : DType::Int32);
     return cast(whole, is_wide ? DType::Float64 : DType::Float32) * std::ldexp(1, -kept);
   }
 

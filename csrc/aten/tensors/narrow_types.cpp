@@ -46,18 +46,11 @@ std::optional<Float8> float8_of(at::ScalarType type) {
   }
 }
 
-Value shift_up(Value bits, int count) {
-  return apply(Op::LeftShift, {bits, constant(bits, count)});
-}
-Value shift_down(Value bits, int count) {
-  return apply(Op::RightShift, {bits, constant(bits, count)});
-}
-
 Value decoded(const Float8& format, Value code) {
   const Value size = code & (kSignOfAByte - 1);
   Value x =
       where(size < (1 << format.fraction_bits), cast(size, DType::Float32) * format.smallest(),
-            bit_cast(shift_up(size, format.dropped_bits()) + format.rebias(), DType::Float32));
+            bit_cast((size << format.dropped_bits()) + format.rebias(), DType::Float32));
   if (format.overflow != format.nan && format.overflow != format.largest) {
     x = where(size == format.overflow, engine::kInfinity, x);
   }
@@ -65,7 +58,7 @@ Value decoded(const Float8& format, Value code) {
                 ? code == kSignOfAByte
                 : size > (format.overflow == format.nan ? format.largest : format.overflow),
             engine::kNan, x);
-  return copysign(x, bit_cast(shift_up(code, 24), DType::Float32));
+  return copysign(x, bit_cast(code << 24, DType::Float32));
 }
 
 // To the nearest, and a tie to the even one.
@@ -73,23 +66,22 @@ Value encoded(const Float8& format, Value x) {
   const int dropped = format.dropped_bits();
   const Value size = abs(x);
   const Value bits = bit_cast(size, DType::Int32);
-  const Value normal = shift_down(
-      bits + (shift_down(bits, dropped) & 1) + ((1 << (dropped - 1)) - 1 - format.rebias()),
-      dropped);
+  const Value normal =
+      (bits + ((bits >> dropped) & 1) + ((1 << (dropped - 1)) - 1 - format.rebias())) >> dropped;
   // A sum with this number has its last bit where a subnormal has.
   const Value anchor = constant(size, std::ldexp(format.smallest(), kFloatFraction));
   const Value subnormal = bit_cast(size + anchor, DType::Int32) - bit_cast(anchor, DType::Int32);
   Value code = where(size < std::ldexp(1, 1 - format.bias), subnormal,
                      minimum(normal, constant(normal, format.overflow)));
   code = where(bits > kFloatInfinity, format.nan, code);
-  const Value with_sign = code | (shift_down(bit_cast(x, DType::Int32), 24) & kSignOfAByte);
+  const Value with_sign = code | ((bit_cast(x, DType::Int32) >> 24) & kSignOfAByte);
   return format.nan == kSignOfAByte ? where(code == 0, code, with_sign) : with_sign;
 }
 
 // float8_e8m0fnu is a float's exponent alone.
 Value decoded_exponent(Value code) {
   const Value half = constant(code, 1 << (kFloatFraction - 1));
-  const Value bits = shift_up(code, kFloatFraction);
+  const Value bits = code << kFloatFraction;
   return bit_cast(where((code == 0) | (code == 0xff), bits | half, bits), DType::Float32);
 }
 
@@ -97,7 +89,7 @@ Value encoded_exponent(Value x) {
   constexpr int kHalf = 1 << (kFloatFraction - 1);
   const Value bits = minimum(bit_cast(abs(x), DType::Int32),
                              engine::constant_from_bits(*x.program, DType::Int32, kFloatInfinity));
-  return where(bits <= kHalf, 0, shift_down(bits + kHalf, kFloatFraction));
+  return where(bits <= kHalf, 0, (bits + kHalf) >> kFloatFraction);
 }
 
 }  // namespace
@@ -115,7 +107,7 @@ Value read_any(Work& work, const at::TensorBase& tensor) {
       return widen(bit_cast(cast(bits, DType::UInt16), DType::Float16));
     };
     const Value re = part(both);
-    return with_bits_of(tensor, make_complex(re, part(shift_down(both, 16))));
+    return with_bits_of(tensor, make_complex(re, part(both >> 16)));
   }
   const Value code = cast(work.load(view_of(tensor, DType::UInt8)), DType::Int32);
   const std::optional<Float8> format = float8_of(type);
@@ -132,7 +124,7 @@ void write_any(Work& work, const at::TensorBase& tensor, Value value) {
       return cast(bit_cast(cast(part, DType::Float16), DType::UInt16), DType::UInt32);
     };
     const Value low = bits(real(z));
-    work.store(view_of(tensor, DType::UInt32), low | shift_up(bits(imag(z)), 16));
+    work.store(view_of(tensor, DType::UInt32), low | (bits(imag(z)) << 16));
   } else {
     const Value x = with_bits_of(tensor, cast(value, DType::Float32));
     const std::optional<Float8> format = float8_of(type);

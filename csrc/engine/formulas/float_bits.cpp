@@ -14,10 +14,6 @@ DType integer_as_wide_as(DType dtype) {
 double mantissa_bits(Value x) { return by_precision(x, 23, 52); }
 double bias(Value x) { return by_precision(x, 127, 1023); }
 
-Value shifted(Op shift, Value bits, double count) {
-  return apply(shift, {bits, constant(bits, count)});
-}
-
 Value clamped(Value x, double limit) {
   return minimum(maximum(x, constant(x, -limit)), constant(x, limit));
 }
@@ -25,7 +21,7 @@ Value clamped(Value x, double limit) {
 // The exponent is that of a normal number.
 Value power_of_two(Value like, Value exponent) {
   const Value field = cast(exponent + bias(like), integer_as_wide_as(like.dtype));
-  return bit_cast(shifted(Op::LeftShift, field, mantissa_bits(like)), like.dtype);
+  return bit_cast(field << mantissa_bits(like), like.dtype);
 }
 
 }  // namespace
@@ -45,7 +41,7 @@ Decomposed frexp(Value x) {
   const Value is_small = abs(x) < 1;
   const Value bits =
       bit_cast(abs(where(is_small, x * std::exp2(kLift), x)), integer_as_wide_as(x.dtype));
-  const Value field = cast(shifted(Op::RightShift, bits, mantissa_bits(x)), DType::Int32);
+  const Value field = cast(bits >> mantissa_bits(x), DType::Int32);
   const Value exponent = field - where(is_small, kLift + bias(x) - 1, constant(field, bias(x) - 1));
   const Value fraction = bits & (std::exp2(mantissa_bits(x)) - 1);
   const Value mantissa = bit_cast(fraction | bit_cast(constant(x, 0.5), bits.dtype), x.dtype);
@@ -58,7 +54,7 @@ Value ldexp(Value x, Value exponent) {
   const Decomposed parts = frexp(x);
   const Value bounded = cast(clamped(cast(exponent, DType::Float32), 4096), DType::Int32);
   const Value total = clamped(parts.exponent + bounded, bias(x) + 64);
-  const Value half = shifted(Op::RightShift, total, 1);
+  const Value half = total >> 1;
   return parts.mantissa * power_of_two(x, half) * power_of_two(x, total - half);
 }
 

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "targets/ir/layout.h"
+
 namespace ext::engine {
 namespace {
 
 constexpr size_t kMiB = size_t{1} << 20;
 constexpr size_t kLargestSmall = kMiB;
 
-size_t in_huge_pages(size_t bytes) { return (bytes + 2 * kMiB - 1) / (2 * kMiB) * (2 * kMiB); }
+size_t in_huge_pages(size_t bytes) { return round_up(bytes, 2 * kMiB); }
 
 }  // namespace
 

@@ -17,8 +17,6 @@ constexpr size_t kGranule = 512;
 constexpr size_t kRoomForEachSpareByte = 8;
 constexpr size_t kCacheAllowance = size_t{256} << 20;
 
-size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
-
 size_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 }  // namespace

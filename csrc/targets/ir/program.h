@@ -33,9 +33,9 @@
 //   ReducedIndex  and where along the reduced dimensions the result stood
 //   Store         writes its operand to accesses[slot]
 //   Raise         where its first operand is true, writes the Int64 second to
-//   faults[constants[slot]] Gather        the element of accesses[slot], displaced by an Int64;
-//   zero outside the span Search*       where its operand belongs in the sorted row that
-//   accesses[slot] spans, as Int64
+//                 faults[constants[slot]]
+//   Gather        the element of accesses[slot], displaced by an Int64; zero outside the span
+//   Search*       where its operand belongs in the sorted row that accesses[slot] spans, as Int64
 // From Cast on, operations touch no memory. A BitCast keeps the bits of a value of its own size.
 #define EXT_BUILT_IN_OPS(OP) \
   OP(Load, 0)                \
@@ -58,6 +58,9 @@ namespace ext {
 enum class DType : uint8_t { EXT_STORED_TYPES(EXT_ENUMERATOR) Bool };
 
 constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
+
+// Of integers.
+constexpr bool is_signed(DType dtype) { return dtype >= DType::Int8 && dtype <= DType::Int64; }
 
 constexpr bool is_floating(DType dtype) {
   return dtype == DType::Float32 || dtype == DType::Float64 || is_half(dtype);
@@ -92,6 +95,7 @@ constexpr int arity(Op op) {
 constexpr bool reads_memory(Op op) {
   return op == Op::Load || op == Op::Gather || op == Op::SearchLeft || op == Op::SearchRight;
 }
+constexpr bool moves_memory(Op op) { return reads_memory(op) || op == Op::Store; }
 
 // Roughly how many additions it takes as long as.
 int cost_of(Op op);

@@ -10,14 +10,10 @@
 namespace ext::cuda {
 namespace {
 
-bool moves_memory(const Instruction& instruction) {
-  return reads_memory(instruction.op) || instruction.op == Op::Store;
-}
-
 int map_width(const Program& body) {
   int widest = 1;
   for (const Instruction& instruction : body.code) {
-    widest = std::max(widest, moves_memory(instruction) ? size_of(instruction.dtype) : 1);
+    widest = std::max(widest, moves_memory(instruction.op) ? size_of(instruction.dtype) : 1);
   }
   // Wider runs of a longer program cost more in registers and compile time than they gain.
   const int limit = body.code.size() <= 16 ? 16 : body.code.size() <= 64 ? 8 : 4;
@@ -78,7 +74,7 @@ Sizes shape_of(const Program& program, int64_t numel) {
 
 int code_size(const Instruction& instruction) {
   const Op op = instruction.op;
-  if (moves_memory(instruction)) {
+  if (moves_memory(op)) {
     return 2;
   }
   // These bring a long way round for large arguments.

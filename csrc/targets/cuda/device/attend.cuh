@@ -44,7 +44,7 @@ template <class T, class Sum, class Mask>
 struct ScoreRow {
   const AttentionArguments<T, Sum, Mask>& arguments;
   int member = threadIdx.x & (int(arguments.team) - 1);
-  Index row = arguments.team == 32 ? (Index(blockIdx.x) * kThreads + threadIdx.x) / 32 : blockIdx.x;
+  Index row = arguments.team == 32 ? thread_number() / 32 : blockIdx.x;
   Index first = row * arguments.keys;  // in the block
   Index query;
   Index number;  // among the rows of all blocks

@@ -1,7 +1,7 @@
 // Bags. A thread makes one result, so neighbours read neighbouring elements of the same rows.
 #pragma once
 
-#include "targets/cuda/device/convolve.cuh"
+#include "targets/cuda/device/windows.cuh"
 
 namespace ext::cuda {
 
@@ -27,7 +27,7 @@ struct BagArguments {
 template <class T, class Outcome, class Combine>
 EXT_INLINE void combine_bag(const BagArguments<T, Outcome>& arguments, Outcome outcome,
                             Combine combine) {
-  const Index position = Index(blockIdx.x) * kThreads + threadIdx.x;
+  const Index position = thread_number();
   if (position >= arguments.threads) {
     return;
   }

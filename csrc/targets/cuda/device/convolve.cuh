@@ -61,8 +61,6 @@ struct WindowArguments {
   }
 };
 
-EXT_INLINE Index thread_number() { return Index(blockIdx.x) * kThreads + Index(threadIdx.x); }
-
 // This thread's element of images, which have `pixels` from `first` on.
 struct Element {
   Index image;

@@ -9,8 +9,8 @@ template <class Body>
 struct MapArguments {
   Word fault;
   Word numel;
-  Word
-      gap;  // between a thread's lanes where runs are broken; kThreads, unless a block takes a part
+  // Between a thread's lanes where runs are broken: kThreads, unless a block takes a part.
+  Word gap;
   Divisor blocks_per_gap;
   Body::Space space;
 };

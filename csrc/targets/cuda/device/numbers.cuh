@@ -5,8 +5,6 @@
 
 namespace ext::cuda {
 
-EXT_INLINE Index thread_number() { return Index(blockIdx.x) * kThreads + Index(threadIdx.x); }
-
 // Takes the innermost coordinate off a position.
 EXT_INLINE Index split_off(Index& position, const Divisor& size) {
   const Index outside = size.quotient(position);

@@ -30,7 +30,7 @@ class Scatterer {
       apply_by_warps();
       return;
     }
-    const Index thread = Index(blockIdx.x) * kThreads + Index(threadIdx.x);
+    const Index thread = thread_number();
     if (thread >= Index(arguments_.threads)) {
       return;
     }

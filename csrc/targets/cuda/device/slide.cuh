@@ -106,7 +106,7 @@ struct Spreading {
 template <class Direction, class T, class Outcome, class Take>
 EXT_INLINE void slide(const SlidingArguments<T, Outcome>& arguments, const Outcome& outcome,
                       Take take) {
-  const Index position = Index(blockIdx.x) * kThreads + threadIdx.x;
+  const Index position = thread_number();
   if (position >= arguments.threads) {
     return;
   }

@@ -18,6 +18,8 @@ using namespace math;
 // __cvta_global_to_generic.)
 using Word = UInt64;
 
+EXT_INLINE Index thread_number() { return Index(blockIdx.x) * kThreads + Index(threadIdx.x); }
+
 // Divides by multiplying, for dividends that are not negative.
 struct Divisor {
   Word size;

@@ -85,7 +85,7 @@ int RowHomes::home_of(const Access& access) const {
 
 void RowHomes::note_uses(const BoundKernel& step, const Program& program, int64_t rows) {
   for (const Instruction& instruction : program.code) {
-    if (reads_memory(instruction.op) || instruction.op == Op::Store) {
+    if (moves_memory(instruction.op)) {
       const Access& access = program.accesses[instruction.slot];
       uses_.push_back({&access, &step, instruction.op == Op::Store, &program != &step.kernel->body,
                        range_of(access, step.bindings, rows)});

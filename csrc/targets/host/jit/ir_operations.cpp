@@ -8,7 +8,6 @@
 namespace ext::host {
 namespace {
 
-bool is_signed(DType dtype) { return dtype >= DType::Int8 && dtype <= DType::Int64; }
 bool is_integer(DType dtype) { return dtype <= DType::Int64; }
 
 // An operation that is one instruction, or one intrinsic after a dot.

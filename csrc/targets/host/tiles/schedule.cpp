@@ -95,7 +95,7 @@ void Schedule::add_step(const Instruction& instruction, const Bindings& bindings
   for (int i = 0; i < arity(op); ++i) {
     step.instruction.operands[i] = steps_[operands[i]].source;
   }
-  if (reads_memory(op) || op == Op::Store || op == Op::Index) {
+  if (moves_memory(op) || op == Op::Index) {
     step.access = &program_.accesses[slot];
     step.is_local = bindings.row_bytes(*step.access) > 0;
   }
