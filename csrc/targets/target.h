@@ -60,6 +60,8 @@ struct Limits {
   // Whether a few gathers for each element are quicker than a scatter whose entries can meet.
   bool prefers_gathers = false;
 
+  // Whether a Sort makes its keys while it reads, which spares a copy of them.
+  bool sorts_elements = false;
   // Whether a new program must wait for a compiler, so that it pays to meet few, and many at once.
   bool compiles_kernels = false;
   // What a launch's operations may cost together if each kind counts once, as it is compiled once.

@@ -10,8 +10,8 @@ PROGRAMS = {
     for case in OWN_CASES
     if case.kind in ("gradients", "updates", "halves", "selections")
 }
-# These have a sort's keys, or attention's output in float32, besides.
-MORE_SCRATCH = {"index_add_few", "top_50", "kthvalue_8k", "median_64m", "attention_bf16"}
+# It sorts its entries by their places.
+MORE_SCRATCH = {"index_add_few"}
 
 
 @cases("name", list(PROGRAMS))

@@ -1,8 +1,20 @@
 #include "aten/indexing/ranks.h"
 
 #include "aten/support/results.h"
+#include "engine/schedule/device.h"
 
 namespace ext::aten {
+namespace {
+
+at::Tensor keys_of(const at::Tensor& rows, bool descending) {
+  at::Tensor keys = create_result(
+      rows.sizes(), {}, rows.element_size() == 8 ? at::kUInt64 : at::kUInt32, rows.device());
+  Work work(keys);
+  work.submit(keys, sort_key(work.read(rows)) ^ (descending ? -1 : 0));
+  return keys;
+}
+
+}  // namespace
 
 Value sort_key(Value x) {
   const int bytes = size_of(x.dtype);
@@ -30,16 +42,13 @@ at::Tensor positions_by_rank(const at::Tensor& self, int64_t dim, bool descendin
     work.submit(positions,
                 work.reduce_with_index(Reducer::Min, key, DimMask().set(rows.dim() - 1)).index);
   } else if (positions.numel() > 0) {
-    const int bytes = self.element_size();
-    const at::Tensor keys =
-        create_result(rows.sizes(), {}, bytes == 8 ? at::kUInt64 : at::kUInt32, self.device());
-    Work work(keys);
-    const Value key = sort_key(work.read(rows));
-    work.submit(keys, key ^ (descending ? -1 : 0));
+    const bool is_direct = engine::sorts_elements() && rows.is_contiguous() && !rows.is_neg();
+    const at::Tensor keys = is_direct ? rows : keys_of(rows, descending);
     Work sort(keys);
     sort.add_dense(view_of(keys, to_dtype(keys.scalar_type())));
     sort.add_dense(view_of(positions, DType::Int64), /*is_written=*/true);
-    sort.become(Sort{int64_t{8} * bytes, rows.numel() / length, length, first, count});
+    sort.become(Sort{8 * self.element_size(), rows.numel() / length, length, first, count,
+                     is_direct && descending});
     sort.submit();
   }
   return positions.transpose(dim, -1);

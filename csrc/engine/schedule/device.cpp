@@ -74,6 +74,8 @@ bool has_least_squares() { return target().limits().has_least_squares; }
 
 bool prefers_gathers() { return target().limits().prefers_gathers; }
 
+bool sorts_elements() { return target().limits().sorts_elements; }
+
 bool is_started(int index) {
   return index >= 0 && index < Target::kMaxDevices && devices[index] != nullptr;
 }

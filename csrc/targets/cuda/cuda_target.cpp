@@ -102,6 +102,7 @@ class CudaTarget final : public DiscreteTarget {
                                     .pending_additions = 0x1p40,
                                     .has_least_squares = false,
                                     .prefers_gathers = true,
+                                    .sorts_elements = true,
                                     .compiles_kernels = true,
                                     .cost_of_distinct_ops = 1000};
     return kLimits;

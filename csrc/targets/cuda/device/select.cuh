@@ -23,9 +23,6 @@ struct SelectArguments : SortArguments<Key> {
   EXT_INLINE UInt32* ties_of(Int64 row, int is_equal) const {
     return this->counts + (2 * row + is_equal) * (this->tiles + 1);
   }
-  EXT_INLINE Key key_at(const SortTile& tile, int place) const {
-    return this->keys[tile.row * this->length + tile.begin + place];
-  }
 };
 
 // Every block finds it for itself, which spares a launch.
@@ -58,7 +55,7 @@ EXT_INLINE void tally(const SelectArguments<Key>& arguments) {
   counts[threadIdx.x] = 0;
   __syncthreads();
   for (int i = threadIdx.x; i < tile.size; i += kThreads) {
-    if (const Key key = arguments.key_at(tile, i);
+    if (const Key key = arguments.key_at(tile.row, tile.begin + i);
         Word(key) >> int(arguments.shift) >> kDigitBits == digits) {
       atomicAdd(counts + arguments.digit_of(key), 1U);
     }
@@ -82,7 +79,7 @@ EXT_INLINE void count_ties(const SelectArguments<Key>& arguments) {
   const Word threshold = settle_digit(arguments, tile).digits;
   UInt32 own = 0;
   for (int i = threadIdx.x; i < tile.size; i += kThreads) {
-    own += tie_of(arguments.key_at(tile, i), threshold);
+    own += tie_of(arguments.key_at(tile.row, tile.begin + i), threshold);
   }
   UInt32 total = 0;
   sum_before(own, total);
@@ -112,7 +109,7 @@ EXT_INLINE void collect(const SelectArguments<Key>& arguments) {
   UInt32 carried = 0;
 #pragma unroll 1
   for (int i = threadIdx.x; i - int(threadIdx.x) < tile.size; i += kThreads) {
-    const Key key = i < tile.size ? arguments.key_at(tile, i) : 0;
+    const Key key = i < tile.size ? arguments.key_at(tile.row, tile.begin + i) : 0;
     const UInt32 own = i < tile.size ? tie_of(key, threshold) : 0;
     UInt32 total = 0;
     const UInt32 before = carried + sum_before(own, total);

@@ -24,7 +24,19 @@ struct SortArguments {
   Key* moved_keys;
   UInt32* moved_positions;
   UInt32* counts;  // [rows, digits, tiles + 1]; the last is the total
+  KeyForm form;
 
+  EXT_INLINE Key key_at(Int64 row, Int64 position) const {
+    const Int64 place = row * length + position;
+    Key key = form.bytes == 1   ? reinterpret_cast<const UInt8*>(keys)[place]
+              : form.bytes == 2 ? reinterpret_cast<const UInt16*>(keys)[place]
+                                : keys[place];
+    if (const auto sign = Key(form.sign); sign != 0) {
+      const Key all = sign | (sign - 1);
+      key = (key & ~sign) > Key(form.infinity) ? all : key > sign ? key ^ all : key | sign;
+    }
+    return key ^ Key(form.flipped);
+  }
   EXT_INLINE void report(Int64 row, Int64 rank, Key key, UInt32 position) const {
     const Int64 place = row * count + rank - first;
     if (rank < first || rank >= first + count) {
@@ -58,7 +70,7 @@ EXT_INLINE void short_rows(const SortArguments<Key>& arguments) {
     const Int64 row = first_row + (i >> shift);
     const int position = i & (padded - 1);
     const bool exists = row < arguments.rows && position < arguments.length;
-    keys[i] = exists ? arguments.keys[row * arguments.length + position] : highest<Key>();
+    keys[i] = exists ? arguments.key_at(row, position) : highest<Key>();
     positions[i] = position;
   }
   __syncthreads();
@@ -132,9 +144,7 @@ EXT_INLINE void count(const SortArguments<Key>& arguments) {
   counts[threadIdx.x] = 0;
   __syncthreads();
   for (int i = threadIdx.x; i < tile.size; i += kThreads) {
-    atomicAdd(
-        counts + arguments.digit_of(arguments.keys[tile.row * arguments.length + tile.begin + i]),
-        1U);
+    atomicAdd(counts + arguments.digit_of(arguments.key_at(tile.row, tile.begin + i)), 1U);
   }
   __syncthreads();
   arguments.counts_of(tile.row, threadIdx.x)[tile.index] = counts[threadIdx.x];
@@ -179,7 +189,6 @@ EXT_INLINE void move(const SortArguments<Key>& arguments) {
   __shared__ Key sorted_keys[kSortTile];
   __shared__ UInt32 sorted_positions[kSortTile];
   const SortTile tile(arguments);
-  const Int64 row_start = tile.row * arguments.length;
   const int warp = threadIdx.x / 32;
   const int lane = threadIdx.x % 32;
   const auto place_of = [&](int round) { return (warp * kKeysPerThread + round) * 32 + lane; };
@@ -195,7 +204,7 @@ EXT_INLINE void move(const SortArguments<Key>& arguments) {
 #pragma unroll
   for (int round = 0; round < kKeysPerThread; ++round) {
     keys[round] = place_of(round) < tile.size
-                      ? arguments.keys[row_start + tile.begin + place_of(round)]
+                      ? arguments.key_at(tile.row, tile.begin + place_of(round))
                       : highest<Key>();
   }
 #pragma unroll

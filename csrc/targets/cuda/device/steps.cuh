@@ -32,6 +32,14 @@ constexpr int kSortTile = 2048;
 constexpr int kDigitBits = 8;
 constexpr int kDigits = 1 << kDigitBits;
 
+// How the elements that a sort reads become its keys. By default they are those already.
+struct KeyForm {
+  long long bytes = 0;
+  unsigned long long sign = 0;      // of floating point
+  unsigned long long infinity = 0;  // likewise
+  unsigned long long flipped = 0;   // the bits that are inverted at last
+};
+
 // The dimensions of a batch that attention's arguments have room for.
 constexpr int kMaskRank = 8;
 

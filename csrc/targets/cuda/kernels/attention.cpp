@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kMostRows = 512;
 constexpr int64_t kFewestRows = 64;
 // Longer rows have a whole block of threads instead of a warp.
-constexpr int64_t kKeysOfAWarp = 1024;
+constexpr int64_t kKeysOfAWarp = 512;
 
 class Blocks {
  public:
@@ -55,7 +55,12 @@ class Blocks {
                                              shape_.keys * (shape_.width + shape_.value_width));
     const int64_t score_bytes =
         size_of(sum_dtype_) * (is_gradient_ ? 2 : 1) + (is_half(dtype_) ? 2 * size_of(dtype_) : 0);
-    return std::max(kSmallBytes, elements * size_of(dtype_) - 4 * ScratchParts::kAlignment) /
+    // The norms count too, and what an output has more before it is rounded to a half type.
+    const int64_t for_a_query =
+        2 * size_of(sum_dtype_) + shape_.value_width * (size_of(sum_dtype_) - size_of(dtype_));
+    const int64_t besides = 4 * ScratchParts::kAlignment +
+                            (is_gradient_ ? 0 : shape_.batch * shape_.queries * for_a_query);
+    return std::max(kSmallBytes, elements * size_of(dtype_) - besides) /
            (score_bytes * shape_.keys);
   }
 

@@ -63,6 +63,7 @@ struct Sorting : Sort {
   struct Rows {
     std::byte* keys = nullptr;
     uint32_t* positions = nullptr;  // by default, where the keys stand
+    KeyForm form;
   };
 
   DType key_type;

@@ -92,12 +92,12 @@ class Scattering {
     const Sorting sort = sorting();
     const Sorting::Rows keys{sort.room_for_input(memory_).keys};
     start(queue, ScatterStep::Keys, slabs_.length, {.keys = keys.keys});
-    const auto [sorted, ranks] = sort.run(queue, keys, memory_);
+    const Sorting::Rows sorted = sort.run(queue, keys, memory_);
     for (int64_t spacing = 1, level = 0; spacing < slabs_.length; spacing *= kPiece, ++level) {
       const int64_t items = ceil_div(slabs_.length, spacing);
       start(queue, ScatterStep::Segments, items + ceil_div(items, kPiece),
-            {.keys = sorted,
-             .ranks = ranks,
+            {.keys = sorted.keys,
+             .ranks = sorted.positions,
              .spacing = spacing,
              .items = items,
              .parts = totals_[1 - level % 2],

@@ -22,6 +22,7 @@ Launch sort_launch(const Sort& sort, Sorting::Rows from, int64_t* results, Sorti
   Launch launch;
   launch.add(sort.rows, sort.length, sort.first, sort.count, results, from.keys, shift, tiles,
              from.positions, moved.keys, moved.positions, counts);
+  launch.add_struct(from.form);
   return launch;
 }
 
@@ -86,7 +87,25 @@ class Selection {
 };
 
 Sorting sorting_of(const BoundKernel& bound, const Sort& sort) {
-  return {sort, bound.kernel->arrays[Sort::kKeys].access.dtype};
+  const bool is_wide = size_of(bound.kernel->arrays[Sort::kKeys].access.dtype) == 8;
+  return {sort, is_wide ? DType::UInt64 : DType::UInt32};
+}
+
+KeyForm form_of(DType dtype, bool is_descending) {
+  const int bytes = size_of(dtype);
+  const uint64_t sign = uint64_t{1} << (8 * bytes - 1);
+  KeyForm form{.bytes = bytes, .flipped = is_descending ? sign | (sign - 1) : 0};
+  if (is_floating(dtype)) {
+    const int fraction_bits = dtype == DType::Float64   ? 52
+                              : dtype == DType::Float32 ? 23
+                              : dtype == DType::Float16 ? 10
+                                                        : 7;
+    form.sign = sign;
+    form.infinity = sign - (uint64_t{1} << fraction_bits);
+  } else if (is_signed(dtype)) {
+    form.flipped ^= sign;
+  }
+  return form;
 }
 
 }  // namespace
@@ -145,7 +164,9 @@ size_t scratch_bytes_for(const BoundKernel& bound, const Sort& sort) {
 
 void run(Queue& queue, const BoundKernel& bound, const Sort& sort) {
   const Sorting sorting = sorting_of(bound, sort);
-  const Sorting::Rows from{bound.address_of(Sort::kKeys)};
+  const Sorting::Rows from{
+      .keys = bound.address_of(Sort::kKeys),
+      .form = form_of(bound.kernel->arrays[Sort::kKeys].access.dtype, sort.is_descending != 0)};
   auto* const results = reinterpret_cast<int64_t*>(bound.address_of(Sort::kPositions));
   if (Selection::suits(sort)) {
     Selection(sorting, bound.bindings.scratch).run(queue, from, results);
