@@ -35,6 +35,7 @@ from opinfo_checks import (
 )
 from opinfo_factors import (
     any_eigenvectors,
+    any_singular_member,
     any_singular_vectors,
     any_spoilt_spectrum,
     as_exact_as_cpu_on_the_whole,
@@ -89,6 +90,11 @@ EXCEPTIONS = [
         *.multi_head_attention_forward""",
         any_values_if_drawn,
         "each device has its own random stream; test_random.py checks the distributions",
+    ),
+    Excused(
+        "linalg.matrix_power",
+        any_singular_member,
+        "whether a pivot cancels exactly depends on the kernels that LAPACK has for the processor",
     ),
     Excused("linalg.eigh linalg.eig", any_eigenvectors, "each vector may have any phase"),
     Excused("linalg.svd svd", any_singular_vectors, "so may each pair of these"),

@@ -1,6 +1,7 @@
 """Checks, like those of opinfo_checks.py, for transforms and factorizations."""
 
 import dataclasses
+import re
 
 import torch
 from harness import DEVICE
@@ -86,6 +87,22 @@ def cpu_finds_the_rank_by_svd(function):
             for result, better in list(zip(tensors_in(results), found, strict=True))[::2]:
                 result.detach().copy_(better)
         return results
+
+    return checked
+
+
+def any_singular_member(function):
+    """The error may name any matrix of the batch that lacks rank."""
+
+    def checked(a, *args, **kwargs):
+        try:
+            return function(a, *args, **kwargs)
+        except torch.linalg.LinAlgError as error:
+            if not (named := re.search(r"\(Batch element (\d+)\)", str(error))):
+                raise
+            matrix = a.detach().cpu().flatten(0, -3)[int(named[1])]
+            assert torch.linalg.matrix_rank(matrix) < len(matrix)
+            raise torch.linalg.LinAlgError(str(error).replace(named[0], "")) from error
 
     return checked
 
