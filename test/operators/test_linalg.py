@@ -216,6 +216,13 @@ def test_other_bad_matrices(function, value):
     assert_matches_cpu(function, spoilt(value), match=Match.CLOSE, may_refuse=True)
 
 
+@cases("value", [math.nan, math.inf])
+@cases("function", [torch.cholesky_inverse, lambda a: linalg.ldl_factor_ex(a).LD])
+def test_what_is_not_finite_spoils_no_other_matrix(function, value):
+    assert_matches_cpu(lambda a: function(a)[::2], spoilt(value), match=Match.CLOSE)
+    assert not function(to_device(spoilt(value)))[1].isfinite().all()
+
+
 def test_least_squares_of_full_rank_refuses_less():
     gels = functools.partial(linalg.lstsq, driver="gels")
     a, b = spoilt(0)[:, :, 1:], sample((3, 5, 2), torch.float64)

@@ -40,6 +40,7 @@ from opinfo_factors import (
     any_spoilt_spectrum,
     as_exact_as_cpu_on_the_whole,
     cpu_finds_the_rank_by_svd,
+    spoilt_in_any_way_on_cuda,
     works_where_mkl_refuses,
 )
 from opinfo_products import with_exact_products, within_attentions_bound, within_the_products_bound
@@ -98,6 +99,18 @@ EXCEPTIONS = [
     ),
     Excused("linalg.eigh linalg.eig", any_eigenvectors, "each vector may have any phase"),
     Excused("linalg.svd svd", any_singular_vectors, "so may each pair of these"),
+    Excused(
+        "linalg.svd svd linalg.pinv linalg.pinv.singular pinverse",
+        spoilt_in_any_way_on_cuda(torch.isinf),
+        "of an infinity, LAPACK makes NaN for some shapes and processors, and an error for others",
+        FLOATS,
+    ),
+    Excused(
+        "cholesky_inverse linalg.ldl_factor*",
+        spoilt_in_any_way_on_cuda(lambda x: ~x.isfinite()),
+        "how far NaN spreads, and which pivot it makes, depends on the order of the steps",
+        FLOATS,
+    ),
     Excused("sort median nanmedian mode", any_index_of_a_tie(1), "ties may give any index"),
     Excused("topk kthvalue", any_index_of_a_tie(2), "so may these; unsorted topk has any order"),
     Excused(

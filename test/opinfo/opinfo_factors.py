@@ -7,6 +7,7 @@ import torch
 from harness import DEVICE
 from matrices import assert_is_eig, assert_is_eigh, assert_is_svd
 from opinfo_checks import WIDEST, error_of, in_float64, on_cpu
+from processes import ON_SIMULATOR
 
 from torch_ext.opinfo import tensors_in
 
@@ -105,6 +106,26 @@ def any_singular_member(function):
             raise torch.linalg.LinAlgError(str(error).replace(named[0], "")) from error
 
     return checked
+
+
+def spoilt_in_any_way_on_cuda(finds_harm):
+    """Where this finds harm in an input, an error and a result that is not finite count alike."""
+
+    def check(function):
+        def checked(*args, **kwargs):
+            if not ON_SIMULATOR or not any(finds_harm(x).any() for x in tensors_in(args)):
+                return function(*args, **kwargs)
+            try:
+                results = function(*args, **kwargs)
+            except RuntimeError as error:
+                if not re.search("failed to converge|Unknown error code", str(error)):
+                    raise
+                return None
+            return results if all(x.isfinite().all() for x in tensors_in(results)) else None
+
+        return checked
+
+    return check
 
 
 def any_eigenvectors(function):
