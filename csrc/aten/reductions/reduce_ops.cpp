@@ -14,7 +14,8 @@
 #include <ATen/ops/prod_meta.h>
 #include <ATen/ops/sum_meta.h>
 
-#include <ranges>
+#include <algorithm>
+#include <numeric>
 
 #include "aten/reductions/reducing.h"
 #include "aten/support/define.h"
@@ -192,15 +193,17 @@ bool equal(const at::Tensor& self, const at::Tensor& other) {
   if (self.sizes() != other.sizes() || self.numel() == 0) {
     return self.sizes() == other.sizes();
   }
-  // Most tensors that differ do so early, so a large one's first elements are compared ahead.
+  // Most tensors that differ do so early, so a large one's first bytes are compared ahead.
   constexpr int64_t kLarge = 1 << 19;
-  constexpr int64_t kSample = 1 << 12;
+  constexpr int64_t kSample = 1 << 10;
   if (self.numel() >= kLarge) {
     at::DimVector corner(self.sizes());
-    int64_t room = kSample;
-    for (int64_t& size : std::views::reverse(corner)) {
-      size = std::min(size, room);
-      room /= size;
+    at::DimVector dims(self.dim());
+    std::iota(dims.begin(), dims.end(), 0);
+    std::ranges::sort(dims, {}, [&](int64_t dim) { return self.stride(dim); });
+    for (int64_t room = kSample; const int64_t dim : dims) {
+      corner[dim] = std::min(corner[dim], room);
+      room /= corner[dim];
     }
     if (!equal(self.as_strided(corner, self.strides()),
                other.as_strided(corner, other.strides()))) {
