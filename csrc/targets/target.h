@@ -62,6 +62,8 @@ struct Limits {
 
   // Whether a Sort makes its keys while it reads, which spares a copy of them.
   bool sorts_elements = false;
+  // Whether a Sort can list the set elements of a mask, quicker than a scan and a scatter do.
+  bool compacts_masks = true;
   // Whether a new program must wait for a compiler, so that it pays to meet few, and many at once.
   bool compiles_kernels = false;
   // What a launch's operations may cost together if each kind counts once, as it is compiled once.

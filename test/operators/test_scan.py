@@ -1,10 +1,21 @@
 """Scans, and the operators that place elements by one, at sizes that reach every path."""
 
+import functools
+
 import pytest
 import torch
 from counting import peak_of
 from harness import DEVICE, Match, assert_matches_cpu, assert_same_values, cases
-from inputs import LAYOUTS, REDUCTION_SHAPES, laid_out, sample, small_integers, special_values
+from inputs import (
+    LAYOUTS,
+    OUTS,
+    OUTS_OF_OTHER_DTYPE,
+    REDUCTION_SHAPES,
+    laid_out,
+    sample,
+    small_integers,
+    special_values,
+)
 
 
 @cases("shape, dim", REDUCTION_SHAPES)
@@ -65,6 +76,24 @@ def test_masks(layout):
 @cases("shape", [(300_007,), (130, 260), (70_001, 2)])
 def test_long_masks(shape):
     assert_matches_cpu(lambda x: (x.nonzero(), x.masked_select(x > 0)), small_integers(shape))
+
+
+@cases("share", [0, 0.0002, 0.03, 0.5, 0.99, 1])
+@cases("length", [7, 64, 203, 140_001])
+def test_masks_of_any_density(length, share):
+    mask = torch.rand(length, generator=torch.Generator().manual_seed(length)) < share
+    for chosen in (mask, mask & (torch.arange(length) < length // 3), mask[1:]):
+        x = torch.arange(len(chosen))
+        assert_matches_cpu(lambda x, mask: (mask.nonzero(), x.masked_select(mask)), x, chosen)
+
+
+@cases("kind", list(OUTS))
+def test_masks_fill_any_out(kind):
+    x = small_integers((300,))
+    count = int(x.count_nonzero())
+    check = functools.partial(assert_matches_cpu, may_refuse=kind in OUTS_OF_OTHER_DTYPE)
+    check(torch.nonzero, x, out=OUTS[kind]((count, 1), torch.int64))
+    check(torch.masked_select, x, x != 0, out=OUTS[kind]((count,), x.dtype))
 
 
 def test_too_few_elements_to_scatter():

@@ -14,6 +14,14 @@ at::Tensor keys_of(const at::Tensor& rows, bool descending) {
   return keys;
 }
 
+void submit_sort(const at::Tensor& positions, const at::Tensor& keys, const Sort& sort) {
+  Work work(keys);
+  work.add_dense(view_of(keys, to_dtype(keys.scalar_type())));
+  work.add_dense(view_of(positions, DType::Int64), /*is_written=*/true);
+  work.become(sort);
+  work.submit();
+}
+
 }  // namespace
 
 Value sort_key(Value x) {
@@ -44,14 +52,21 @@ at::Tensor positions_by_rank(const at::Tensor& self, int64_t dim, bool descendin
   } else if (positions.numel() > 0) {
     const bool is_direct = engine::sorts_elements() && rows.is_contiguous() && !rows.is_neg();
     const at::Tensor keys = is_direct ? rows : keys_of(rows, descending);
-    Work sort(keys);
-    sort.add_dense(view_of(keys, to_dtype(keys.scalar_type())));
-    sort.add_dense(view_of(positions, DType::Int64), /*is_written=*/true);
-    sort.become(Sort{8 * self.element_size(), rows.numel() / length, length, first, count,
-                     is_direct && descending});
-    sort.submit();
+    submit_sort(positions, keys,
+                {8 * self.element_size(), rows.numel() / length, length, first, count,
+                 is_direct && descending});
   }
   return positions.transpose(dim, -1);
+}
+
+void list_set_elements(const at::Tensor& positions, const at::Tensor& mask) {
+  submit_sort(positions, mask,
+              {.bits = 8,
+               .rows = 1,
+               .length = mask.numel(),
+               .first = 0,
+               .count = positions.numel(),
+               .is_descending = 1});
 }
 
 }  // namespace ext::aten

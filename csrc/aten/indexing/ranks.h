@@ -15,4 +15,8 @@ Value sort_key(Value x);
 at::Tensor positions_by_rank(const at::Tensor& self, int64_t dim, bool descending, int64_t first,
                              int64_t count);
 
+// Where the set elements of a mask stand. Both tensors are contiguous, and `positions` has an
+// element for each of them. Only for a target that compacts masks.
+void list_set_elements(const at::Tensor& positions, const at::Tensor& mask);
+
 }  // namespace ext::aten

@@ -76,6 +76,8 @@ bool prefers_gathers() { return target().limits().prefers_gathers; }
 
 bool sorts_elements() { return target().limits().sorts_elements; }
 
+bool compacts_masks() { return target().limits().compacts_masks; }
+
 bool is_started(int index) {
   return index >= 0 && index < Target::kMaxDevices && devices[index] != nullptr;
 }

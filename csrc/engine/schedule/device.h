@@ -44,6 +44,7 @@ void record(Node&& node, Stream stream);
 bool has_least_squares();
 bool prefers_gathers();
 bool sorts_elements();
+bool compacts_masks();
 bool is_started(int index);
 void check_device_index(int index);
 // `asker` is for explain().

@@ -103,6 +103,7 @@ class CudaTarget final : public DiscreteTarget {
                                     .has_least_squares = false,
                                     .prefers_gathers = true,
                                     .sorts_elements = true,
+                                    .compacts_masks = false,
                                     .compiles_kernels = true,
                                     .cost_of_distinct_ops = 1000};
     return kLimits;

@@ -62,7 +62,8 @@ struct Scatter {
 // Stably sorts each row of a contiguous [rows, length] array of UInt32 or UInt64 keys. Writes where
 // the keys of the ranks from `first` on stood, as a contiguous [rows, count] array. It has no body.
 // With Limits::sorts_elements, the keys may have any real dtype: the zeros are equal, and NaN is
-// the largest.
+// the largest. With Limits::compacts_masks, they may be one descending row of Bool, of which the
+// set ones are wanted.
 struct Sort {
   enum Arrays { kKeys, kPositions };
 
@@ -71,7 +72,7 @@ struct Sort {
   int64_t length;
   int64_t first;
   int64_t count;
-  int64_t is_descending = 0;  // only with sorts_elements
+  int64_t is_descending = 0;  // only with those limits
 };
 
 // Of matrices in floating point or complex; the right one may be Int8 instead. The body iterates

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "targets/host/kernels/compaction.h"
 #include "targets/host/kernels/kernel_kinds.h"
 #include "targets/host/kernels/selection.h"
 #include "targets/host/tiles/parallel.h"
@@ -325,9 +326,16 @@ auto with_sorter(const BoundKernel& bound, const Sort& sort, Visit visit) {
                                   : visit(Sorter<uint32_t, uint32_t>());
 }
 
+bool is_of_a_mask(const BoundKernel& bound) {
+  return bound.kernel->arrays[Sort::kKeys].access.dtype == DType::Bool;
+}
+
 }  // namespace
 
 size_t scratch_bytes_for(const BoundKernel& bound, const Sort& sort) {
+  if (is_of_a_mask(bound)) {
+    return 0;
+  }
   return with_sorter(bound, sort, [&]<class Sorter>(Sorter) {
     return 2 * sizeof(typename Sorter::Entry) * room_for(sort.length, sort.count) *
            rows_at_once(sort);
@@ -336,6 +344,11 @@ size_t scratch_bytes_for(const BoundKernel& bound, const Sort& sort) {
 
 void run(const BoundKernel& bound, const Sort& sort) {
   auto* const positions = reinterpret_cast<int64_t*>(bound.address_of(Sort::kPositions));
+  if (is_of_a_mask(bound)) {
+    const auto* const mask = reinterpret_cast<const uint8_t*>(bound.address_of(Sort::kKeys));
+    find_set({mask, mask + sort.length}, {positions, positions + sort.count});
+    return;
+  }
   with_sorter(bound, sort, [&]<class Key, class Position>(Sorter<Key, Position> sorter) {
     using Entry = decltype(sorter)::Entry;
     const int64_t parts = rows_at_once(sort);
