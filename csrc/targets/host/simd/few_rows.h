@@ -8,8 +8,25 @@ namespace ext::host::EXT_ISA {
 // So many of the matrix's rows are read side by side, and as many after them are prefetched.
 constexpr int kStreams = 4;
 
-template <int kRows, int kColumns, class T, class Stored>
-EXT_INLINE void add_dots_of(Rows<T> c, Rows<const T> x, Rows<const Stored> w, int depth) {
+// A Xeon reads memory faster in more streams, each on pages of its own, that are prefetched only a
+// little ahead and into the nearest cache. The sums have the same bits either way.
+EXT_INLINE bool prefers_far_streams() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("intel") != 0;
+#else
+  return false;
+#endif
+}
+constexpr int kBytesAhead = 512;
+
+template <class Visit>
+EXT_INLINE void with_stream_kind(Visit visit) {
+  prefers_far_streams() ? visit(std::true_type()) : visit(std::false_type());
+}
+
+// Neighbouring rows of `w` have their sums `gap` apart in `c`.
+template <int kRows, int kColumns, bool kIsFar, class T, class Stored>
+EXT_INLINE void add_dots_of(Rows<T> c, int gap, Rows<const T> x, Rows<const Stored> w, int depth) {
   constexpr int kLine = 64 / sizeof(Stored);
   Vector<T> sums[kRows][kColumns] = {};
   const auto step = [&](int at, int count) EXT_INLINE_LAMBDA {
@@ -24,7 +41,8 @@ EXT_INLINE void add_dots_of(Rows<T> c, Rows<const T> x, Rows<const Stored> w, in
   int at = 0;
   for (; at + kLine <= depth; at += kLine) {
     unrolled<kColumns>([&](auto column) EXT_INLINE_LAMBDA {
-      __builtin_prefetch(w.data + (column + kStreams) * w.stride + at, 0, 2);
+      const int64_t ahead = kIsFar ? kBytesAhead / sizeof(Stored) : kStreams * w.stride;
+      __builtin_prefetch(w.data + column * w.stride + at + ahead, 0, kIsFar ? 3 : 2);
     });
 #pragma GCC unroll 4
     for (int i = 0; i < kLine; i += kLanes<T>) {
@@ -36,30 +54,40 @@ EXT_INLINE void add_dots_of(Rows<T> c, Rows<const T> x, Rows<const Stored> w, in
   }
   unrolled<kRows>([&](auto row) EXT_INLINE_LAMBDA {
     unrolled<kColumns>([&](auto column) EXT_INLINE_LAMBDA {
-      c.data[row * c.stride + column] += sum_of_lanes<T>(sums[row][column]);
+      c.data[row * c.stride + column * gap] += sum_of_lanes<T>(sums[row][column]);
     });
   });
+}
+
+// As many as leave a register for each sum.
+constexpr int streams_for(int rows, int most) {
+  return rows * most < kRegisterCount - 4 ? most : streams_for(rows, most / 2);
 }
 
 template <class T>
 void add_dots(Rows<T> c, Rows<const T> x, StoredRows w, int rows, int columns, int depth) {
   with_stored_type<T>(w, [&]<class Stored>(const Stored* weights) {
     with_count<ProductLoops<T>::kFewRows>(rows, [&](auto count) {
-      constexpr int kColumns = count * kStreams < kRegisterCount - 4 ? kStreams : kStreams / 2;
-      int column = 0;
-      for (; column + kColumns <= columns; column += kColumns) {
-        add_dots_of<count, kColumns, T, Stored>({c.data + column, c.stride}, x,
-                                                {weights + column * w.stride, w.stride}, depth);
-      }
-      for (; column < columns; ++column) {
-        add_dots_of<count, 1, T, Stored>({c.data + column, c.stride}, x,
-                                         {weights + column * w.stride, w.stride}, depth);
-      }
+      with_stream_kind([&](auto is_far) EXT_INLINE_LAMBDA {
+        constexpr int kColumns = streams_for(count, is_far ? 2 * kStreams : kStreams);
+        const int passes = columns / kColumns;
+        const int gap = is_far ? passes : 1;
+        for (int pass = 0; pass < passes; ++pass) {
+          const int column = is_far ? pass : pass * kColumns;
+          add_dots_of<count, kColumns, is_far, T, Stored>(
+              {c.data + column, c.stride}, gap, x, {weights + column * w.stride, gap * w.stride},
+              depth);
+        }
+        for (int column = passes * kColumns; column < columns; ++column) {
+          add_dots_of<count, 1, is_far, T, Stored>({c.data + column, c.stride}, 1, x,
+                                                   {weights + column * w.stride, w.stride}, depth);
+        }
+      });
     });
   });
 }
 
-template <int kRows, int kSteps, class T, class Stored>
+template <int kRows, int kSteps, bool kIsFar, class T, class Stored>
 EXT_INLINE void add_multiples_of(Rows<T> c, Rows<const T> x, Rows<const Stored> w, int columns) {
   Vector<T> factors[kRows][kSteps];
   unrolled<kRows>([&](auto row) EXT_INLINE_LAMBDA {
@@ -69,7 +97,7 @@ EXT_INLINE void add_multiples_of(Rows<T> c, Rows<const T> x, Rows<const Stored> 
   const auto step = [&](int at, int count) EXT_INLINE_LAMBDA {
     Vector<T> sums[kRows] = {};
     unrolled<kSteps>([&](auto i) EXT_INLINE_LAMBDA {
-      __builtin_prefetch(w.data + (i + kStreams) * w.stride + at, 0, 2);
+      __builtin_prefetch(w.data + (i + kStreams) * w.stride + at, 0, kIsFar ? 3 : 2);
       const Vector<T> weights = load_first<T>(w.data + i * w.stride + at, count);
       unrolled<kRows>([&](auto row) EXT_INLINE_LAMBDA {
         sums[row] = multiply_add(factors[row][i], weights, sums[row]);
@@ -93,15 +121,17 @@ template <class T>
 void add_multiples(Rows<T> c, Rows<const T> x, StoredRows w, int rows, int columns, int depth) {
   with_stored_type<T>(w, [&]<class Stored>(const Stored* weights) {
     with_count<ProductLoops<T>::kFewRows>(rows, [&](auto count) {
-      int at = 0;
-      for (; at + kStreams <= depth; at += kStreams) {
-        add_multiples_of<count, kStreams, T, Stored>(c, {x.data + at, x.stride},
-                                                     {weights + at * w.stride, w.stride}, columns);
-      }
-      for (; at < depth; ++at) {
-        add_multiples_of<count, 1, T, Stored>(c, {x.data + at, x.stride},
-                                              {weights + at * w.stride, w.stride}, columns);
-      }
+      with_stream_kind([&](auto is_far) EXT_INLINE_LAMBDA {
+        int at = 0;
+        for (; at + kStreams <= depth; at += kStreams) {
+          add_multiples_of<count, kStreams, is_far, T, Stored>(
+              c, {x.data + at, x.stride}, {weights + at * w.stride, w.stride}, columns);
+        }
+        for (; at < depth; ++at) {
+          add_multiples_of<count, 1, is_far, T, Stored>(
+              c, {x.data + at, x.stride}, {weights + at * w.stride, w.stride}, columns);
+        }
+      });
     });
   });
 }
