@@ -11,6 +11,12 @@ class PartRunner {
  public:
   virtual ~PartRunner() = default;
 
+  // From a pool of the thread, which must also delete it. In a fragmented heap, malloc takes longer
+  // to find so large a block than a short sequence takes to run.
+  static void* operator new(
+      size_t bytes);  // NOLINT(misc-new-delete-overloads): its delete is sized
+  static void operator delete(void* memory, size_t bytes);
+
   // The positions are whole rows of the sequence, whose locals are moved back by `rewound` rows.
   virtual void run(int64_t begin, int64_t end, int64_t rewound) = 0;
 };

@@ -1,5 +1,6 @@
 // Passes a few rows at a time through all of a sequence's kernels, while they are in the cache.
 #include <algorithm>
+#include <memory_resource>
 
 #include "targets/host/kernels/kernel_kinds.h"
 #include "targets/host/kernels/parts.h"
@@ -27,7 +28,23 @@ struct Division {
   }
 };
 
+constexpr size_t kRunnerAlignment = 64;
+
+std::pmr::memory_resource& runner_pool() {
+  thread_local std::pmr::unsynchronized_pool_resource pool(
+      {.max_blocks_per_chunk = 4, .largest_required_pool_block = 1 << 20});
+  return pool;
+}
+
 }  // namespace
+
+void* PartRunner::operator new(size_t bytes) {
+  return runner_pool().allocate(bytes, kRunnerAlignment);
+}
+
+void PartRunner::operator delete(void* memory, size_t bytes) {
+  runner_pool().deallocate(memory, bytes, kRunnerAlignment);
+}
 
 int64_t rows_in_flight(const Job& sequence) {
   const Division division(sequence);

@@ -55,9 +55,11 @@ void share_out(int64_t items, int64_t cost_per_item, int64_t most_workers,
   constexpr int64_t kRangesInAPart = 16;
   const int64_t step = std::max(ceil_div(fewest, 2), items / (workers * kRangesInAPart));
   const auto start_of = [&](int64_t part) { return items * part / workers; };
-  struct alignas(64) Progress {
+  // Padded to a cache line, and not aligned to one, which would take malloc's slow path.
+  struct Progress {
     std::atomic<int64_t> taken = 0;
     std::exception_ptr refusal;  // of its worker
+    std::byte padding[48];
   };
   std::vector<Progress> parts(workers);
   on_threads(workers, 1, [&](int64_t worker, int64_t) {
