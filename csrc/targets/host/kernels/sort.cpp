@@ -20,6 +20,8 @@ namespace {
 constexpr int64_t kTinyRow = 16;
 constexpr int64_t kShortRow = 64;
 constexpr int64_t kFitsACache = 1 << 15;
+constexpr int64_t kFewInABucket = 8;
+constexpr int64_t kWorthSortingByDigits = 4096;
 constexpr int kHighDigitBits = 11;
 constexpr int kLowDigitBits = 8;
 constexpr int kSpareBits = 5;
@@ -68,7 +70,7 @@ class Sorter {
       return;
     }
     if (is_worth_dealing(length, wanted)) {
-      deal(entry_at, length, wanted, entries, spare);
+      deal(entry_at, length, kFewInABucket, wanted, entries, spare);
       return;
     }
     for (int64_t i = 0; i < length; ++i) {
@@ -78,9 +80,12 @@ class Sorter {
   }
 
  private:
+  static bool wants_few(int64_t length, Wanted wanted) {
+    return std::min(wanted.last, length) - std::max<int64_t>(wanted.first, 0) < length / 4;
+  }
+
   static bool is_worth_dealing(int64_t length, Wanted wanted) {
-    const int64_t count = std::min(wanted.last, length) - std::max<int64_t>(wanted.first, 0);
-    return length > kFitsACache || (length >= 512 && count < length / 4);
+    return length > kFitsACache || (length >= 512 && wants_few(length, wanted));
   }
 
   // Of many equal keys at either end, only the wanted ones are picked.
@@ -152,7 +157,11 @@ class Sorter {
 
   static void sort_bucket(Entry* entries, int64_t length, Wanted wanted, Entry* spare) {
     if (is_worth_dealing(length, wanted)) {
-      deal([entries](int64_t i) { return entries[i]; }, length, wanted, spare, entries);
+      // The first deal has taken the digit that is uneven in floats, so these buckets come out
+      // alike.
+      deal([entries](int64_t i) { return entries[i]; }, length,
+           wants_few(length, wanted) ? kFewInABucket : kWorthSortingByDigits, wanted, spare,
+           entries);
       return;
     }
     if (length <= kShortRow) {
@@ -235,7 +244,8 @@ class Sorter {
   }
 
   // `spare` may be what `entry_at` reads.
-  static void deal(auto entry_at, int64_t length, Wanted wanted, Entry* buckets, Entry* spare) {
+  static void deal(auto entry_at, int64_t length, int64_t bucket_size, Wanted wanted,
+                   Entry* buckets, Entry* spare) {
     const int64_t parts = length > kFitsACache ? thread_count() : 1;
     const auto for_each_part = [&](auto visit) {
       parallel_for(parts, length, [&](int64_t first, int64_t last) {
@@ -253,7 +263,8 @@ class Sorter {
       return;
     }
 
-    const int digit_bits = std::min<int>(kHighDigitBits, std::bit_width<uint64_t>(length) - 3);
+    const int digit_bits =
+        std::min<int>(kHighDigitBits, std::bit_width<uint64_t>(length / bucket_size));
     const int64_t digits = int64_t{1} << digit_bits;
     const int shift = std::max<int>(0, std::bit_width(differing.load()) - digit_bits);
     const auto digit_of = [shift, digits](Entry entry) -> int64_t {
