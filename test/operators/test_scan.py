@@ -96,6 +96,14 @@ def test_masks_fill_any_out(kind):
     check(torch.masked_select, x, x != 0, out=OUTS[kind]((count,), x.dtype))
 
 
+@cases("shape", [(6,), (2, 3), (40, 30)])
+@pytest.mark.filterwarnings("ignore:An output with one or more elements was resized")
+def test_nonzero_may_replace_its_input(shape):
+    x = small_integers(shape, torch.int64)
+    on_device = x.to(DEVICE)
+    assert_same_values(torch.nonzero(on_device, out=on_device), x.nonzero())
+
+
 def test_too_few_elements_to_scatter():
     x = torch.zeros(5, device=DEVICE)
     with pytest.raises(RuntimeError, match="Number of elements of source"):

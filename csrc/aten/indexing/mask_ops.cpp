@@ -67,16 +67,17 @@ void nonzero(Outputs& outputs, const at::Tensor& self) {
   TORCH_CHECK(!outputs[0].defined() || outputs[0].scalar_type() == at::kLong,
               "nonzero: Expected out tensor to have scalar type Long but got scalar type",
               outputs[0].scalar_type());
+  // Its sizes stay, where an out= that is `self` changes those of `self`.
   const at::Tensor mask = self.to(at::kBool).contiguous();
   const auto prepare = [&](int64_t total) -> const at::Tensor& {
-    return outputs.prepare(0, {total, self.dim()}, {1, total}, self.options().dtype(at::kLong));
+    return outputs.prepare(0, {total, mask.dim()}, {1, total}, mask.options().dtype(at::kLong));
   };
   if (engine::compacts_masks()) {
     const at::Tensor& out = prepare(mask.count_nonzero().item<int64_t>());
-    if (out.numel() > 0 && self.dim() == 1 && out.is_contiguous()) {
+    if (out.numel() > 0 && mask.dim() == 1 && out.is_contiguous()) {
       list_set_elements(out, mask);
     } else if (out.numel() > 0) {
-      write_coordinates(out, positions_of_set(mask, out.size(0)), self.sizes());
+      write_coordinates(out, positions_of_set(mask, out.size(0)), mask.sizes());
     }
     return;
   }
@@ -84,13 +85,13 @@ void nonzero(Outputs& outputs, const at::Tensor& self) {
   const int64_t total = ranks.total();
   const at::Tensor& out = prepare(total);
   // Where few are set, dividing their positions is cheaper than a pass for each dimension.
-  if (self.dim() > 1 && total > 0 && total < self.numel() / 8) {
+  if (mask.dim() > 1 && total > 0 && total < mask.numel() / 8) {
     const at::Tensor positions = out.new_empty({total});
     ranks.compact(positions, [](Work& work) { return work.position(); });
-    write_coordinates(out, positions, self.sizes());
+    write_coordinates(out, positions, mask.sizes());
     return;
   }
-  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+  for (int64_t dim = 0; dim < mask.dim(); ++dim) {
     ranks.compact(out.select(1, dim), [&](Work& work) { return work.coordinate(dim); });
   }
 }
