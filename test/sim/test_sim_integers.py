@@ -135,6 +135,22 @@ def test_funnel_shifts(form, reference):
     check(f"shf.{form}.b32 d, a, b, c", np.uint32, reference, WORDS, WORDS, AMOUNTS)
 
 
+@pytest.mark.parametrize("right", ["s32", "u32"])
+@pytest.mark.parametrize("left", ["s32", "u32"])
+@pytest.mark.parametrize(
+    ("name", "size", "first"), [("dp4a", 1, 0), ("dp2a.lo", 2, 0), ("dp2a.hi", 2, 2)]
+)
+def test_dot_product(name, size, first, left, right):
+    def parts(word, sign, size):
+        return np.frombuffer(word.to_bytes(4, "little"), f"<{'u' if sign == 'u32' else 'i'}{size}")
+
+    def dot(a, b, c):
+        factors = parts(a, left, size).tolist(), parts(b, right, 1)[first:].tolist()
+        return c + sum(map(operator.mul, *factors))
+
+    check(f"{name}.{left}.{right} d, a, b, c", np.uint32, dot, WORDS, WORDS, WORDS)
+
+
 def test_byte_permutation():
     def permute(low, high, selectors):
         source = list((high << 32 | low).to_bytes(8, "little"))

@@ -1,5 +1,6 @@
 // Integer arithmetic.
 #include <algorithm>
+#include <array>
 
 #include "isa/decoder.h"
 #include "isa/lanewise.h"
@@ -122,12 +123,41 @@ void maximum(Decoder& decoder) {
   decoder.emit_operation(on_integers(type, greater), {type, type});
 }
 
+// Adds the products of a word's 4 bytes, or of its 2 halves, with as many of another word's bytes.
+void dot_product(Decoder& decoder) {
+  const int count = decoder.opcode() == "dp4a" ? 4 : 2;
+  const std::string_view half = count == 2 ? decoder.take_any({"lo", "hi"}) : "lo";
+  decoder.check(!half.empty(), "needs .lo or .hi");
+  const auto parts_of = [&](size_t operand, int bits, int first) {
+    const Type type = decoder.take_type();
+    const auto part = []<class T>(T word, uint32_t start, uint32_t width) -> T {
+      return static_cast<T>(static_cast<uint32_t>(word) << (32 - start - width)) >> (32 - width);
+    };
+    std::array<Slot, 4> parts{};
+    for (int i = 0; i < count; ++i) {
+      parts[i] = decoder.compute(on_integers(type, part),
+                                 {decoder.source(operand, type),
+                                  decoder.constant((first + i) * bits), decoder.constant(bits)});
+    }
+    return parts;
+  };
+  const auto left = parts_of(1, 32 / count, 0);
+  const auto right = parts_of(2, 8, half == "hi" ? 2 : 0);
+  const Handler add_product =
+      lanewise([](uint32_t a, uint32_t b, uint32_t sum) { return sum + a * b; });
+  Slot sum = decoder.source(3, ptx::kB32);
+  for (int i = 0; i + 1 < count; ++i) {
+    sum = decoder.compute(add_product, {left[i], right[i], sum});
+  }
+  decoder.emit(add_product, {decoder.destination(), left[count - 1], right[count - 1], sum});
+}
+
 constexpr Opcode kOpcodes[] = {
     {"add", add_or_subtract},  {"addc", add_or_subtract}, {"sub", add_or_subtract},
     {"subc", add_or_subtract}, {"mul", multiply},         {"mad", multiply_add},
     {"madc", multiply_add},    {"div", divide},           {"rem", remainder},
     {"abs", absolute},         {"neg", negate},           {"min", minimum},
-    {"max", maximum},
+    {"max", maximum},          {"dp4a", dot_product},     {"dp2a", dot_product},
 };
 
 }  // namespace
