@@ -50,6 +50,8 @@ class Check:
             ],
             env=os.environ
             | {"OUT": str(self.folder), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+            # The sanitizers' runs set it, which would hide the script's own folder.
+            | {"PYTHONSAFEPATH": ""}
             | variables,
         )
 
