@@ -58,13 +58,7 @@ void index_select(Outputs& outputs, const at::Tensor& self, int64_t dim, const a
               " value(s)");
   TORCH_CHECK(index.scalar_type() == at::kLong || index.scalar_type() == at::kInt,
               "index_select(): Expected dtype int32 or int64 for index");
-  if (const at::Tensor& given = outputs[0]; given.defined()) {
-    TORCH_CHECK(self.dtype() == given.dtype(),
-                "index_select(): self and result must have the same scalar type");
-    at::assert_no_internal_overlap(given);
-    at::assert_no_overlap(given, self);
-    at::assert_no_overlap(given, index);
-  }
+  check_out_of_selection("index_select", outputs[0], self, index);
   at::DimVector sizes(self.sizes());
   if (self.dim() > 0) {
     sizes[dim] = index.numel();

@@ -1,5 +1,7 @@
 #include "aten/indexing/indices.h"
 
+#include <ATen/MemoryOverlap.h>
+
 namespace ext::aten {
 
 Value Displacement::checked(Value index, int64_t size) {
@@ -66,6 +68,17 @@ void Displacement::scatter(const at::TensorBase& tensor, at::IntArrayRef sizes,
   work_.scatter({view_as(tensor, sizes, strides), offset, span_, entries, is_shared},
                 with_bits_of(tensor, value), reducer);
   work_.submit();
+}
+
+void check_out_of_selection(const char* op, const at::Tensor& out, const at::Tensor& self,
+                            const at::Tensor& selector) {
+  if (out.defined()) {
+    TORCH_CHECK(self.dtype() == out.dtype(), op,
+                "(): self and result must have the same scalar type");
+    at::assert_no_internal_overlap(out);
+    at::assert_no_overlap(out, self);
+    at::assert_no_overlap(out, selector);
+  }
 }
 
 at::DimVector strides_without(const at::TensorBase& tensor, int64_t dim) {

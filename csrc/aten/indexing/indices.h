@@ -40,6 +40,10 @@ class Displacement {
   int64_t span_ = 0;
 };
 
+// CPU's checks of an out= for the elements that an index or a mask selects. It may be undefined.
+void check_out_of_selection(const char* op, const at::Tensor& out, const at::Tensor& self,
+                            const at::Tensor& selector);
+
 // The tensor's strides, with 0 along one dimension.
 at::DimVector strides_without(const at::TensorBase& tensor, int64_t dim);
 

@@ -106,13 +106,7 @@ void nonzero_static(Outputs& outputs, const at::Tensor& self, int64_t size, int6
 
 void masked_select(Outputs& outputs, const at::Tensor& self, const at::Tensor& mask) {
   TORCH_CHECK(mask.scalar_type() == at::kBool, "masked_select: expected BoolTensor for mask");
-  if (const at::Tensor& given = outputs[0]; given.defined()) {
-    TORCH_CHECK(self.dtype() == given.dtype(),
-                "masked_select(): self and result must have the same scalar type");
-    at::assert_no_internal_overlap(given);
-    at::assert_no_overlap(given, self);
-    at::assert_no_overlap(given, mask);
-  }
+  check_out_of_selection("masked_select", outputs[0], self, mask);
   const at::DimVector sizes = at::infer_size_dimvector(mask.sizes(), self.sizes());
   const at::Tensor whole = mask.expand(sizes).contiguous();
   if (!engine::compacts_masks()) {

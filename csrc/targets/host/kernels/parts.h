@@ -13,8 +13,7 @@ class PartRunner {
 
   // From a pool of the thread, which must also delete it. In a fragmented heap, malloc takes longer
   // to find so large a block than a short sequence takes to run.
-  static void* operator new(
-      size_t bytes);  // NOLINT(misc-new-delete-overloads): its delete is sized
+  static void* operator new(size_t bytes);
   static void operator delete(void* memory, size_t bytes);
 
   // The positions are whole rows of the sequence, whose locals are moved back by `rewound` rows.
