@@ -86,22 +86,17 @@ void list_set(const uint8_t* mask, int64_t next, int64_t end, int64_t* to, int64
 void find_set(std::span<const uint8_t> mask, std::span<int64_t> positions) {
   const int64_t length = std::ssize(mask);
   const int64_t parts = std::clamp<int64_t>(length / kCostWorthAThread, 1, thread_count());
-  const auto for_parts = [&](int64_t count, auto visit) {
-    parallel_for(count, length / parts, [&](int64_t first, int64_t last) {
-      for (int64_t part = first; part < last; ++part) {
-        visit(part, length * part / parts, length * (part + 1) / parts);
-      }
-    });
-  };
   std::vector<int64_t> starts(parts + 1);
-  for_parts(parts - 1, [&](int64_t part, int64_t begin, int64_t end) {
-    starts[part + 1] = count_set(mask.data(), begin, end);
+  for_each_part(parts, length, [&](int64_t part, int64_t begin, int64_t end) {
+    if (part + 1 < parts) {  // the last one ends where the positions do
+      starts[part + 1] = count_set(mask.data(), begin, end);
+    }
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin(), [&](int64_t sum, int64_t count) {
     return std::min(sum + count, std::ssize(positions));
   });
   starts.back() = std::ssize(positions);
-  for_parts(parts, [&](int64_t part, int64_t begin, int64_t end) {
+  for_each_part(parts, length, [&](int64_t part, int64_t begin, int64_t end) {
     list_set(mask.data(), begin, end, positions.data() + starts[part],
              positions.data() + starts[part + 1]);
   });

@@ -247,15 +247,8 @@ class Sorter {
   static void deal(auto entry_at, int64_t length, int64_t bucket_size, Wanted wanted,
                    Entry* buckets, Entry* spare) {
     const int64_t parts = length > kFitsACache ? thread_count() : 1;
-    const auto for_each_part = [&](auto visit) {
-      parallel_for(parts, length, [&](int64_t first, int64_t last) {
-        for (int64_t part = first; part < last; ++part) {
-          visit(part, length * part / parts, length * (part + 1) / parts);
-        }
-      });
-    };
     std::atomic<Key> differing = 0;
-    for_each_part([&](int64_t, int64_t begin, int64_t end) {
+    for_each_part(parts, length, [&](int64_t, int64_t begin, int64_t end) {
       differing |= differing_bits(entry_at, begin, end);
     });
     if (differing == 0) {
@@ -271,7 +264,7 @@ class Sorter {
       return (entry.key >> shift) & (digits - 1);
     };
     std::vector<int64_t> places(parts * digits);
-    for_each_part([&](int64_t part, int64_t begin, int64_t end) {
+    for_each_part(parts, length, [&](int64_t part, int64_t begin, int64_t end) {
       int64_t* counts = &places[part * digits];
       for (int64_t i = begin; i < end; ++i) {
         ++counts[digit_of(entry_at(i))];
@@ -292,7 +285,7 @@ class Sorter {
         highest = digit;
       }
     }
-    for_each_part([&](int64_t part, int64_t begin, int64_t end) {
+    for_each_part(parts, length, [&](int64_t part, int64_t begin, int64_t end) {
       int64_t* next = &places[part * digits];
       const uint64_t others = highest - lowest;
       for (int64_t i = begin, first = lowest; i < end; ++i) {

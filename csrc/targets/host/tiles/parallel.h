@@ -17,6 +17,16 @@ int thread_count();
 void parallel_for(int64_t items, int64_t cost_per_item,
                   c10::function_ref<void(int64_t, int64_t)> work);
 
+// Calls visit(part, begin, end) for so many equal parts of [0, length), which are the same in each
+// call. The caller makes no more parts than are worth a thread.
+void for_each_part(int64_t parts, int64_t length, auto visit) {
+  parallel_for(parts, length, [&](int64_t first, int64_t last) {
+    for (int64_t part = first; part < last; ++part) {
+      visit(part, length * part / parts, length * (part + 1) / parts);
+    }
+  });
+}
+
 // Gives a thread one range of items after another, and false when none is left.
 using NextRange = c10::function_ref<bool(int64_t& begin, int64_t& end)>;
 
